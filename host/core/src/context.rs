@@ -1,0 +1,127 @@
+//! What travels with a call.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::Stream;
+use tokio::sync::mpsc;
+
+use crate::progress::observe;
+use crate::{CancellationToken, Deadline, Pause, Progress, Result, Scope, Step, ToolError};
+
+/// On whose behalf a call is made.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Caller {
+    /// The one caller of a server that has no authentication.
+    #[default]
+    Local,
+    /// The holder of the API key with this name.
+    Key(Arc<str>),
+    /// The subject of a token. It is never the same caller as a key of the same name.
+    Subject(Arc<str>),
+}
+
+/// Who calls, what they may see, how long they have, and who listens.
+///
+/// A context is only ever derived from another by narrowing it, so a nested call cannot have more
+/// rights or time than the call that made it.
+#[derive(Debug, Clone, Default)]
+pub struct CallContext {
+    caller: Caller,
+    scope: Scope,
+    cancel: CancellationToken,
+    deadline: Option<Deadline>,
+    listener: Option<mpsc::Sender<Progress>>,
+    streams: bool,
+}
+
+impl CallContext {
+    /// The context of a request from outside: the whole catalogue, and no deadline yet.
+    pub fn new(caller: Caller, cancel: CancellationToken) -> Self {
+        Self { caller, scope: Scope::default(), cancel, deadline: None, listener: None, streams: false }
+    }
+
+    /// On whose behalf the call is made.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// The tools that exist for this call.
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// Cancelled when the caller gives up.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// Hides every tool that does not pass `rule`.
+    #[must_use]
+    pub fn narrowed(mut self, rule: impl Fn(&crate::ToolId, &crate::Tool) -> bool + Send + Sync + 'static) -> Self {
+        self.scope = self.scope.narrow(rule);
+        self
+    }
+
+    /// Allows at most `limit` from now.
+    #[must_use]
+    pub fn with_timeout(mut self, limit: Duration) -> Self {
+        self.deadline = Some(Deadline::new(limit, self.deadline.as_ref()));
+        self
+    }
+
+    /// Stops the clock while the call waits for something that is not its own work, such as a
+    /// plugin being compiled.
+    pub fn pause(&self) -> Option<Pause> {
+        self.deadline.as_ref().map(Deadline::pause)
+    }
+
+    /// Runs `work` until it ends, the call is cancelled or time runs out. In the last two cases
+    /// `work` is dropped.
+    pub async fn bound<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.cancel.is_cancelled() {
+            return Err(ToolError::cancelled());
+        }
+        let expired = async {
+            match &self.deadline {
+                Some(deadline) => deadline.expired().await,
+                None => pending().await,
+            }
+        };
+        // Work comes first so that a call which ends at once never sets a timer.
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = self.cancel.cancelled() => Err(ToolError::cancelled()),
+            limit = expired => Err(ToolError::timeout(limit)),
+        }
+    }
+
+    /// Runs `work` with this context listened to, and yields its reports and then its result.
+    pub fn observe<F: Future>(self, work: impl FnOnce(Self) -> F) -> impl Stream<Item = Step<F::Output>> {
+        observe(move |listener| work(Self { listener: Some(listener), ..self }))
+    }
+
+    /// Whether anyone receives [`CallContext::report`]s.
+    pub fn is_observed(&self) -> bool {
+        self.listener.is_some()
+    }
+
+    /// Lets partial output through to the listener, beside plain progress.
+    #[must_use]
+    pub fn streaming(mut self) -> Self {
+        self.streams = true;
+        self
+    }
+
+    /// Tells the listener, if there is one that wants it. Waits while the listener is behind.
+    pub async fn report(&self, progress: Progress) {
+        let wanted = self.streams || !matches!(progress, Progress::Partial(_));
+        if let Some(listener) = self.listener.as_ref().filter(|_| wanted) {
+            // A listener that has gone is no reason to fail the call.
+            let _ = listener.send(progress).await;
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Time limits that stand still while a call waits for something that is not its own work.
+
+use std::iter;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// The time that a call has left. It never outlasts the deadline that it is nested in.
+#[derive(Debug, Clone)]
+pub struct Deadline(Arc<Timer>);
+
+#[derive(Debug)]
+struct Timer {
+    limit: Duration,
+    outer: Option<Deadline>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    /// What was left at `since`.
+    left: Duration,
+    since: Instant,
+    pauses: usize,
+}
+
+impl State {
+    fn left(&self) -> Duration {
+        if self.pauses > 0 { self.left } else { self.left.saturating_sub(self.since.elapsed()) }
+    }
+}
+
+impl Deadline {
+    /// A deadline `limit` from now, or when `outer` runs out if that is sooner.
+    pub fn new(limit: Duration, outer: Option<&Deadline>) -> Self {
+        let state = Mutex::new(State { left: limit, since: Instant::now(), pauses: 0 });
+        Self(Arc::new(Timer { limit, outer: outer.cloned(), state }))
+    }
+
+    /// Waits until time has run out, and gives the limit that did.
+    pub async fn expired(&self) -> Duration {
+        loop {
+            let timers = self.timers().map(|timer| (timer.state.lock().left(), timer.limit));
+            let (left, limit) = timers.min().unwrap_or_default();
+            if left.is_zero() {
+                return limit;
+            }
+            // A pause only ever moves the end later, so it is enough to look again on waking.
+            tokio::time::sleep(left).await;
+        }
+    }
+
+    /// Stops this clock, and those that it is nested in, until the guard is dropped.
+    pub fn pause(&self) -> Pause {
+        self.adjust(|pauses| pauses + 1);
+        Pause(self.clone())
+    }
+
+    fn adjust(&self, change: fn(usize) -> usize) {
+        for timer in self.timers() {
+            let mut state = timer.state.lock();
+            *state = State { left: state.left(), since: Instant::now(), pauses: change(state.pauses) };
+        }
+    }
+
+    fn timers(&self) -> impl Iterator<Item = &Timer> {
+        iter::successors(Some(&*self.0), |timer| timer.outer.as_ref().map(|outer| &*outer.0))
+    }
+}
+
+/// Keeps a [`Deadline`] from running.
+#[derive(Debug)]
+#[must_use = "the clock runs again as soon as this is dropped"]
+pub struct Pause(Deadline);
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        self.0.adjust(|pauses| pauses - 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_nested_deadline_cannot_outlast_its_parent() {
+        let outer = Deadline::new(SECOND, None);
+        assert_eq!(Deadline::new(60 * SECOND, Some(&outer)).expired().await, SECOND);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn paused_time_counts_against_no_enclosing_deadline() {
+        let start = Instant::now();
+        let outer = Deadline::new(2 * SECOND, None);
+        let pause = Deadline::new(SECOND, Some(&outer)).pause();
+        let resume = async {
+            tokio::time::sleep(10 * SECOND).await;
+            drop(pause);
+        };
+        tokio::join!(resume, outer.expired());
+        assert_eq!(start.elapsed(), 12 * SECOND);
+    }
+}

@@ -1,0 +1,193 @@
+//! How tools are named.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatchPattern;
+
+/// A namespace or tool ID that cannot be used, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InvalidName(String);
+
+impl fmt::Display for InvalidName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for InvalidName {}
+
+/// The part of a tool ID before the colon. It holds only `A-Za-z0-9_.-`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Namespace(Arc<str>);
+
+impl Namespace {
+    /// The most characters that a namespace may have.
+    pub const MAX_LEN: usize = 128;
+    const LOCAL: &str = "local";
+
+    /// The namespace for a source called `name`. Characters that it cannot hold become `-`.
+    pub fn new(name: &str) -> Result<Self, InvalidName> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-');
+        let text: String = name.chars().map(|c| if allowed(c) { c } else { '-' }).collect();
+        if text.is_empty() || text.len() > Self::MAX_LEN {
+            return Err(InvalidName(format!("a namespace has 1 to {} characters", Self::MAX_LEN)));
+        }
+        if text == Self::LOCAL {
+            return Err(InvalidName("the namespace `local` is reserved for toolcrib's own tools".into()));
+        }
+        Ok(Self(text.into()))
+    }
+
+    /// The namespace of the host's own tools, which [`Namespace::new`] refuses to give.
+    pub fn local() -> Self {
+        Self(Self::LOCAL.into())
+    }
+
+    /// The namespace as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Namespace {
+    type Error = InvalidName;
+
+    fn try_from(name: String) -> Result<Self, InvalidName> {
+        Self::new(&name)
+    }
+}
+
+impl Borrow<str> for Namespace {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Namespace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// `namespace:name`, split at the first colon. IDs sort as their text does.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ToolId(Arc<str>);
+
+impl ToolId {
+    /// The ID of the tool `name`, spelled as its source spells it.
+    pub fn new(namespace: &Namespace, name: &str) -> Self {
+        Self([namespace.as_str(), name].join(":").into())
+    }
+
+    /// The part before the first colon.
+    pub fn namespace(&self) -> &str {
+        self.parts().0
+    }
+
+    /// The part after the first colon.
+    pub fn name(&self) -> &str {
+        self.parts().1
+    }
+
+    /// The whole ID.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.0.split_once(':').unwrap_or(("", &self.0))
+    }
+}
+
+impl FromStr for ToolId {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        match text.split_once(':') {
+            Some((namespace, name)) if !namespace.is_empty() && !name.is_empty() => Ok(Self(text.into())),
+            _ => Err(InvalidName("a tool ID has the form `namespace:name`".into())),
+        }
+    }
+}
+
+impl fmt::Display for ToolId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A tool ID or name in which `*` stands for any run of characters. Nothing else is special.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(from = "String")]
+// The second parameter is the wildcard for one character. No tool name can hold NUL.
+pub struct Pattern(WildMatchPattern<'*', '\0'>);
+
+impl Pattern {
+    /// Any text is a pattern.
+    pub fn new(text: &str) -> Self {
+        Self(WildMatchPattern::new(text))
+    }
+
+    /// Whether the whole of `text` fits.
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.matches(text)
+    }
+
+    /// Whether it spells out the colon of an ID.
+    pub fn has_colon(&self) -> bool {
+        self.0.pattern_chars().contains(&':')
+    }
+}
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self::new(&text)
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_splits_at_its_first_colon() {
+        let id: ToolId = "git:log:short".parse().unwrap();
+        assert_eq!((id.namespace(), id.name()), ("git", "log:short"));
+        for text in ["", "git", ":log", "git:"] {
+            assert!(text.parse::<ToolId>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_namespace_replaces_what_it_cannot_hold_and_is_never_local() {
+        assert_eq!(Namespace::new("my plugin:ü_1.0").unwrap().as_str(), "my-plugin--_1.0");
+        for name in ["", "local", &"x".repeat(Namespace::MAX_LEN + 1)] {
+            assert!(Namespace::new(name).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn only_the_star_is_special_in_a_pattern() {
+        for (pattern, text, fits) in [
+            ("git:*", "git:log", true),
+            ("*:delete_*", "files:delete_all", true),
+            ("git:*", "gitlab:log", false),
+            ("git:lo?", "git:log", false),
+            ("git:lo?", "git:lo?", true),
+            ("log", "git:log", false),
+        ] {
+            assert_eq!(Pattern::new(pattern).matches(text), fits, "{pattern} against {text}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The vocabulary of toolcrib, and the traits through which its other crates meet.
+//!
+//! This crate does no I/O. It knows neither the wire, nor WebAssembly, nor config files.
+//!
+//! Every trait here keeps the same rules. An implementation is thread-safe. An operation that is
+//! given a [`CallContext`] or a [`CancellationToken`] ends soon after that is cancelled, and
+//! dropping its future stops it too. Closing twice is harmless.
+
+mod backend;
+mod context;
+mod deadline;
+mod error;
+mod executor;
+mod id;
+mod output;
+mod progress;
+mod runner;
+mod scope;
+mod search;
+pub mod text;
+mod tool;
+mod transport;
+
+pub use async_trait::async_trait;
+pub use tokio_util::sync::CancellationToken;
+
+pub use backend::{Backend, BackendKind, Provided, SourceId, ToolProvider};
+pub use context::{CallContext, Caller};
+pub use deadline::{Deadline, Pause};
+pub use error::{ErrorCode, ToolError};
+pub use executor::{Execution, Executor, Script};
+pub use id::{InvalidName, Namespace, Pattern, ToolId};
+pub use output::Output;
+pub use progress::{Progress, Step};
+pub use runner::{Call, Middleware, Next, Outcome, ResolvedCall, Runner, SourceFilter};
+pub use scope::Scope;
+pub use search::{Docs, Index, IndexUpdate, Query};
+pub use tool::{Example, Summary, Tool, ToolDocs};
+pub use transport::{BadRequest, Reply, Service, ServiceInfo, Transport, TransportInfo};
+
+/// A JSON object whose keys keep their order.
+pub type JsonObject = serde_json::Map<String, serde_json::Value>;
+
+/// The result of anything whose failure a caller of tools may see.
+pub type Result<T, E = ToolError> = std::result::Result<T, E>;
