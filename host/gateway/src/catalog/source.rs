@@ -1,0 +1,128 @@
+//! A source of tools, and what the operator says about it. This is the same for every kind.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolcrib_core::text::nearest;
+use toolcrib_core::{Backend, Example, Namespace, Pattern, SourceId, Tool, ToolId};
+
+/// The most tools that one source may offer.
+const MAX_TOOLS: usize = 100_000;
+
+/// A backend, with the name and settings under which it joins the catalogue.
+pub struct Source {
+    /// Adding a source replaces the one with the same ID.
+    pub id: SourceId,
+    /// What the operator says about it.
+    pub options: SourceOptions,
+    /// What lists and runs its tools.
+    pub backend: Arc<dyn Backend>,
+}
+
+/// The settings that every kind of source takes.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct SourceOptions {
+    /// Where its tools stand.
+    pub namespace: Namespace,
+    /// Added to the tags of each tool.
+    pub tags: Vec<String>,
+    /// If not empty, only the tools whose name or ID fits one of these exist.
+    pub include: Vec<Pattern>,
+    /// Tools whose name or ID fits one of these do not exist, whatever `include` says.
+    pub exclude: Vec<Pattern>,
+    /// The operator's own documentation, by tool name.
+    pub overrides: BTreeMap<String, Override>,
+    /// The time limit of one call, in place of the gateway's.
+    pub timeout: Option<Duration>,
+}
+
+/// The operator's documentation of one tool. Each part that is set replaces the source's.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Override {
+    /// What the tool does.
+    pub description: Option<String>,
+    /// Its tags.
+    pub tags: Option<Vec<String>>,
+    /// Longer guidance.
+    pub notes: Option<String>,
+    /// Calls that work.
+    pub examples: Option<Vec<Example>>,
+}
+
+impl SourceOptions {
+    /// All of a source's tools as they are, in `namespace`.
+    pub fn new(namespace: Namespace) -> Self {
+        Self {
+            namespace,
+            tags: Vec::new(),
+            include: Vec::new(),
+            exclude: Vec::new(),
+            overrides: BTreeMap::new(),
+            timeout: None,
+        }
+    }
+
+    fn admits(&self, name: &str) -> bool {
+        let id = ToolId::new(&self.namespace, name);
+        // A pattern without a colon is about names alone, or `note*` would take all of `notes`.
+        let fits = |pattern: &Pattern| pattern.matches(name) || pattern.has_colon() && pattern.matches(id.as_str());
+        (self.include.is_empty() || self.include.iter().any(fits)) && !self.exclude.iter().any(fits)
+    }
+
+    fn document(&self, mut tool: Tool) -> Tool {
+        let Override { description, tags, notes, examples } =
+            self.overrides.get(tool.name()).cloned().unwrap_or_default();
+        if let Some(description) = description {
+            tool = tool.with_description(&description);
+        }
+        if notes.is_some() || examples.is_some() {
+            let mut docs = tool.docs().clone();
+            docs.notes = notes.or(docs.notes);
+            docs.examples = examples.unwrap_or(docs.examples);
+            tool = tool.with_docs(docs);
+        }
+        // The operator's tags come first, so that a source cannot crowd them out.
+        let own = tags.unwrap_or_else(|| tool.tags().to_vec());
+        tool.with_tags(self.tags.iter().chain(&own))
+    }
+}
+
+impl Source {
+    /// The tools that the backend listed, as the operator wants them.
+    pub(super) fn curate(&self, mut tools: Vec<Tool>) -> Vec<Tool> {
+        let Self { id, options, .. } = self;
+        for name in options.overrides.keys().filter(|name| tools.iter().all(|tool| tool.name() != *name)) {
+            let hint = nearest(name, tools.iter().map(Tool::name)).map(|it| format!("; did you mean `{it}`?"));
+            tracing::warn!("{id} has no tool `{name}` to override{}", hint.unwrap_or_default());
+        }
+
+        let mut seen = HashSet::new();
+        tools.retain(|tool| {
+            let first = seen.insert(tool.name().to_owned());
+            if !first {
+                tracing::warn!("{id} lists `{}` twice; the first is used", tool.name());
+            }
+            first && options.admits(tool.name())
+        });
+        if tools.len() > MAX_TOOLS {
+            tracing::warn!("{id} has over {MAX_TOOLS} tools, and the rest are left out; choose with `include`");
+            tools.truncate(MAX_TOOLS);
+        }
+        tools.into_iter().map(|tool| options.document(tool)).collect()
+    }
+}
+
+/// A source in the catalogue. Calls under way hold it, so it is closed after the last of them.
+pub(crate) struct OpenSource(pub Source);
+
+impl Drop for OpenSource {
+    fn drop(&mut self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let backend = self.0.backend.clone();
+            runtime.spawn(async move { backend.close().await });
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A budget for evaluation, which the CEL library does not have.
+//!
+//! CEL has no recursion, but nested comprehensions multiply and `+` can double a value at each
+//! step. So the tree is rewritten to pay, before the fact, for every loop by its length and for
+//! every value that is compared or copied by its weight.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::mem;
+
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
+use cel::common::types::{self, CelBytes, CelInt, CelList, CelMap, CelOptional, CelString};
+use cel::common::value::{CowVal, Val};
+use cel::{Env, ExecutionError, IdedExpr};
+
+use super::json::Object;
+
+/// What any expression may spend: about a tenth of a second.
+const BASE_BUDGET: usize = 1_000_000;
+/// What it may spend on top for each unit of its input's weight, enough for a few passes over it.
+const PASSES: usize = 24;
+const BYTES_PER_UNIT: usize = 16;
+/// `matches` compiles its pattern on every call.
+const REGEX_COST: usize = 200;
+
+/// `@pay(value, n)` charges the value's weight and `n` for each of its items, and gives it back.
+/// No expression can spell this name.
+const PAY: &str = "@pay";
+
+thread_local! {
+    /// CEL's overloads are plain functions, so the meter cannot be handed to them.
+    static BUDGET: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+pub(super) fn metered(mut env: Env) -> Env {
+    env.add_overload(PAY, PAY, vec![types::DYN_TYPE, types::INT_TYPE], pay).expect("the name is not taken");
+    env
+}
+
+/// Runs `evaluate`. If it overspends, that is the outcome even where CEL would absorb the error.
+pub(super) fn within_budget<T>(input_weight: usize, evaluate: impl FnOnce() -> T) -> Result<T, String> {
+    BUDGET.set(Some(BASE_BUDGET + PASSES * input_weight));
+    let result = evaluate();
+    BUDGET.take().map(|_| result).ok_or_else(|| "it takes too much work; avoid nested loops and large copies".into())
+}
+
+fn pay<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let each = args.pop().and_then(|each| each.downcast_ref::<CelInt>().map(|each| *each.inner()));
+    let value = args.pop();
+    BUDGET.set(BUDGET.get().zip(value.as_ref()).and_then(|(budget, value)| {
+        let items = value.as_sizer().map_or(0, |sizer| *sizer.size().inner());
+        budget.checked_sub(weight(&**value))?.checked_sub(items.saturating_mul(each?).try_into().ok()?)
+    }));
+    BUDGET.get().and(value).ok_or_else(|| ExecutionError::function_error(PAY, "over budget"))
+}
+
+/// Roughly what it costs to copy or compare `value`.
+pub(super) fn weight(value: &dyn Val) -> usize {
+    1 + if let Some(object) = value.as_any().and_then(<dyn Any>::downcast_ref::<Object>) {
+        object.weight()
+    } else if let Some(text) = value.downcast_ref::<CelString>() {
+        text.inner().len() / BYTES_PER_UNIT
+    } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {
+        bytes.inner().len() / BYTES_PER_UNIT
+    } else if let Some(list) = value.downcast_ref::<CelList>() {
+        list.inner().iter().map(|item| weight(&**item)).sum()
+    } else if let Some(map) = value.downcast_ref::<CelMap>() {
+        map.inner().iter().map(|(key, value)| weight(key.inner()) + weight(&**value)).sum()
+    } else {
+        value.downcast_ref::<CelOptional>().and_then(CelOptional::inner).map_or(0, weight)
+    }
+}
+
+/// Makes `tree` pay its way, and gives what one pass over it costs, or `None` if it is deeper
+/// than `depth`.
+pub(super) fn instrument(tree: &mut IdedExpr, depth: u16) -> Option<usize> {
+    let depth = depth.checked_sub(1)?;
+    let paid = |tree: &mut IdedExpr| {
+        let cost = instrument(tree, depth);
+        charge(tree, 0);
+        cost
+    };
+    let below = match &mut tree.expr {
+        Expr::Select(select) => instrument(&mut select.operand, depth)?,
+        Expr::List(list) => list.elements.iter_mut().map(paid).sum::<Option<_>>()?,
+        Expr::Map(map) => {
+            let parts = map.entries.iter_mut().flat_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
+                EntryExpr::StructField(field) => vec![&mut field.value],
+            });
+            parts.map(paid).sum::<Option<_>>()?
+        }
+        Expr::Call(call) => {
+            let free = only_borrows(call);
+            let own = if call.func_name == "matches" { REGEX_COST } else { 0 };
+            let parts = call.target.as_deref_mut().into_iter().chain(&mut call.args);
+            own + parts.map(|part| if free { instrument(part, depth) } else { paid(part) }).sum::<Option<usize>>()?
+        }
+        Expr::Comprehension(each) => {
+            let body = instrument(&mut each.loop_cond, depth)? + instrument(&mut each.loop_step, depth)?;
+            let range = instrument(&mut each.iter_range, depth)?;
+            charge(&mut each.iter_range, body);
+            range + instrument(&mut each.accu_init, depth)? + instrument(&mut each.result, depth)?
+        }
+        _ => 0,
+    };
+    Some(1 + below)
+}
+
+/// Whether a call takes the same time however large its arguments are. Adding to a macro's
+/// accumulator counts as such: the library appends in place, as long as that shape is left alone.
+fn only_borrows(call: &CallExpr) -> bool {
+    let accumulates =
+        matches!(call.args.first(), Some(IdedExpr { expr: Expr::Ident(name), .. }) if name.starts_with('@'));
+    accumulates || [operators::INDEX, operators::CONDITIONAL].contains(&&*call.func_name)
+}
+
+fn charge(tree: &mut IdedExpr, each: usize) {
+    // `optional` in `optional.of(x)` is no value.
+    if matches!(&tree.expr, Expr::Ident(name) if name == "optional") {
+        return;
+    }
+    let each = IdedExpr { id: tree.id, expr: Expr::Literal(LiteralValue::Int((each as i64).into())) };
+    let args = vec![mem::take(tree), each];
+    tree.expr = Expr::Call(CallExpr { func_name: PAY.into(), target: None, args });
+}

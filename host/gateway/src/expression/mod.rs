@@ -1,0 +1,123 @@
+//! CEL expressions over JSON, with a bound on their size and on what they may cost.
+
+mod cost;
+mod json;
+
+use std::sync::{Arc, LazyLock};
+
+use cel::parser::PrattParser;
+use cel::{Context, Env, IdedExpr};
+use serde_json::Value;
+use toolcrib_core::text::clip;
+
+/// The most bytes in an expression.
+const MAX_LENGTH: usize = 4096;
+/// How deeply an expression may nest, counting each operator and selection.
+const MAX_DEPTH: u16 = 48;
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(cost::metered(Env::stdlib())));
+
+/// An expression that has parsed.
+pub(crate) struct Expression {
+    tree: IdedExpr,
+    /// Decides the order of keys in the maps that the expression builds.
+    source: String,
+}
+
+impl Expression {
+    pub fn parse(source: &str) -> Result<Self, String> {
+        if source.len() > MAX_LENGTH {
+            return Err(format!("it is longer than {MAX_LENGTH} bytes"));
+        }
+        let parser = PrattParser::new().max_recursion_depth(MAX_DEPTH).enable_optional_syntax(true);
+        let mut tree =
+            parser.enable_ident_escape_syntax(true).parse(source).map_err(|errors| match errors.errors.first() {
+                Some(error) => format!("{} at column {}", error.msg, error.pos.1),
+                None => "it does not parse".into(),
+            })?;
+        cost::instrument(&mut tree, MAX_DEPTH).ok_or_else(|| format!("it nests deeper than {MAX_DEPTH} levels"))?;
+        Ok(Self { tree, source: source.into() })
+    }
+
+    pub fn evaluate(&self, variables: &[(&str, &Value)]) -> Result<Value, String> {
+        let mut context = Context::with_env(ENV.clone());
+        let mut input_weight = 0;
+        for (name, value) in variables {
+            let value = json::to_cel(value);
+            input_weight += cost::weight(&*value);
+            context.add_variable_as_val(*name, value);
+        }
+        let result = cost::within_budget(input_weight, || cel::Value::resolve_val(&self.tree, &context))?;
+        json::from_cel(&*result.map_err(|error| clip(&error.to_string(), 300).into_owned())?, &self.source)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn evaluate(source: &str, result: &Value) -> Result<String, String> {
+        Ok(Expression::parse(source)?.evaluate(&[("result", result)])?.to_string())
+    }
+
+    #[test]
+    fn values_pass_through_exactly_and_in_order() {
+        let item = json!({"z": 9007199254740993_u64, "m": u64::MAX, "a": 0.1, "é": [null, true]});
+        let result = json!({"items": [item], "n": 1});
+        for (source, expected) in [
+            ("result.items[0]", item.to_string()),
+            ("result.items.filter(i, i.z > 1)", json!([item]).to_string()),
+            ("result.items[0].map(k, k)", r#"["z","m","a","é"]"#.into()),
+            ("result.items[0].z + result.n", "9007199254740994".into()),
+            ("{'second': size(result), 'first': has(result.x)}", r#"{"second":2,"first":false}"#.into()),
+            ("'n' in result && result == result && result.?x.orValue(3) == 3", "true".into()),
+            ("result.items.exists(i, string(i.z).matches('^9'))", "true".into()),
+        ] {
+            assert_eq!(evaluate(source, &result), Ok(expected), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_long_list_is_within_the_budget() {
+        let result = json!({"rows": (0..50_000).map(|n| json!({"n": n})).collect::<Vec<_>>()});
+        assert_eq!(evaluate("size(result.rows.filter(r, r.n % 2 == 0).map(r, r.n))", &result), Ok("25000".into()));
+    }
+
+    #[test]
+    fn an_expression_that_explodes_is_stopped() {
+        let result = json!((0..200).collect::<Vec<_>>());
+        for source in [
+            "result.all(a, result.all(b, result.all(c, result.all(d, result.all(e, true)))))".into(),
+            format!("['{}']{}", "x".repeat(2000), ".map(s, s + s + s + s)".repeat(16)),
+            format!("[result]{}", ".map(l, [l, l, l, l])".repeat(16)),
+            "result.exists(a, result.exists(b, result.exists(c, 'x'.matches('(a|b){200}' + string(c)))))".into(),
+        ] {
+            assert!(evaluate(&source, &result).unwrap_err().contains("too much work"), "{source}");
+        }
+    }
+
+    #[test]
+    fn an_expression_that_is_too_long_or_deep_does_not_parse() {
+        for source in
+            ["1".repeat(5000), "(".repeat(2000), format!("1{}", "+1".repeat(2000)), format!("a{}", ".b".repeat(2000))]
+        {
+            assert!(Expression::parse(&source).is_err());
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_gives_json_or_a_reason(source in r#"(result|\.a|\[0\]|\.map\(x, |x|has\(|size\(|[-+*/%!?:(){}\[\],.<]|==|1|0|2u|1\.5|'é'|b'a'|null){1,9}"#) {
+            match evaluate(&source, &json!({"a": [i64::MIN, "x"]})) {
+                Ok(text) => prop_assert!(serde_json::from_str::<Value>(&text).is_ok()),
+                Err(reason) => prop_assert!(!reason.is_empty()),
+            }
+        }
+    }
+}

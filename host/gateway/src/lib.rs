@@ -1,0 +1,16 @@
+//! The catalogue of tools, the one pipeline through which they are called, and the meta-tools.
+//!
+//! Of its siblings this crate depends on `toolcrib-core` alone. It does no I/O: sources reach it as
+//! [`Backend`](toolcrib_core::Backend)s, and clients through [`Service`](toolcrib_core::Service).
+
+mod catalog;
+mod expression;
+mod gateway;
+mod local;
+mod meta;
+mod pipeline;
+mod schema;
+
+pub use catalog::{Catalog, Override, Source, SourceOptions, SourceState, SourceStatus};
+pub use gateway::{Gateway, GatewayOptions};
+pub use meta::META_TOOLS;

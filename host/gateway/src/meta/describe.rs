@@ -1,0 +1,177 @@
+//! `describe_tool` and `list_tool_examples`.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use toolcrib_core::{CallContext, Example, JsonObject, Result, SourceFilter};
+
+use super::input::Count;
+use super::{Failure, MetaTool};
+use crate::Gateway;
+use crate::catalog::Route;
+
+const DEFAULT_EXAMPLES: usize = 5;
+const MAX_EXAMPLES: usize = 100;
+/// How many subschemas are looked at for the types of one argument.
+const MAX_TYPE_STEPS: usize = 64;
+
+pub(super) struct DescribeTool;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DescribeInput {
+    /// `namespace:name`.
+    tool_id: String,
+    /// summary: one line. schema (default): also its arguments. full: also notes and examples.
+    detail_level: Option<Detail>,
+    /// The most examples at level full; default 5.
+    examples_max: Option<Count>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Detail {
+    Summary,
+    Schema,
+    Full,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Description {
+    /// What the tool does, in one line.
+    summary: String,
+    /// The tool's MCP definition, whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<JsonObject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema_info: Option<SchemaInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notes: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    examples: Option<Vec<Example>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    external_refs: Option<Vec<String>>,
+}
+
+/// The input schema at a glance.
+#[derive(Default, Serialize, JsonSchema)]
+struct SchemaInfo {
+    /// The arguments that must be given.
+    required: Vec<String>,
+    /// The value of each argument that has a default.
+    defaults: JsonObject,
+    /// For each argument, an array of the JSON types that it may have.
+    types: JsonObject,
+}
+
+impl MetaTool for DescribeTool {
+    const NAME: &str = "describe_tool";
+    const TITLE: &str = "Describe a tool";
+    const ADVICE: Option<&str> = Some("Before a tool's first use, read its arguments with describe_tool.");
+
+    type Input = DescribeInput;
+    type Output = Description;
+
+    fn description(_: &Gateway, _: &CallContext) -> String {
+        "Shows what a tool does, the arguments that it takes and what it returns.".into()
+    }
+
+    async fn run(gateway: &Gateway, input: DescribeInput, context: &CallContext) -> Result<Description, Failure> {
+        let route = find(gateway, &input.tool_id, context).await?;
+        let detail = input.detail_level.unwrap_or(Detail::Schema);
+        let mut description = Description { summary: route.tool.short_description(), ..Description::default() };
+        if detail >= Detail::Schema {
+            let definition = route.tool.definition();
+            description.schema_info = Some(definition.get("inputSchema").map(SchemaInfo::of).unwrap_or_default());
+            description.tool = Some(definition);
+        }
+        if detail >= Detail::Full {
+            let docs = gateway.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
+            description.notes = Some(docs.notes.unwrap_or_default());
+            description.examples = Some(first(docs.examples, input.examples_max));
+            description.external_refs = Some(docs.external_refs);
+        }
+        Ok(description)
+    }
+}
+
+impl SchemaInfo {
+    fn of(root: &Value) -> Self {
+        let schema = referent(root, root).unwrap_or(root);
+        let mut info = Self { required: Vec::deserialize(&schema["required"]).unwrap_or_default(), ..Self::default() };
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            if let Some(default) = property.get("default") {
+                info.defaults.insert(name.clone(), default.clone());
+            }
+            info.types.insert(name.clone(), json!(types(root, property)));
+        }
+        info
+    }
+}
+
+/// The types that `schema` names, itself or through its alternatives and local references.
+fn types<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a str> {
+    let (mut found, mut waiting) = (Vec::new(), std::collections::VecDeque::from([schema]));
+    for _ in 0..MAX_TYPE_STEPS {
+        let Some(schema) = waiting.pop_front() else { break };
+        let named = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+        for name in named.iter().filter_map(Value::as_str) {
+            if !found.contains(&name) {
+                found.push(name);
+            }
+        }
+        waiting.extend(referent(root, schema));
+        waiting.extend(["anyOf", "oneOf", "allOf"].iter().filter_map(|&key| schema[key].as_array()).flatten());
+    }
+    found
+}
+
+fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+}
+
+pub(super) struct ListToolExamples;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExamplesInput {
+    /// `namespace:name`.
+    tool_id: String,
+    /// The most examples; default 5.
+    max: Option<Count>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Examples {
+    examples: Vec<Example>,
+}
+
+impl MetaTool for ListToolExamples {
+    const NAME: &str = "list_tool_examples";
+    const TITLE: &str = "List a tool's examples";
+
+    type Input = ExamplesInput;
+    type Output = Examples;
+
+    fn description(_: &Gateway, _: &CallContext) -> String {
+        "Shows example calls of a tool, with their arguments and what to expect.".into()
+    }
+
+    async fn run(gateway: &Gateway, input: ExamplesInput, context: &CallContext) -> Result<Examples, Failure> {
+        let route = find(gateway, &input.tool_id, context).await?;
+        let docs = gateway.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
+        Ok(Examples { examples: first(docs.examples, input.max) })
+    }
+}
+
+async fn find(gateway: &Gateway, id: &str, context: &CallContext) -> Result<Arc<Route>> {
+    Ok(gateway.catalog.resolve(id, &SourceFilter::default(), context).await?.swap_remove(0))
+}
+
+fn first(mut examples: Vec<Example>, max: Option<Count>) -> Vec<Example> {
+    examples.truncate(max.map_or(DEFAULT_EXAMPLES, |Count(max)| max.min(MAX_EXAMPLES)));
+    examples
+}

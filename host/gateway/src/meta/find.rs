@@ -1,0 +1,134 @@
+//! `search_tools`, `list_tools` and `list_namespaces`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolcrib_core::{BackendKind, CallContext, SourceFilter, Summary};
+
+use super::input::{Count, given};
+use super::page::Page;
+use super::{Failure, MetaTool};
+use crate::Gateway;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolPage {
+    tools: Vec<Summary>,
+    /// Present only when there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+pub(super) struct SearchTools;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SearchInput {
+    /// What you want to do, in a few words.
+    query: String,
+    /// 1 to 100; default 20.
+    limit: Option<Count>,
+    /// The nextCursor of the page before.
+    cursor: Option<String>,
+    /// Search only this namespace.
+    namespace: Option<String>,
+}
+
+impl MetaTool for SearchTools {
+    const NAME: &str = "search_tools";
+    const TITLE: &str = "Search tools";
+    const ADVICE: Option<&str> =
+        Some("Find a tool with search_tools, using a few words about the task. If nothing fits, try other words.");
+
+    type Input = SearchInput;
+    type Output = ToolPage;
+
+    fn description(gateway: &Gateway, context: &CallContext) -> String {
+        format!("Finds the tools for a task, best first. Start here. {}", gateway.name_namespaces(context))
+    }
+
+    async fn run(gateway: &Gateway, input: SearchInput, context: &CallContext) -> Result<ToolPage, Failure> {
+        let snapshot = gateway.listing().await;
+        let (query, namespace) = (&input.query, given(&input.namespace));
+        let page =
+            Page::new((Self::NAME, snapshot.fingerprint(), query, namespace), input.limit, given(&input.cursor))?;
+        let found = gateway.searcher.search(&snapshot, query, namespace, page.reach(), context).await?;
+        let (tools, next_cursor) = page.cut(found, |route| route.summary());
+        Ok(ToolPage { tools, next_cursor })
+    }
+}
+
+pub(super) struct ListTools;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ListInput {
+    /// 1 to 100; default 20.
+    limit: Option<Count>,
+    /// The nextCursor of the page before.
+    cursor: Option<String>,
+    /// Only tools of the host (local), of plugins (provider) or of MCP servers (mcp).
+    backend_kind: Option<BackendKind>,
+    /// Only tools of the plugin or server with this name.
+    backend_name: Option<String>,
+}
+
+impl MetaTool for ListTools {
+    const NAME: &str = "list_tools";
+    const TITLE: &str = "List tools";
+
+    type Input = ListInput;
+    type Output = ToolPage;
+
+    fn description(_: &Gateway, _: &CallContext) -> String {
+        "Lists the catalogue's tools by ID, a page at a time. To find one for a task, search instead.".into()
+    }
+
+    async fn run(gateway: &Gateway, input: ListInput, context: &CallContext) -> Result<ToolPage, Failure> {
+        let snapshot = gateway.listing().await;
+        let (kind, name) = (input.backend_kind, given(&input.backend_name));
+        let page = Page::new((Self::NAME, snapshot.fingerprint(), kind, name), input.limit, given(&input.cursor))?;
+        let filter = SourceFilter { kind, name: name.map(String::from) };
+        let all = snapshot.tools(context.scope(), |source| filter.matches(source));
+        let (tools, next_cursor) = page.cut(all, |route| route.summary());
+        Ok(ToolPage { tools, next_cursor })
+    }
+}
+
+pub(super) struct ListNamespaces;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NamespacesInput {
+    /// 1 to 100; default 20.
+    limit: Option<Count>,
+    /// The nextCursor of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct NamespacePage {
+    namespaces: Vec<String>,
+    /// Present only when there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+impl MetaTool for ListNamespaces {
+    const NAME: &str = "list_namespaces";
+    const TITLE: &str = "List namespaces";
+
+    type Input = NamespacesInput;
+    type Output = NamespacePage;
+
+    fn description(_: &Gateway, _: &CallContext) -> String {
+        "Lists the namespaces. Each groups the tools of one plugin or server.".into()
+    }
+
+    async fn run(gateway: &Gateway, input: NamespacesInput, context: &CallContext) -> Result<NamespacePage, Failure> {
+        let snapshot = gateway.listing().await;
+        let page = Page::new((Self::NAME, snapshot.fingerprint()), input.limit, given(&input.cursor))?;
+        let (namespaces, next_cursor) = page.cut(snapshot.namespaces(context.scope()), ToString::to_string);
+        Ok(NamespacePage { namespaces, next_cursor })
+    }
+}

@@ -1,0 +1,144 @@
+//! The meta-tools: the few tools through which a model reaches all the others.
+
+mod definition;
+mod describe;
+mod find;
+mod input;
+mod page;
+mod run;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use toolcrib_core::{BadRequest, CallContext, JsonObject, Reply, ToolError};
+
+use crate::Gateway;
+
+/// The names of the meta-tools, in the order in which clients see them.
+pub const META_TOOLS: [&str; 6] = [
+    find::SearchTools::NAME,
+    find::ListTools::NAME,
+    find::ListNamespaces::NAME,
+    describe::DescribeTool::NAME,
+    describe::ListToolExamples::NAME,
+    run::RunTool::NAME,
+];
+
+pub(crate) const ALL: [&dyn AnyMetaTool; META_TOOLS.len()] = [
+    &find::SearchTools,
+    &find::ListTools,
+    &find::ListNamespaces,
+    &describe::DescribeTool,
+    &describe::ListToolExamples,
+    &run::RunTool,
+];
+
+/// Why a meta-tool has no output.
+enum Failure {
+    /// The call failed, and its result says so.
+    Tool(ToolError),
+    /// The request is refused at the protocol level.
+    Request(BadRequest),
+}
+
+impl From<ToolError> for Failure {
+    fn from(error: ToolError) -> Self {
+        Self::Tool(error)
+    }
+}
+
+/// One meta-tool. Its schemas come from its types, whose doc comments a model reads.
+trait MetaTool: Sync {
+    const NAME: &str;
+    const TITLE: &str;
+    /// Whether it only reads the catalogue.
+    const READ_ONLY: bool = true;
+    /// Its line in the server's instructions.
+    const ADVICE: Option<&str> = None;
+
+    type Input: DeserializeOwned + JsonSchema + Send;
+    type Output: Serialize + JsonSchema;
+
+    fn description(gateway: &Gateway, context: &CallContext) -> String;
+
+    fn run(
+        gateway: &Gateway,
+        input: Self::Input,
+        context: &CallContext,
+    ) -> impl Future<Output = Result<Self::Output, Failure>> + Send;
+
+    fn read(args: JsonObject) -> Result<Self::Input, ToolError> {
+        input::read(args)
+    }
+
+    fn reply(output: Self::Output) -> Reply {
+        to_object(&output).into()
+    }
+}
+
+/// A [`MetaTool`] with its types erased.
+pub(crate) trait AnyMetaTool: Sync {
+    fn name(&self) -> &'static str;
+
+    fn advice(&self) -> Option<&'static str>;
+
+    fn definition(&self, gateway: &Gateway, context: &CallContext) -> Value;
+
+    fn call<'a>(
+        &self,
+        gateway: &'a Gateway,
+        args: JsonObject,
+        context: &'a CallContext,
+    ) -> BoxFuture<'a, Result<Reply, BadRequest>>;
+}
+
+impl<T: MetaTool + 'static> AnyMetaTool for T {
+    fn name(&self) -> &'static str {
+        T::NAME
+    }
+
+    fn advice(&self) -> Option<&'static str> {
+        T::ADVICE
+    }
+
+    fn definition(&self, gateway: &Gateway, context: &CallContext) -> Value {
+        json!({
+            "name": T::NAME,
+            "title": T::TITLE,
+            "description": T::description(gateway, context),
+            "inputSchema": definition::input_schema::<T::Input>(),
+            "outputSchema": definition::output_schema::<T::Output>(),
+            "annotations": {
+                "readOnlyHint": T::READ_ONLY,
+                "destructiveHint": !T::READ_ONLY,
+                "idempotentHint": T::READ_ONLY,
+                "openWorldHint": !T::READ_ONLY,
+            },
+        })
+    }
+
+    fn call<'a>(
+        &self,
+        gateway: &'a Gateway,
+        args: JsonObject,
+        context: &'a CallContext,
+    ) -> BoxFuture<'a, Result<Reply, BadRequest>> {
+        let run = async move { T::run(gateway, T::read(args)?, context).await };
+        run.map(|result| match result {
+            Ok(output) => Ok(T::reply(output)),
+            Err(Failure::Tool(error)) => Ok(error.during(T::NAME).into()),
+            Err(Failure::Request(refusal)) => Err(refusal),
+        })
+        .boxed()
+    }
+}
+
+fn to_object(output: &impl Serialize) -> JsonObject {
+    match json!(output) {
+        Value::Object(fields) => fields,
+        _ => JsonObject::new(),
+    }
+}

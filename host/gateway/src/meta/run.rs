@@ -1,0 +1,161 @@
+//! `run_tool`.
+
+use std::time::Instant;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcrib_core::{
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Outcome, Reply, Result, SourceFilter, SourceId, ToolError,
+};
+
+use super::input::{self, given};
+use super::{Failure, MetaTool, to_object};
+use crate::Gateway;
+use crate::expression::Expression;
+
+pub(super) struct RunTool;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RunInput {
+    /// `namespace:name`.
+    tool_id: String,
+    /// The tool's arguments.
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "JsonObject::is_empty")]
+    args: JsonObject,
+    /// A CEL expression over `result` whose value is returned instead, to keep a large result
+    /// small: `result.items.map(i, i.name)`.
+    select: Option<String>,
+    /// Send partial output as progress notifications.
+    stream: Option<bool>,
+    /// Also return the tool's definition.
+    include_tool: Option<bool>,
+    /// Also return which backend ran it.
+    include_backend: Option<bool>,
+    /// Also return the raw MCP result.
+    include_mcp_result: Option<bool>,
+    /// Picks the backend, if several offer the tool.
+    #[schemars(with = "Option<BackendRef>")]
+    backend_override: Option<Value>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct BackendRef {
+    kind: BackendKind,
+    /// With kind mcp.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server_name: Option<String>,
+    /// With kind provider: the plugin's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RunOutput {
+    /// The tool's result: any JSON value.
+    structured: Value,
+    /// Why `select` was not applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<JsonObject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backend: Option<BackendRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mcp_result: Option<JsonObject>,
+    duration_ms: u64,
+    #[serde(skip)]
+    attachments: Vec<Value>,
+}
+
+impl MetaTool for RunTool {
+    const NAME: &str = "run_tool";
+    const TITLE: &str = "Run a tool";
+    const READ_ONLY: bool = false;
+    const ADVICE: Option<&str> = Some(
+        "Call it with run_tool, giving tool_id and args. Use select to take only what you need from a large result. \
+         An error's message says how to correct the call, and retryable says whether repeating it can help.",
+    );
+
+    type Input = RunInput;
+    type Output = RunOutput;
+
+    fn description(_: &Gateway, _: &CallContext) -> String {
+        "Runs a tool from the catalogue. Its result is in `structured`.".into()
+    }
+
+    // The arguments and the result may be large, so they are moved past serde, which would copy them.
+    fn read(mut fields: JsonObject) -> Result<RunInput> {
+        let args = input::tool_args(fields.swap_remove("args"))?;
+        Ok(RunInput { args, ..input::read(fields)? })
+    }
+
+    fn reply(mut output: RunOutput) -> Reply {
+        let structured = output.structured.take();
+        let mut reply = Reply::from(to_object(&output));
+        reply.structured["structured"] = structured;
+        reply.attachments = output.attachments;
+        reply
+    }
+
+    async fn run(gateway: &Gateway, input: RunInput, context: &CallContext) -> Result<RunOutput, Failure> {
+        let started = Instant::now();
+        let select = given(&input.select).map(Expression::parse).transpose();
+        let select =
+            select.map_err(|why| input::invalid(format!("`select` is not valid CEL, so nothing ran: {why}")))?;
+        let mut call = Call::new(input.tool_id, input.args);
+        call.source = input.backend_override.map(source_filter).transpose()?.unwrap_or_default();
+
+        let Outcome { output, tool, source, .. } = match input.stream {
+            Some(true) if context.is_observed() => gateway.runner.run(call, &context.clone().streaming()).await?,
+            Some(true) => {
+                let message = "streaming needs a progressToken in the request's _meta; send one, or leave out `stream`";
+                return Err(ToolError::new(ErrorCode::StreamNotSupported, message).into());
+            }
+            _ => gateway.runner.run(call, context).await?,
+        };
+
+        let mcp_result = (input.include_mcp_result == Some(true)).then(|| output.to_mcp());
+        let attachments = output.attachments().cloned().collect();
+        let (structured, note) = match select.map(|select| select.evaluate(&[("result", &output.structured)])) {
+            None => (output.structured, None),
+            Some(Ok(selected)) => (selected, None),
+            Some(Err(why)) => (output.structured, Some(format!("`select` failed, so this is the whole result: {why}"))),
+        };
+        Ok(RunOutput {
+            structured,
+            note,
+            tool: (input.include_tool == Some(true)).then(|| tool.definition()),
+            backend: (input.include_backend == Some(true)).then(|| BackendRef::of(&source)),
+            mcp_result,
+            duration_ms: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+            attachments,
+        })
+    }
+}
+
+impl BackendRef {
+    fn of(source: &SourceId) -> Self {
+        let name_if = |kind| (source.kind == kind).then(|| source.name.to_string());
+        Self { kind: source.kind, server_name: name_if(BackendKind::Mcp), provider_id: name_if(BackendKind::Provider) }
+    }
+}
+
+fn source_filter(wanted: Value) -> Result<SourceFilter> {
+    let invalid = |why: &dyn std::fmt::Display| {
+        ToolError::new(ErrorCode::BackendOverrideInvalid, format!("backend_override is not valid: {why}"))
+    };
+    if wanted.as_object().is_some_and(|fields| fields.values().all(Value::is_null)) {
+        return Ok(SourceFilter::default());
+    }
+    let wanted = BackendRef::deserialize(wanted).map_err(|why| invalid(&why))?;
+    let name = match (wanted.kind, given(&wanted.server_name), given(&wanted.provider_id)) {
+        (BackendKind::Mcp, name, None) | (BackendKind::Provider, None, name) | (_, name @ None, None) => name,
+        _ => return Err(invalid(&"serverName goes with kind `mcp`, and providerId with kind `provider`")),
+    };
+    Ok(SourceFilter { kind: Some(wanted.kind), name: name.map(String::from) })
+}

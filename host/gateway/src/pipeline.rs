@@ -1,0 +1,83 @@
+//! The one way to call a tool:
+//!
+//! ```text
+//! resolve within the scope → validate arguments → middleware → backend, under deadline → validate result
+//! ```
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use serde_json::Value;
+use toolcrib_core::{
+    Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, ResolvedCall, Result, Runner,
+    ToolError, async_trait,
+};
+
+use crate::catalog::{Catalog, Route};
+
+pub(crate) struct Pipeline {
+    pub catalog: Catalog,
+    /// Outermost first.
+    pub middleware: Vec<Arc<dyn Middleware>>,
+    /// For a call whose source sets no limit.
+    pub timeout: Duration,
+}
+
+#[async_trait]
+impl Runner for Pipeline {
+    async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
+        let Call { tool_id, args, source, .. } = call;
+        let routes = self.catalog.resolve(&tool_id, &source, context).await?;
+
+        let args = Value::Object(args);
+        let mut failure = ToolError::internal("a tool with no route");
+        for route in routes {
+            match self.attempt(&route, &args, context).await {
+                Ok(output) => return Ok(Outcome::new(output, route.tool.clone(), route.source().id.clone())),
+                Err(error) => failure = attribute(error, &route),
+            }
+            // Another backend may have a go only if this one certainly did nothing.
+            if !failure.unstarted {
+                break;
+            }
+        }
+        Err(failure)
+    }
+}
+
+impl Pipeline {
+    async fn attempt(&self, route: &Route, args: &Value, context: &CallContext) -> Result<Output> {
+        route.schemas().check_input(args).map_err(|error| error.during("validate_input"))?;
+        let args = args.as_object().ok_or_else(|| ToolError::internal("arguments that are no object"))?;
+
+        let call = ResolvedCall::new(&route.id, &route.tool, &route.source().id, args);
+        let innermost: Next<'_> = self.execute(route, args, context).boxed();
+        self.middleware.iter().rfold(innermost, |next, layer| layer.handle(call, context, next)).await
+    }
+
+    async fn execute(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Result<Output> {
+        let source = route.source();
+        {
+            let _pause = context.pause();
+            context
+                .bound(source.backend.prepare(context.cancellation()))
+                .await
+                .map_err(|error| error.during("load"))?;
+        }
+        let context = context.clone().with_timeout(source.options.timeout.unwrap_or(self.timeout));
+        let output = context.bound(source.backend.call(route.tool.name(), args, &context)).await?;
+        route.schemas().check_output(&output.structured).map_err(|error| error.during("validate_output"))?;
+        Ok(output)
+    }
+}
+
+/// Says where `error` happened, and lets it stay retryable only if that is safe.
+fn attribute(error: ToolError, route: &Route) -> ToolError {
+    let mut error = error.during("execute");
+    let could_help = error.retryable || matches!(error.code, ErrorCode::Timeout | ErrorCode::RateLimited);
+    error.retryable = could_help && (error.unstarted || route.tool.is_repeatable());
+    error.tool_id = Some(route.id.clone());
+    error.backend_kind = Some(route.source().id.kind);
+    error
+}

@@ -1,0 +1,157 @@
+//! JSON Schema validation of arguments and results.
+
+mod explain;
+
+use std::sync::OnceLock;
+
+use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator};
+use serde_json::{Value, json};
+use toolcrib_core::{ErrorCode, Result, Tool, ToolError, ToolId};
+
+use self::explain::Explainer;
+
+/// The most steps that a `pattern` with look-around or back-references may take.
+const MAX_BACKTRACKS: usize = 100_000;
+
+/// A tool's compiled schemas.
+pub(crate) struct Schemas {
+    input: Option<Schema>,
+    output: Option<Schema>,
+}
+
+struct Schema {
+    validator: Validator,
+    /// Where the schema is, for the explainer to be compiled from once a value has failed.
+    source: (Tool, &'static str),
+    explainer: OnceLock<Option<Explainer>>,
+}
+
+impl Schemas {
+    /// A schema that does not compile checks nothing, and a warning says so: its author's mistake
+    /// should not cost the caller the tool.
+    pub fn compile(id: &ToolId, tool: &Tool) -> Self {
+        let mut definition = tool.definition();
+        let [input, output] = ["inputSchema", "outputSchema"].map(|key| {
+            let schema = definition.swap_remove(key).filter(|schema| !schema.is_null())?;
+            let warn = |why: &_| tracing::warn!("the {key} of `{id}` is not checked: {why}");
+            let validator = compile(schema, jsonschema::options()).inspect_err(warn).ok()?;
+            Some(Schema { validator, source: (tool.clone(), key), explainer: OnceLock::new() })
+        });
+        Self { input, output }
+    }
+
+    pub fn check_input(&self, args: &Value) -> Result<()> {
+        let intro = "the arguments do not fit the tool's input schema, which describe_tool shows";
+        self.input.iter().try_for_each(|schema| schema.check(args, ErrorCode::ValidationInput, "args", intro))
+    }
+
+    pub fn check_output(&self, result: &Value) -> Result<()> {
+        let intro = "the tool ran, but its result does not fit its own output schema";
+        self.output.iter().try_for_each(|schema| schema.check(result, ErrorCode::ValidationOutput, "result", intro))
+    }
+}
+
+impl Schema {
+    fn check(&self, value: &Value, code: ErrorCode, root: &str, intro: &str) -> Result<()> {
+        if self.validator.is_valid(value) {
+            return Ok(());
+        }
+        let (tool, key) = &self.source;
+        let explainer = self.explainer.get_or_init(|| Explainer::new(tool.definition().swap_remove(*key)?));
+        let Some(faults) = explainer.as_ref().and_then(|explainer| explainer.faults(value)) else {
+            return Err(ToolError::new(code, format!("{intro}. There are too many alternatives to say where.")));
+        };
+        let lines: Vec<_> = faults.iter().map(|(path, message)| format!("{root}{path}: {message}")).collect();
+        let details: Value = faults.iter().map(|(path, message)| json!({"path": path, "message": message})).collect();
+        Err(ToolError::new(code, format!("{intro}. {}", lines.join("; "))).with_detail("errors", details))
+    }
+}
+
+/// Compiles by the draft that the schema names, or else the newest one in which it is valid.
+fn compile(mut schema: Value, options: ValidationOptions<'_>) -> Result<Validator, String> {
+    let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
+    let options = options.offline().should_validate_formats(false).with_pattern_options(patterns);
+    options.build(&schema).or_else(|first| {
+        if let Some(schema) = schema.as_object_mut() {
+            schema.shift_remove("$schema");
+        }
+        let mut drafts = [Draft::Draft202012, Draft::Draft7, Draft::Draft4].into_iter();
+        let fallback = drafts.find_map(|draft| options.clone().with_draft(draft).build(&schema).ok());
+        fallback.ok_or_else(|| explain::describe(&first))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(schema: Value, args: Value) -> Result<()> {
+        let tool = Tool::new(json!({"name": "t", "inputSchema": schema})).unwrap();
+        Schemas::compile(&"a:t".parse().unwrap(), &tool).check_input(&args)
+    }
+
+    #[test]
+    fn each_draft_is_read_by_its_own_rules() {
+        let named = |draft: &str, mut schema: Value| {
+            schema["$schema"] = draft.into();
+            schema
+        };
+        let old_tuple = json!({"items": [{"type": "string"}]});
+        for (schema, good, bad) in [
+            (json!({"prefixItems": [{"type": "string"}]}), json!(["a", 1]), json!([1])),
+            (named("http://json-schema.org/draft-07/schema#", old_tuple.clone()), json!(["a", 1]), json!([1])),
+            (named("https://json-schema.org/draft/2019-09/schema", old_tuple.clone()), json!(["a", 1]), json!([1])),
+            (old_tuple, json!(["a", 1]), json!([1])),
+            (
+                named("http://json-schema.org/draft-04/schema#", json!({"minimum": 1, "exclusiveMinimum": true})),
+                json!(2),
+                json!(1),
+            ),
+            (named("https://example.com/own-dialect", json!({"type": "string"})), json!("a"), json!(1)),
+        ] {
+            assert_eq!(verdict(schema.clone(), good), Ok(()), "{schema}");
+            assert!(verdict(schema.clone(), bad).is_err(), "{schema}");
+        }
+    }
+
+    #[test]
+    fn a_schema_that_cannot_be_compiled_checks_nothing() {
+        for schema in [json!({"type": "int"}), json!({"$ref": "http://127.0.0.1:1/schema"}), json!(7)] {
+            assert_eq!(verdict(schema, json!({})), Ok(()));
+        }
+    }
+
+    #[test]
+    fn validation_ends_on_schemas_that_loop_or_double() {
+        assert_eq!(verdict(json!({"$ref": "#"}), json!({})), Ok(()));
+
+        for (keyword, value) in [("anyOf", json!({})), ("oneOf", json!(vec![0; 20_000])), ("allOf", json!({}))] {
+            let mut defs = json!({"d40": {"type": "string"}});
+            for level in 0..40 {
+                let next = json!({"$ref": format!("#/$defs/d{}", level + 1)});
+                defs[format!("d{level}")] = json!({keyword: [next, next]});
+            }
+            assert!(verdict(json!({"$defs": defs, "$ref": "#/$defs/d0"}), value).is_err(), "{keyword}");
+        }
+
+        let branch = |name| json!({"properties": {"a": {"$ref": "#"}}, "required": [name]});
+        let deep = (0..60).fold(json!({}), |inner, _| json!({"a": inner}));
+        assert!(verdict(json!({"anyOf": [branch("x"), branch("y")]}), deep).is_err());
+    }
+
+    #[test]
+    fn one_fault_in_a_long_list_is_found() {
+        let mut rows = vec![json!({"n": 1}); 100_000];
+        rows.push(json!({"n": "one"}));
+        let error = verdict(json!({"items": {"properties": {"n": {"type": "integer"}}}}), rows.into()).unwrap_err();
+        assert!(error.message.contains("args/100000/n: "), "{error}");
+    }
+
+    #[test]
+    fn an_error_gives_the_path_and_what_was_expected_but_not_a_huge_value() {
+        let schema = json!({"properties": {"rows": {"items": {"anyOf": [{"type": "integer"}, {"enum": ["a", "b"]}]}}}});
+        let message = verdict(schema, json!({"rows": [1, "x".repeat(1 << 20)]})).unwrap_err().message;
+        assert!(message.contains("args/rows/1: ") && message.contains("integer") && message.contains(r#"["a","b"]"#));
+        assert!(message.len() < 500, "{message}");
+    }
+}
