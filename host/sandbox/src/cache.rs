@@ -1,0 +1,128 @@
+//! Compiled code and outlines on disk.
+//!
+//! An entry is two files, named by the hash of the component, of the engine's settings and of this
+//! crate's version. `.code` is wasmtime's. `.json` is a line with the hash of what follows, then an
+//! [`Entry`]. Both are written atomically, and either may vanish or be damaged at no cost but time.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::outline::Outline;
+use crate::system;
+
+/// Raise this with any change to [`Entry`], or to how an outline is worked out.
+const FORMAT_VERSION: u32 = 1;
+/// Past this size, the entries that were compiled longest ago are removed.
+const MAX_SIZE: u64 = 2 << 30;
+
+pub(crate) struct Cache {
+    folder: PathBuf,
+    engine: Engine,
+    engine_hash: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    /// The hash of the `.code` file, in hexadecimal.
+    code: String,
+    outline: Outline,
+}
+
+impl Cache {
+    /// Fails unless only this user can write there, since the cache holds code that is run unchecked.
+    pub fn open(root: &Path, engine: &Engine) -> io::Result<Self> {
+        let folder = root.join(format!("components-v{FORMAT_VERSION}"));
+        system::private_folder(&folder)?;
+        let mut hasher = DefaultHasher::new();
+        (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+        Ok(Self { folder, engine: engine.clone(), engine_hash: hasher.finish() })
+    }
+
+    pub fn outline(&self, digest: blake3::Hash) -> Option<Outline> {
+        Some(self.salvage(digest, self.entry(digest))?.outline)
+    }
+
+    /// Maps the code from its file, so that it takes memory only as far as it is run.
+    pub fn code(&self, digest: blake3::Hash) -> Option<Component> {
+        let load = || {
+            let (entry, path) = (self.entry(digest)?, self.path(digest, "code"));
+            let actual = blake3::Hasher::new().update_reader(open(&path)?)?.finalize();
+            ensure(actual.to_hex().as_str() == entry.code)?;
+            #[expect(unsafe_code)]
+            // SAFETY: the file has the hash of what `Component::serialize` gave, and only this user
+            // can write to it. Entries are replaced by renaming, so it does not change while mapped.
+            unsafe { Component::deserialize_file(&self.engine, &path) }.map_err(io::Error::other)
+        };
+        self.salvage(digest, load())
+    }
+
+    pub fn store(&self, digest: blake3::Hash, component: &Component, outline: &Outline) -> io::Result<()> {
+        let code = component.serialize().map_err(io::Error::other)?;
+        let entry = Entry { code: blake3::hash(&code).to_hex().to_string(), outline: outline.clone() };
+        let json = serde_json::to_string(&entry)?;
+        system::private_folder(&self.folder)?;
+        self.write(digest, "code", &code)?;
+        self.write(digest, "json", format!("{}\n{json}", blake3::hash(json.as_bytes())).as_bytes())?;
+        self.prune()
+    }
+
+    fn entry(&self, digest: blake3::Hash) -> io::Result<Entry> {
+        let text = io::read_to_string(open(&self.path(digest, "json"))?)?;
+        let (hash, json) = text.split_once('\n').unwrap_or_default();
+        ensure(blake3::hash(json.as_bytes()).to_hex().as_str() == hash)?;
+        Ok(serde_json::from_str(json)?)
+    }
+
+    fn salvage<T>(&self, digest: blake3::Hash, read: io::Result<T>) -> Option<T> {
+        if let Err(cause) = &read
+            && cause.kind() != ErrorKind::NotFound
+        {
+            let entry = self.path(digest, "*");
+            tracing::warn!("the cache entry {} is damaged, and will be compiled again: {cause}", entry.display());
+        }
+        read.ok()
+    }
+
+    // Nothing is synced: what a crash tears fails its hash, and is compiled again.
+    fn write(&self, digest: blake3::Hash, extension: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(bytes)?;
+        file.persist(self.path(digest, extension)).map(drop).map_err(|failure| failure.error)
+    }
+
+    fn prune(&self) -> io::Result<()> {
+        let files = fs::read_dir(&self.folder)?.flatten().filter_map(|file| Some((file.metadata().ok()?, file.path())));
+        let mut files: Vec<_> = files.collect();
+        files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH)));
+        let mut kept = 0;
+        for (metadata, path) in files {
+            kept += metadata.len();
+            if kept > MAX_SIZE {
+                // Another server may have been quicker.
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn path(&self, digest: blake3::Hash, extension: &str) -> PathBuf {
+        self.folder.join(format!("{digest}-{:016x}.{extension}", self.engine_hash))
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    if system::is_private(&file.metadata()?) { Ok(file) } else { Err(io::Error::other("other users can write to it")) }
+}
+
+fn ensure(hash_matches: bool) -> io::Result<()> {
+    if hash_matches { Ok(()) } else { Err(io::Error::other("its checksum does not match")) }
+}

@@ -1,0 +1,113 @@
+//! From a binary to code that can be called, by way of the cache.
+
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use toolcrib_core::{Result, ToolError};
+
+use crate::binary::Binary;
+use crate::link::Linked;
+use crate::outline::Outline;
+use crate::sandbox::{Sandbox, unblock};
+use crate::system;
+
+/// One version of a plugin's code.
+#[derive(Clone)]
+pub(crate) struct Component {
+    pub outline: Arc<Outline>,
+    binary: Binary,
+    build: Arc<Build>,
+}
+
+/// What has been made of one sequence of bytes.
+pub(crate) struct Build {
+    digest: blake3::Hash,
+    outline: OnceCell<Arc<Outline>>,
+    /// With a warm cache this stays empty until the first call, so an unused plugin costs little.
+    code: OnceCell<Arc<Linked>>,
+}
+
+impl Build {
+    pub fn new(digest: blake3::Hash) -> Self {
+        Self { digest, outline: OnceCell::new(), code: OnceCell::new() }
+    }
+}
+
+impl Component {
+    pub async fn load(sandbox: &Sandbox, binary: &Binary) -> Result<Self> {
+        let (shared, file) = (sandbox.0.clone(), binary.clone());
+        let (digest, cached) = unblock(move || {
+            let digest = file.digest()?;
+            Ok((digest, shared.cache.as_ref().and_then(|cache| cache.outline(digest))))
+        })
+        .await?;
+
+        let build = sandbox.build(digest);
+        let outline = build.outline.get_or_try_init(async || match cached {
+            Some(outline) => Ok(Arc::new(outline)),
+            None => {
+                let (outline, code) = compile(sandbox, binary, digest).await?;
+                build.code.get_or_init(async || code).await;
+                Ok(outline)
+            }
+        });
+        let outline: Result<_> = outline.await.cloned();
+        Ok(Self { outline: outline?, binary: binary.clone(), build })
+    }
+
+    pub async fn code(&self, sandbox: &Sandbox) -> Result<&Arc<Linked>> {
+        if let Some(code) = self.build.code.get() {
+            return Ok(code);
+        }
+        let (digest, shared) = (self.build.digest, sandbox.clone());
+        let load = async || match unblock(move || from_cache(&shared, digest)).await? {
+            Some(code) => Ok(code),
+            None => compile(sandbox, &self.binary, digest).await.map(|(_, code)| code),
+        };
+        // Boxed, or every call's future would be as large as that of compiling.
+        Box::pin(self.build.code.get_or_try_init(load)).await
+    }
+
+    pub fn is_same_code(&self, other: &Self) -> bool {
+        self.build.digest == other.build.digest
+    }
+}
+
+fn from_cache(sandbox: &Sandbox, digest: blake3::Hash) -> Result<Option<Arc<Linked>>> {
+    let code = sandbox.0.cache.as_ref().and_then(|cache| cache.code(digest));
+    code.map(|code| Linked::new(sandbox.linker()?, &code).map(Arc::new)).transpose()
+}
+
+async fn compile(sandbox: &Sandbox, binary: &Binary, digest: blake3::Hash) -> Result<(Arc<Outline>, Arc<Linked>)> {
+    let turn = sandbox.0.compilations.clone().acquire_owned().await.map_err(ToolError::internal)?;
+    let (shared, file) = (sandbox.clone(), binary.clone());
+    let (bytes, code) = unblock(move || {
+        let _turn = turn;
+        let bytes = file.read(digest)?;
+        tracing::info!("compiling {file}");
+        // Threads of its own, which end with it and do not queue its functions behind another's.
+        let threads = rayon_core::ThreadPoolBuilder::new().start_handler(|_| system::lower_thread_priority());
+        let compile = || wasmtime::component::Component::from_binary(&shared.0.engine, &bytes);
+        let compiled = threads.build_scoped(rayon_core::ThreadBuilder::run, |threads| threads.install(compile));
+        let compiled = compiled.map_err(ToolError::internal)?;
+        let compiled = compiled.map_err(|cause| file.fault(format_args!("does not compile: {cause:#}")))?;
+        let code = Linked::new(shared.linker()?, &compiled).map_err(|why| file.fault(why))?;
+        Ok((bytes, Arc::new(code)))
+    })
+    .await?;
+
+    let outline = Arc::new(Outline::discover(sandbox, &code, &bytes).await.map_err(|why| binary.fault(why))?);
+    drop(bytes);
+
+    let sandbox = sandbox.clone();
+    unblock(move || {
+        if let Some(Err(cause)) = sandbox.0.cache.as_ref().map(|cache| cache.store(digest, code.component(), &outline))
+        {
+            tracing::warn!("compiled code could not be cached, so the next start will compile it again: {cause}");
+        }
+        let code = from_cache(&sandbox, digest)?.unwrap_or(code);
+        system::release_free_memory();
+        Ok((outline, code))
+    })
+    .await
+}

@@ -1,0 +1,101 @@
+//! What one instance may use.
+
+use bytesize::ByteSize;
+use toolcrib_core::ToolError;
+use wasmtime::ResourceLimiter;
+
+/// The native stack of a guest.
+pub(crate) const MAX_STACK: usize = 2 << 20;
+/// The core instances in one component. A Python plugin has about thirty.
+pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
+/// The linear memories in one component. Each component composed into it brings one.
+pub(crate) const MAX_MEMORIES: u32 = 16;
+/// The tables in one component.
+pub(crate) const MAX_TABLES: u32 = 48;
+/// The elements of all its tables together.
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
+/// The files, streams and other resources that an instance holds at once.
+pub(crate) const MAX_HANDLES: usize = 512;
+/// The bytes in one request for randomness.
+pub(crate) const MAX_RANDOM: u64 = 1 << 20;
+
+/// The limits that the operator can set for a plugin. Its time limit is the call's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The bytes in all the memories of one instance.
+    pub memory: usize,
+    /// The bytes in one result, and again in the partial output before it.
+    pub output: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory: 256 << 20, output: 16 << 20 }
+    }
+}
+
+impl Limits {
+    pub(crate) fn check_output(&self, bytes: usize) -> Result<(), ToolError> {
+        if bytes > self.output { Err(self.output_exceeded()) } else { Ok(()) }
+    }
+
+    pub(crate) fn output_exceeded(&self) -> ToolError {
+        exceeded("output", self.output)
+    }
+}
+
+/// The error for going past `limits.<key>`, which is `bytes`.
+pub(crate) fn exceeded(key: &str, bytes: usize) -> ToolError {
+    let size = ByteSize(bytes as u64);
+    let message =
+        format!("the plugin went past its {key} limit of {size}; ask for less, or have `limits.{key}` raised");
+    ToolError::limit(key, message).with_detail("bytes", bytes)
+}
+
+/// Counts an instance's memories and tables. Going past a limit traps, so a guest cannot catch it,
+/// and the caller learns the real cause, not that of the abort which would follow.
+pub(crate) struct Meter {
+    max_memory: usize,
+    memory: usize,
+    table_elements: usize,
+}
+
+impl Meter {
+    pub fn new(limits: &Limits) -> Self {
+        Self { max_memory: limits.memory, memory: 0, table_elements: 0 }
+    }
+}
+
+impl ResourceLimiter for Meter {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        let total = self.memory.saturating_add(desired.saturating_sub(current));
+        if total > self.max_memory {
+            return Err(exceeded("memory", self.max_memory).into());
+        }
+        let fits = maximum.is_none_or(|maximum| desired <= maximum);
+        self.memory = if fits { total } else { self.memory };
+        Ok(fits)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+        if self.table_elements > MAX_TABLE_ELEMENTS {
+            let message = format!("the plugin's tables went past the limit of {MAX_TABLE_ELEMENTS} elements");
+            return Err(ToolError::limit("tables", message).into());
+        }
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES as usize
+    }
+}
