@@ -1,0 +1,75 @@
+//! Testing a plugin natively, with `cargo test` and no host.
+//!
+//! A tool can be called as the function that it is. These functions also take it through JSON as a
+//! caller would, and stand in for what the host provides. Each test's thread has its own stand-in.
+
+use serde_json::Value;
+
+use crate::Result;
+use crate::definition::Tool;
+use crate::export::{Entry, call_tool};
+use crate::host::HOST;
+
+/// Something that a tool told the host.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// From [`log`](crate::log).
+    Log {
+        /// `debug`, `info`, `warn` or `error`.
+        level: String,
+        /// The line.
+        message: String,
+    },
+    /// From [`progress::report`](crate::progress::report).
+    Progress {
+        /// How much is finished.
+        done: f64,
+        /// How much there is in all.
+        total: Option<f64>,
+        /// What is going on.
+        message: Option<String>,
+    },
+    /// From [`progress::partial`](crate::progress::partial).
+    Partial(String),
+}
+
+/// Calls the tool `T` with JSON arguments, and gives its structured result.
+pub fn call<T: Tool>(args: Value) -> Result<Value> {
+    let result = call_tool(&[Entry::of::<T>()], T::NAME, &args.to_string())?;
+    Ok(serde_json::from_str::<Value>(&result)?["structuredContent"].take())
+}
+
+/// The MCP definition of the tool `T`.
+pub fn definition<T: Tool>() -> Value {
+    T::spec().into_definition(T::NAME)
+}
+
+/// Runs the examples of the tool `T`.
+///
+/// # Panics
+///
+/// If it has none, or one fails or gives another `result` than it declares.
+#[track_caller]
+pub fn check_examples<T: Tool>() {
+    let examples = T::spec().examples;
+    assert!(!examples.is_empty(), "`{}` has no #[example]", T::NAME);
+    for example in examples {
+        let name = format!("the example {:?} of `{}`", example.title, T::NAME);
+        match (call::<T>(example.args), example.result) {
+            (Err(error), _) => panic!("{name} failed: {}", error.message()),
+            (Ok(actual), Some(declared)) => assert_eq!(actual, declared, "{name} gives another result"),
+            (Ok(_), None) => {}
+        }
+    }
+}
+
+/// Sets what [`config`](crate::config) reads. It starts as `{}`.
+pub fn set_config(config: Value) {
+    HOST.with_borrow_mut(|host| host.config = Some(config.to_string()));
+}
+
+/// What tools have told the host since the last time that this was called.
+pub fn take_events() -> Vec<Event> {
+    HOST.with_borrow_mut(|host| std::mem::take(&mut host.events))
+}

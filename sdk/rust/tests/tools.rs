@@ -1,0 +1,87 @@
+//! What `#[tool]` makes of a function.
+
+use toolcrib_sdk::testing::{self, Event};
+use toolcrib_sdk::{Result, config, data, json, log, plugin, progress, tool};
+
+#[data]
+struct Settings {
+    unit: String,
+}
+
+#[data]
+struct Total {
+    /// The sum, with its unit.
+    text: String,
+}
+
+/// Adds numbers.
+///
+/// # Notes
+///
+/// Overflow is an error.
+#[tool(name = "sum", title = "Sum", read_only, open_world = false, tags("maths"))]
+#[example(title = "Two", args = {"numbers": [1, 2]}, result = {"text": "3 kg"})]
+fn add(
+    /// What to add.
+    numbers: &[u8],
+    #[default(0)] start: u8,
+    r#type: Option<String>,
+) -> Result<Total> {
+    log::warn(format_args!("type {type:?}", r#type = r#type));
+    progress::partial("so far");
+    let sum = numbers.iter().try_fold(start, |sum, &number| sum.checked_add(number)).ok_or("overflow")?;
+    Ok(Total { text: format!("{sum} {}", config::<Settings>()?.unit) })
+}
+
+plugin! { tools: [add], config: Settings }
+
+#[test]
+fn the_definition_comes_from_the_code() {
+    let byte = json!({"type": "integer", "format": "uint8", "minimum": 0, "maximum": 255});
+    let mut start = byte.clone();
+    start["default"] = 0.into();
+    let expected = json!({
+        "name": "sum",
+        "title": "Sum",
+        "description": "Adds numbers.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "numbers": {"description": "What to add.", "type": "array", "items": byte},
+                "start": start,
+                "type": {"type": ["string", "null"]},
+            },
+            "additionalProperties": false,
+            "required": ["numbers"],
+        },
+        "outputSchema": {
+            "type": "object",
+            "properties": {"text": {"description": "The sum, with its unit.", "type": "string"}},
+            "required": ["text"],
+        },
+        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+        "_meta": {
+            "toolcrib/tags": ["maths"],
+            "toolcrib/notes": "Overflow is an error.",
+            "toolcrib/examples": [
+                {"title": "Two", "description": "", "args": {"numbers": [1, 2]}, "resultHint": r#"{"text":"3 kg"}"#},
+            ],
+        },
+    });
+    assert_eq!(testing::definition::<add>(), expected);
+}
+
+#[test]
+fn a_tool_runs_natively_against_a_stand_in_host() {
+    testing::set_config(json!({"unit": "kg"}));
+    testing::check_examples::<add>();
+    let logged = Event::Log { level: "warn".into(), message: "type None".into() };
+    assert_eq!(testing::take_events(), [logged, Event::Partial("so far".into())]);
+}
+
+#[test]
+fn failures_have_a_code_and_a_message() {
+    let overflow = testing::call::<add>(json!({"numbers": [200, 200]})).unwrap_err();
+    assert_eq!((overflow.code(), overflow.message()), ("execution_failed", "overflow"));
+    assert_eq!(testing::call::<add>(json!({"numbers": "x"})).unwrap_err().code(), "validation_input");
+}
