@@ -1,0 +1,153 @@
+//! Commands and flags.
+
+use std::path::{self, PathBuf};
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use tracing::Level;
+
+use super::Result;
+use crate::config::TransportKind;
+use crate::home::Home;
+use crate::host::Setup;
+
+/// An MCP server that runs tools as sandboxed WebAssembly components.
+#[derive(Parser)]
+#[command(version, after_help = "TOOLCRIB_HOME=DIR keeps config.yaml, plugins/ and cache/ in DIR.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub sources: Sources,
+    /// Log more; twice for debugging
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = GLOBAL)]
+    verbose: u8,
+    /// Log only errors
+    #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = GLOBAL)]
+    quiet: bool,
+}
+
+const GLOBAL: &str = "Options of every command";
+
+impl Cli {
+    pub fn log_level(&self) -> Level {
+        match (self.quiet, self.verbose) {
+            (true, _) => Level::ERROR,
+            (_, 0) => Level::WARN,
+            (_, 1) => Level::INFO,
+            _ => Level::DEBUG,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Sources {
+    /// The config file, in place of the home's config.yaml
+    #[arg(short, long, global = true, value_name = "FILE", help_heading = GLOBAL)]
+    config: Option<PathBuf>,
+    /// Another plugin folder; may be repeated
+    #[arg(long, global = true, value_name = "DIR", help_heading = GLOBAL)]
+    plugins: Vec<PathBuf>,
+}
+
+impl Sources {
+    pub fn setup(&self) -> Result<Setup> {
+        Ok(Setup {
+            home: Home::locate()?,
+            config_file: self.config.as_ref().map(path::absolute).transpose()?,
+            plugin_folders: self.plugins.iter().map(path::absolute).collect::<std::io::Result<_>>()?,
+        })
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve the catalogue over MCP
+    Serve(Serve),
+    /// List every tool
+    Tools(Format),
+    /// Find the tools for a task
+    Search(Search),
+    /// Show what a tool does and takes
+    Describe(Describe),
+    /// Call a tool, and print its result as JSON
+    Call(Call),
+    /// Look at plugins
+    #[command(subcommand)]
+    Plugin(PluginCommand),
+    /// Check the config
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Print the version
+    Version(Format),
+}
+
+#[derive(Subcommand)]
+pub enum PluginCommand {
+    /// List the plugins, and say why any did not load
+    List(Format),
+    /// Show a component's roles, tools and the access that it asks for, or why it will not load
+    Inspect {
+        /// A .wasm file, builtin:NAME, or the name of an installed plugin
+        plugin: String,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ConfigCommand {
+    /// Check the config and the plugins' settings files, without starting anything
+    Validate,
+}
+
+#[derive(Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// How clients connect [default: stdio]
+    #[arg(short, long)]
+    pub transport: Option<TransportKind>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// What you want to do, in a few words
+    #[arg(required = true)]
+    pub query: Vec<String>,
+    /// The most tools to show, up to 100 [default: 20]
+    #[arg(short = 'n', long)]
+    pub limit: Option<u32>,
+    /// Search only this namespace
+    #[arg(long)]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Describe {
+    /// namespace:name
+    pub id: String,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Call {
+    /// namespace:name
+    pub id: String,
+    /// One JSON object, `-` to read it from stdin, or key=value pairs, typed by the tool's schema
+    #[arg(value_name = "JSON | KEY=VALUE")]
+    pub args: Vec<String>,
+    /// A CEL expression over `result`, whose value is printed instead
+    #[arg(long, value_name = "CEL")]
+    pub select: Option<String>,
+    /// Print the whole result of run_tool, an error too
+    #[arg(long)]
+    pub json: bool,
+}

@@ -1,0 +1,83 @@
+//! `tools`, `search` and `describe`.
+
+use serde_json::{Value, json};
+
+use super::Result;
+use super::arguments::{Describe, Format, Search};
+use super::print::{self, text};
+use super::shell::Shell;
+use crate::host::Setup;
+
+pub async fn tools(setup: Setup, format: &Format) -> Result {
+    let shell = Shell::open(setup)?;
+    shell.load(|_| true).await;
+    let (mut tools, mut cursor) = (Vec::new(), Value::Null);
+    loop {
+        let mut page = shell.ask("list_tools", json!({"limit": 100, "cursor": cursor}), format.json).await?;
+        tools.extend(items(&page["tools"]).cloned());
+        cursor = page["nextCursor"].take();
+        if cursor.is_null() {
+            return print_tools(&json!({"tools": tools}), format);
+        }
+    }
+}
+
+pub async fn search(setup: Setup, Search { query, limit, namespace, format }: &Search) -> Result {
+    let shell = Shell::open(setup)?;
+    shell.load(|_| true).await;
+    let input = json!({"query": query.join(" "), "limit": limit, "namespace": namespace});
+    print_tools(&shell.ask("search_tools", input, format.json).await?, format)
+}
+
+fn print_tools(result: &Value, format: &Format) -> Result {
+    match &result["tools"] {
+        _ if format.json => print::json(result),
+        tools if items(tools).next().is_none() => print::line("No tool matches."),
+        tools => print::table(
+            ["TOOL", "DESCRIPTION"],
+            items(tools).map(|it| [text(&it["id"]), text(&it["shortDescription"])]),
+        ),
+    }
+}
+
+pub async fn describe(setup: Setup, Describe { id, format }: &Describe) -> Result {
+    let shell = Shell::open(setup)?;
+    shell.load_for(id).await;
+    let described = shell.ask("describe_tool", json!({"tool_id": id, "detail_level": "full"}), format.json).await?;
+    if format.json {
+        return print::json(&described);
+    }
+
+    let (tool, info) = (&described["tool"], &described["schemaInfo"]);
+    print::paragraph(id)?;
+    print::paragraph(&text(&tool["description"]))?;
+    print::paragraph(&text(&described["notes"]))?;
+    let arguments = info["types"].as_object().into_iter().flatten().map(|(name, types)| {
+        let schema = &tool["inputSchema"]["properties"][name];
+        let choices = items(schema.get("enum").unwrap_or(types))
+            .map(|it| it.as_str().map_or_else(|| it.to_string(), String::from));
+        let default = match info["defaults"].get(name) {
+            _ if items(&info["required"]).any(|required| required == name) => "required".into(),
+            Some(default) => default.to_string(),
+            None => String::new(),
+        };
+        [name.clone(), choices.collect::<Vec<_>>().join("|"), default, text(&schema["description"])]
+    });
+    match arguments.collect::<Vec<_>>() {
+        none if none.is_empty() => print::line("It takes no named arguments.")?,
+        arguments => print::table(["ARGUMENT", "TYPE", "DEFAULT", "DESCRIPTION"], arguments)?,
+    }
+    for example in items(&described["examples"]) {
+        print::line("")?;
+        print::line(&format!("Example: {}", text(&example["title"])))?;
+        print::line(&format!("  args:   {}", example["args"]))?;
+        if example["resultHint"] != "" {
+            print::line(&format!("  result: {}", text(&example["resultHint"])))?;
+        }
+    }
+    Ok(())
+}
+
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}

@@ -1,0 +1,105 @@
+//! The meta-tools from the shell, for the commands that ask something and end.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde_json::Value;
+use toolcrib_core::{CallContext, Progress, Reply, Service, Step};
+use toolcrib_gateway::{Catalog, SourceState, SourceStatus};
+
+use super::stderr::Spinner;
+use super::{Failure, Result, print};
+use crate::host::{Host, Setup};
+
+/// How long a wait lasts before it is shown. Reading the cache takes less.
+const NOTICEABLE: Duration = Duration::from_millis(100);
+
+pub struct Shell {
+    pub host: Host,
+}
+
+impl Shell {
+    pub fn open(setup: Setup) -> Result<Self> {
+        let config = setup.read_config()?;
+        let mut options = config.gateway();
+        // `providers` is about what agents see. The operator's own commands always work.
+        options.disabled.clear();
+        Ok(Self { host: Host::new(setup, config, options)? })
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        self.host.gateway.catalog()
+    }
+
+    /// Unlike a client, a command waits for as long as loading takes.
+    pub async fn load(&self, wanted: impl Fn(&SourceStatus) -> bool) {
+        tokio::select! {
+            () = self.catalog().load(wanted) => {}
+            () = show_loading(self.catalog().clone()) => {}
+        }
+    }
+
+    /// Loads the source of the tool `id`. If there is none, loads all, so that one can be suggested.
+    pub async fn load_for(&self, id: &str) {
+        let is_own = |source: &SourceStatus| id.split_once(':').is_some_and(|(it, _)| it == source.namespace.as_str());
+        let has_own = self.catalog().sources().iter().any(is_own);
+        self.load(|source| !has_own || is_own(source)).await;
+    }
+
+    /// Calls a meta-tool, and shows its progress.
+    pub async fn call(&self, meta_tool: &str, input: Value) -> Result<Reply> {
+        let input = if let Value::Object(input) = input { input } else { Default::default() };
+        let call = async |context| self.host.gateway.call_tool(meta_tool, input, &context).await;
+        let (mut steps, mut spinner) = (pin!(CallContext::default().observe(call)), Spinner::default());
+        while let Some(step) = steps.next().await {
+            match step {
+                Step::Done(reply) => return reply.map_err(|refusal| Failure::Failed(refusal.0)),
+                Step::Progress(Progress::Advanced { done, total, message }) => {
+                    let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+                    spinner.show(&format!("{done}{total} {}", message.unwrap_or_default()));
+                }
+                Step::Progress(_) => {}
+            }
+        }
+        Err(Failure::Failed("the call ended without a result".into()))
+    }
+
+    /// A meta-tool's result. If it fails, that is the command's failure, which `json` also prints.
+    pub async fn ask(&self, meta_tool: &str, input: Value, json: bool) -> Result<Value> {
+        let reply = self.call(meta_tool, input).await?;
+        let (error, result) = (reply.error.clone(), Value::Object(reply.into_json()));
+        let Some(error) = error else { return Ok(result) };
+        if json {
+            print::json(&result)?;
+        }
+        Err(error.into())
+    }
+}
+
+/// Shows on a terminal which sources are being compiled, until it is dropped.
+pub async fn show_loading(catalog: Catalog) {
+    let (mut changes, mut spinner) = (catalog.changes(), Spinner::default());
+    tokio::time::sleep(NOTICEABLE).await;
+    loop {
+        let sources = catalog.sources();
+        let loading: Vec<_> =
+            sources.iter().filter(|it| it.state == SourceState::Loading).map(|it| &*it.id.name).collect();
+        match loading.as_slice() {
+            [] => spinner = Spinner::default(),
+            names => spinner.show(&format!("compiling {}", names.join(", "))),
+        }
+        // The catalogue is held here, so its signal cannot end.
+        let _ = changes.changed().await;
+    }
+}
+
+/// Shows on a terminal that `what` is being compiled, for as long as `work` takes.
+pub async fn while_compiling<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let (mut work, mut spinner) = (pin!(work), Spinner::default());
+    if let Ok(quick) = tokio::time::timeout(NOTICEABLE, &mut work).await {
+        return quick;
+    }
+    spinner.show(&format!("compiling {what}"));
+    work.await
+}

@@ -1,0 +1,108 @@
+//! Logs and the progress line, which share stderr.
+
+use std::fmt;
+use std::io::{self, Write as _};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use toolcrib_core::text::inert;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+/// How many lines may wait for stderr. More are dropped: a client that never reads our stderr must
+/// not be able to stall the server.
+const BACKLOG: usize = 4096;
+/// How long they may hold up the exit.
+const FLUSH: Duration = Duration::from_secs(1);
+
+/// Draws nothing unless stderr is a terminal.
+static PROGRESS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static DROPPED: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Log {
+    /// `None` is the end.
+    lines: SyncSender<Option<String>>,
+    finished: Receiver<()>,
+}
+
+impl Log {
+    /// Plugins' own lines are shown from `info` on, unless only errors are wanted.
+    pub fn install(level: Level) -> Self {
+        let (lines, waiting) = mpsc::sync_channel(BACKLOG);
+        let (writing, finished) = mpsc::channel();
+        thread::spawn(move || {
+            let _writing = writing;
+            for line in waiting.iter().map_while(|line| line) {
+                let _ = PROGRESS.suspend(|| match DROPPED.swap(0, Ordering::Relaxed) {
+                    0 => writeln!(io::stderr(), "{line}"),
+                    dropped => writeln!(io::stderr(), "{line}\nwarning: {dropped} lines of the log were dropped"),
+                });
+            }
+        });
+        let plugins = if level == Level::WARN { Level::INFO } else { level };
+        // Libraries are left out: what they log may hold arguments and headers.
+        let targets = Targets::new().with_target("toolcrib", level).with_target("plugin", plugins);
+        let subscriber = tracing_subscriber::registry().with(Lines(lines.clone())).with(targets);
+        // This fails only if there is one already.
+        let _ = tracing::subscriber::set_global_default(subscriber);
+        Self { lines, finished }
+    }
+
+    /// Unlike a log line, `message` may have several lines.
+    pub fn error(&self, message: &str) {
+        let lines: Vec<_> = message.lines().map(inert).collect();
+        send(&self.lines, format!("error: {}", lines.join("\n")));
+    }
+
+    pub fn finish(self) {
+        let _ = self.lines.try_send(None);
+        let _ = self.finished.recv_timeout(FLUSH);
+    }
+}
+
+fn send(lines: &SyncSender<Option<String>>, line: String) {
+    if lines.try_send(Some(line)).is_err() {
+        DROPPED.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+struct Lines(SyncSender<Option<String>>);
+
+impl<S: Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut line: String = match *event.metadata().level() {
+            Level::WARN => "warning:".into(),
+            level => format!("{}:", level.as_str().to_lowercase()),
+        };
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| line += &format!(" {value:?}"));
+        send(&self.0, inert(&line).into_owned());
+    }
+}
+
+/// A line that shows what is being waited for, from its first message until it is dropped.
+#[derive(Default)]
+pub struct Spinner(Option<ProgressBar>);
+
+impl Spinner {
+    pub fn show(&mut self, message: &str) {
+        let bar = self.0.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("the template is valid");
+            let bar = PROGRESS.add(ProgressBar::new_spinner().with_style(style));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar
+        });
+        bar.set_message(inert(message).into_owned());
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        self.0.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

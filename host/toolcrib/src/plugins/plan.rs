@@ -1,0 +1,177 @@
+//! Which plugins there should be, going by the config, the plugin folders and the built-ins.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use toolcrib_core::Namespace;
+use toolcrib_sandbox::Binary;
+
+use super::built_in;
+use crate::config::{Config, ConfigError, PluginSettings};
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// By name.
+    pub plugins: BTreeMap<String, Planned>,
+    /// Clashes, and folders that cannot be read.
+    pub warnings: Vec<String>,
+    /// Where a change could make for another plan.
+    pub inputs: BTreeSet<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Planned {
+    pub binary: Binary,
+    pub settings: PluginSettings,
+    /// It has none if its name is reserved, or another source's has a better claim.
+    pub namespace: Option<Namespace>,
+    pub fault: Option<Fault>,
+    rank: Rank,
+}
+
+/// Why a plugin cannot run as it is.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Fault {
+    /// Its settings file cannot be read, so `settings` are only the defaults.
+    Settings(ConfigError),
+    /// Something else.
+    Other(ConfigError),
+}
+
+impl Fault {
+    pub fn error(&self) -> &ConfigError {
+        let (Self::Settings(error) | Self::Other(error)) = self;
+        error
+    }
+}
+
+/// Who wins a clash: the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Config,
+    Folder,
+    BuiltIn,
+}
+
+/// The files in the plugin folders that bear one name, in the order of their folders.
+#[derive(Default)]
+struct Files {
+    components: Vec<PathBuf>,
+    settings: Vec<PathBuf>,
+}
+
+impl Plan {
+    /// `folders` come in their order of precedence. It reads settings files, and no component.
+    pub fn new(config: &Config, config_file: &Path, folders: &[PathBuf]) -> Self {
+        let mut plan = Self::default();
+        let mut files = plan.scan(folders, config_file);
+        for name in config.plugins.keys().map(String::as_str).chain(built_in::ON_BY_DEFAULT) {
+            files.entry(name.into()).or_default();
+        }
+        for (name, files) in files {
+            let in_config = config.plugins.get(&name).map(|settings| (config_file, settings));
+            let plugin = plan.choose(&name, &files, in_config);
+            plan.plugins.insert(name, plugin);
+        }
+        plan.assign_namespaces();
+        plan
+    }
+
+    fn scan(&mut self, folders: &[PathBuf], config_file: &Path) -> BTreeMap<String, Files> {
+        let (mut found, mut seen) = (BTreeMap::<_, Files>::new(), BTreeSet::new());
+        let config_file = fs::canonicalize(config_file).ok();
+        for folder in folders.iter().filter(|it| seen.insert(fs::canonicalize(it).unwrap_or_else(|_| it.into()))) {
+            self.inputs.insert(folder.clone());
+            let mut paths: Vec<_> = match fs::read_dir(folder) {
+                Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+                // The last is the home's own, which nobody asked for by name.
+                Err(cause) if cause.kind() == ErrorKind::NotFound && Some(folder) == folders.last() => continue,
+                Err(cause) => {
+                    self.warnings.push(format!("the plugin folder {} cannot be read: {cause}", folder.display()));
+                    continue;
+                }
+            };
+            paths.sort();
+            for path in paths {
+                let Some((name, extension)) = path.file_stem().zip(path.extension()) else { continue };
+                let name = name.to_string_lossy().into_owned();
+                match extension.to_ascii_lowercase().to_str() {
+                    // Editors and copying programs keep their scraps in hidden files.
+                    _ if name.starts_with('.') || !path.is_file() => continue,
+                    Some("wasm") => found.entry(name).or_default().components.push(path.clone()),
+                    Some("yaml" | "yml") if fs::canonicalize(&path).ok() != config_file => {
+                        found.entry(name).or_default().settings.push(path.clone());
+                    }
+                    _ => continue,
+                }
+                self.inputs.insert(path);
+            }
+        }
+        found
+    }
+
+    fn choose(&mut self, name: &str, files: &Files, in_config: Option<(&Path, &PluginSettings)>) -> Planned {
+        let (rank, file, settings) = match (in_config, files.settings.first()) {
+            (Some((file, settings)), _) => (Rank::Config, Some(file), Ok(settings.clone())),
+            (None, Some(file)) => (Rank::Folder, Some(file.as_path()), PluginSettings::read(file)),
+            (None, None) if files.components.is_empty() => (Rank::BuiltIn, None, Ok(PluginSettings::default())),
+            (None, None) => (Rank::Folder, None, Ok(PluginSettings::default())),
+        };
+        let mut fault = settings.clone().err().map(Fault::Settings);
+        let settings = settings.unwrap_or_default();
+        let mut fail = |error: ConfigError| {
+            fault.get_or_insert_with(|| Fault::Other(file.iter().fold(error, |error, file| error.in_file(file))));
+        };
+
+        let folder = file.and_then(Path::parent);
+        let beside = folder.unwrap_or(Path::new("")).join(format!("{name}.wasm"));
+        let named = settings.component.as_ref().zip(folder).map(|(component, folder)| component.resolve(folder));
+        let binary = (named.and_then(|named| named.map_err(&mut fail).ok()))
+            .or_else(|| (folder.is_some() && beside.is_file()).then(|| Binary::File(beside.clone())))
+            .or_else(|| files.components.first().cloned().map(Binary::File))
+            .or_else(|| built_in::named(name))
+            .unwrap_or(Binary::File(beside));
+        if let Binary::File(path) = &binary {
+            self.inputs.insert(path.clone());
+            if !path.exists() {
+                let missing = ConfigError::new(format!("there is no file {}", path.display()));
+                fail(missing.hint("put the plugin there, or name it with `component`"));
+            }
+        }
+
+        let components = files.components.iter().cloned().map(Binary::File);
+        let default = built_in::named(name).filter(|_| built_in::ON_BY_DEFAULT.contains(&name));
+        for loser in components.chain(default).filter(|other| *other != binary) {
+            self.warnings.push(format!("two plugins are called `{name}`: {binary} is used, and {loser} is not"));
+        }
+        for (winner, loser) in files.settings.iter().filter_map(|other| Some((file.filter(|it| it != other)?, other))) {
+            let (winner, loser) = (winner.display(), loser.display());
+            self.warnings.push(format!("plugin `{name}` has settings twice: {winner} is used, and {loser} is not"));
+        }
+        Planned { binary, settings, namespace: None, fault, rank }
+    }
+
+    /// Sources share a namespace only where the operator set `namespace`.
+    fn assign_namespaces(&mut self) {
+        let mut enabled: Vec<_> = self.plugins.iter_mut().filter(|(_, plugin)| !plugin.settings.disabled).collect();
+        enabled.sort_by_key(|(_, plugin)| plugin.rank);
+        let mut owners = BTreeMap::new();
+        for (name, plugin) in enabled {
+            let claimed = plugin.settings.namespace.clone().map(Ok).unwrap_or_else(|| {
+                let namespace = Namespace::new(name).map_err(|why| why.to_string())?;
+                match *owners.entry(namespace.clone()).or_insert(name) {
+                    owner if owner == name => Ok(namespace),
+                    owner => Err(format!("its namespace `{namespace}` clashes with that of plugin `{owner}`")),
+                }
+            });
+            match claimed {
+                Ok(namespace) => plugin.namespace = Some(namespace),
+                Err(why) => {
+                    plugin.fault = Some(Fault::Other(ConfigError::new(why).hint("rename it, or set `namespace`")))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A server on pipes, with a client that adds as little as it can.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::time::Duration;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A `TOOLCRIB_HOME` with these files in it.
+pub fn home(files: &[(&str, &[u8])]) -> TempDir {
+    let home = tempfile::tempdir().unwrap();
+    fs::create_dir(home.path().join("plugins")).unwrap();
+    files.iter().for_each(|(path, contents)| fs::write(home.path().join(path), contents).unwrap());
+    home
+}
+
+/// The params of a `tools/call`.
+pub fn run_tool(id: &str, args: Value) -> String {
+    json!({"name": "run_tool", "arguments": {"tool_id": id, "args": args}}).to_string()
+}
+
+pub struct Server {
+    child: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+    line: Vec<u8>,
+    last_id: u64,
+}
+
+impl Server {
+    pub fn bare() -> Self {
+        Self::start(Command::new(env::current_exe().unwrap()).arg(crate::bare::COMMAND))
+    }
+
+    pub fn toolcrib(home: &TempDir) -> Self {
+        Self::start(
+            Command::new(env!("CARGO_BIN_EXE_toolcrib")).args(["serve", "-q"]).env("TOOLCRIB_HOME", home.path()),
+        )
+    }
+
+    fn start(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (input, output) =
+            (child.stdin.take().unwrap(), BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()));
+        let mut server = Self { child, input, output, line: Vec::new(), last_id: 0 };
+        server.send(
+            "initialize",
+            r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}"#,
+        );
+        server.receive();
+        writeln!(server.input, r#"{{"jsonrpc":"2.0","method":"notifications/initialized"}}"#).unwrap();
+        server
+    }
+
+    pub fn send(&mut self, method: &str, params: &str) {
+        self.last_id += 1;
+        let line =
+            format!("{{\"jsonrpc\":\"2.0\",\"id\":{},\"method\":\"{method}\",\"params\":{params}}}\n", self.last_id);
+        self.input.write_all(line.as_bytes()).unwrap();
+    }
+
+    fn receive(&mut self) {
+        self.line.clear();
+        assert_ne!(self.output.read_until(b'\n', &mut self.line).unwrap(), 0, "the server has ended");
+    }
+
+    /// Whether the call succeeded. The answer is not parsed, which would take longer than the call.
+    pub fn call(&mut self, params: &str) -> bool {
+        self.send("tools/call", params);
+        self.receive();
+        self.line.ends_with(b"\"isError\":false}}\n")
+    }
+
+    pub fn succeed(&mut self, params: &str) {
+        assert!(self.call(params), "{}", String::from_utf8_lossy(&self.line));
+    }
+
+    pub fn resident_mib(&self) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).unwrap();
+        kib.trim().parse::<f64>().unwrap() / 1024.0
+    }
+
+    /// What its living threads have used.
+    pub fn cpu_time(&self) -> Duration {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        let stats = threads.map(|thread| fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap());
+        stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,61 @@
+//! A home to run the binary in, and a client to talk to it.
+
+mod client;
+mod guests;
+mod home;
+
+use std::time::{Duration, Instant};
+
+pub use client::Client;
+pub use guests::{guest, repository};
+pub use home::Home;
+use serde_json::Value;
+
+/// Only a test that is about to fail waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Waits for `condition` to hold.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, expected: &str) {
+    assert!(text.contains(expected), "expected {expected:?} in:\n{text}");
+}
+
+/// Checks an error's code and a part of its message.
+#[track_caller]
+pub fn assert_error(error: &Value, code: &str, mention: &str) {
+    assert_eq!(error["code"], code, "{error}");
+    assert_mentions(error["message"].as_str().unwrap(), mention);
+}
+
+/// Another version of a guest: the same component, except that it says `edition-2`.
+pub fn second_edition(component: &[u8]) -> Vec<u8> {
+    let mut patched = component.to_vec();
+    let at = component.windows(9).position(|it| it == b"edition-1").expect("the guest names its edition");
+    patched[at + 8] = b'2';
+    patched
+}
+
+/// The `id`s of a result's `tools`.
+pub fn ids(result: &Value) -> Vec<String> {
+    result["tools"].as_array().unwrap().iter().map(|tool| tool["id"].as_str().unwrap().into()).collect()
+}
+
+/// Whether a test that needs `part` can run. In CI it has to.
+pub fn have(part: &std::path::Path) -> bool {
+    let message = format!("{} is missing; tests/run installs it", part.display());
+    assert!(part.exists() || std::env::var_os("CI").is_none(), "{message}");
+    if !part.exists() {
+        // Written directly, since the test runner hides what a passing test prints.
+        std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {message}\n").as_bytes()).unwrap();
+    }
+    part.exists()
+}
