@@ -137,7 +137,7 @@ fn a_result_that_is_not_mcp_is_an_error() {
         "execution_failed",
         "no",
     );
-    for text in ["", "5", r#"{"structuredContent": NaN}"#, &"[".repeat(100_000)] {
+    for text in ["", "5", r#"{"value": 1}"#, r#"{"structuredContent": NaN}"#, &"[".repeat(100_000)] {
         assert_error(&raw(text).unwrap_err(), "execution_failed", "not the JSON object of an MCP tool result");
     }
 }

@@ -165,7 +165,7 @@ fn the_operator_filters_tags_and_documents_a_sources_tools() {
             namespace: my tools
             tags: [team]
             include: [e*, "my-tools:config"]
-            exclude: [environment, exit]
+            exclude: [environment, exit, count-calls]
             overrides:
               echo: {description: Repeats like a parrot., tags: [bird], notes: Loud., examples: [{title: Hi, args: {value: hi}}]}
               ekho: {notes: A typo.}
@@ -188,6 +188,7 @@ fn the_operator_filters_tags_and_documents_a_sources_tools() {
         [&full["tool"]["description"], &full["notes"], &full["examples"][0]["title"]],
         ["Repeats like a parrot.", "Loud.", "Hi"]
     );
+    client.await_log("`exclude` has `count-calls`, which fits no tool; did you mean `count_calls`?");
     client.await_log("no tool `ekho` to override; did you mean `echo`?");
 }
 
@@ -198,8 +199,11 @@ fn a_bad_definition_costs_only_its_own_tool() {
     let mut client = home.serve();
     assert_eq!(ids(&client.meta("list_tools", json!({"backend_name": "m"}))), ["m:a:b c", "m:good"]);
     assert_eq!(client.run("m:a:b c", json!({"n": 1})), Ok(json!({"n": 1})));
-    for warning in ["one of its tools is left out", "lists `good` twice", "the inputSchema of `m:a:b c` is not checked"]
-    {
+    for warning in [
+        "one of its tools is left out",
+        "lists `good` twice",
+        "the inputSchema of `m:a:b c` is checked only in part: at `/type`",
+    ] {
         client.await_log(warning);
     }
 }

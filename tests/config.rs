@@ -66,11 +66,10 @@ fn variables_expand_inside_values_after_parsing() {
           probe:
             disabled: ${OFF:-false}
             limits: {timeout: "${LIMIT:-1h30m}", output: 16 MB}
-            config: {set: "a ${TRICKY}", file: "${file:secrets/token}", literal: "$${TRICKY}", kept: [1, 1.5, true, null, "no"]}
+            config: {set: "a ${TRICKY}", file: "${file:secrets/token}", literal: "$${TRICKY}", kept: [1, 1.5, true, null, no, 010]}
     "#;
     let home = Home::new().with("probe").config(yaml).file("secrets/token", "t0ken\n").env("TRICKY", "x\ny: [${Z}");
-    let expected =
-        json!({"set": "a x\ny: [${Z}", "file": "t0ken", "literal": "${TRICKY}", "kept": [1, 1.5, true, null, "no"]});
+    let expected = json!({"set": "a x\ny: [${Z}", "file": "t0ken", "literal": "${TRICKY}", "kept": [1, 1.5, true, null, "no", "010"]});
     assert_eq!(home.run(&["call", "probe:config"]).json(), expected);
 }
 

@@ -14,6 +14,7 @@ fn a_line_that_cannot_be_used_is_answered_and_the_next_is_read() {
     let mut client = client.initialized();
     let huge =
         format!(r#"{{"method":"ping","params":{{"pad":"{}"}},"jsonrpc":"2.0","id":"big"}}"#, "x".repeat(32 << 20));
+    let busy = format!(r#"{{"jsonrpc":"2.0","id":"busy","method":"ping","params":[{}0]}}"#, "[0],".repeat(1 << 20));
     for (line, code, id, mention) in [
         (&b"\xff\xfe"[..], -32700, json!(null), "not valid JSON"),
         (br#"{"jsonrpc":"2.0","id":"cut","method":"#, -32700, json!("cut"), "not valid JSON"),
@@ -25,6 +26,7 @@ fn a_line_that_cannot_be_used_is_answered_and_the_next_is_read() {
             json!("bad"),
             "tools/call",
         ),
+        (busy.as_bytes(), -32600, json!("busy"), "2000000 values"),
         (huge.as_bytes(), -32600, json!("big"), "32 MiB"),
     ] {
         client.write([line, b"\r\n\n"].concat());

@@ -12,6 +12,7 @@ mod deadline;
 mod error;
 mod executor;
 mod id;
+pub mod json;
 mod output;
 mod progress;
 mod runner;

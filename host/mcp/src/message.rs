@@ -10,6 +10,7 @@ use rmcp::model::{
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use toolcrib_core::json::{MAX_VALUES, has_too_many_values};
 
 /// The most bytes in a message from a client.
 pub(crate) const MAX_MESSAGE: usize = 32 << 20;
@@ -29,6 +30,10 @@ impl From<Unreadable> for ServerJsonRpcMessage {
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Unreadable> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if has_too_many_values(bytes) {
+        let message = format!("the message holds more than {MAX_VALUES} values; send less in one call");
+        return Err(Unreadable { error: ErrorData::invalid_request(message, None), id: find_id(bytes) });
+    }
     if let Some(call) = parse_call(bytes) {
         return Ok(call);
     }

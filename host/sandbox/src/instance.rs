@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use toolcrib_core::{CallContext, Output, Result, ToolError};
+use serde_json::Value;
+use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError};
 use wasmtime::component::{ResourceTableError, Val};
 use wasmtime::{PoolConcurrencyLimitError, Store, Trap};
 use wasmtime_wasi::I32Exit;
 
 use crate::bindings::backend;
 use crate::capability::{Guest, Profile};
-use crate::limits::{Limits, MAX_HANDLES};
+use crate::limits::{Limits, MAX_HANDLES, parse_json};
 use crate::link::Linked;
 use crate::plain;
 use crate::sandbox::Sandbox;
@@ -100,9 +101,7 @@ impl Instance {
         };
         let text = self.survived(result)??;
         limits.check_output(text.len())?;
-        Output::from_mcp(serde_json::from_str(&text).map_err(|cause| {
-            ToolError::failed(format!("the plugin's result is not the JSON object of an MCP tool result: {cause}"))
-        })?)
+        read_result(&text)
     }
 
     fn backend(&mut self) -> Result<backend::Guest> {
@@ -113,6 +112,18 @@ impl Instance {
     fn survived<T>(&self, result: wasmtime::Result<T>) -> Result<T> {
         result.map_err(|fault| explain(fault, self.store.data()))
     }
+}
+
+fn read_result(text: &str) -> Result<Output> {
+    let not_mcp = |why: &dyn std::fmt::Display| {
+        ToolError::failed(format!("the plugin's result is not the JSON object of an MCP tool result: {why}"))
+    };
+    let result: JsonObject = parse_json(text)?.map_err(|why| not_mcp(&why))?;
+    let has_content = result.contains_key("structuredContent") || result.get("content").is_some_and(Value::is_array);
+    if !has_content && !result.contains_key("isError") {
+        return Err(not_mcp(&"it has neither `structuredContent` nor an array `content`"));
+    }
+    Output::from_mcp(result)
 }
 
 fn wrong_role() -> ToolError {

@@ -1,7 +1,9 @@
 //! What one instance may use.
 
 use bytesize::ByteSize;
+use serde::de::DeserializeOwned;
 use toolcrib_core::ToolError;
+use toolcrib_core::json::{MAX_VALUES, has_too_many_values};
 use wasmtime::ResourceLimiter;
 
 /// The native stack of a guest.
@@ -51,6 +53,17 @@ pub(crate) fn exceeded(key: &str, bytes: usize) -> ToolError {
     let message =
         format!("the plugin went past its {key} limit of {size}; ask for less, or have `limits.{key}` raised");
     ToolError::limit(key, message).with_detail("bytes", bytes)
+}
+
+/// Parses JSON from a guest, unless it has so many values that parsing would take too much memory.
+pub(crate) fn parse_json<T: DeserializeOwned>(text: &str) -> Result<serde_json::Result<T>, ToolError> {
+    if has_too_many_values(text.as_bytes()) {
+        return Err(ToolError::limit(
+            "output",
+            format!("the plugin's JSON holds more than {MAX_VALUES} values; ask for less"),
+        ));
+    }
+    Ok(serde_json::from_str(text))
 }
 
 /// Counts an instance's memories and tables. Going past a limit traps, so a guest cannot catch it,

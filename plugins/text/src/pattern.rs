@@ -29,7 +29,7 @@ pub struct Match {
 /// The syntax is that of RE2 and Rust: no look-around and no back-references. Flags go in the
 /// pattern: `(?i)` ignores case, `(?m)` lets `^` and `$` match at each line, and `(?s)` lets `.`
 /// match a line break.
-#[tool(read_only, open_world = false, tags("regex", "grep", "extract"))]
+#[tool(read_only, open_world = false, tags("regexp", "grep", "extract"))]
 #[example(
     title = "Extract a version",
     args = {"text": "tool v1.20", "pattern": r"v(?<major>\d+)\.(\d+)"},
@@ -73,7 +73,7 @@ pub struct Replaced {
 }
 
 /// Replaces the matches of a regular expression in a text.
-#[tool(read_only, open_world = false, tags("regex", "substitute"))]
+#[tool(read_only, open_world = false, tags("regexp", "substitute"))]
 #[example(
     title = "Reorder a date",
     args = {"text": "on 2026-03-01", "pattern": r"(\d+)-(\d+)-(\d+)", "replacement": "$3.$2.$1"},

@@ -33,7 +33,7 @@ impl From<ZonedDateTime> for Moment {
 }
 
 /// Gives the current date and time in a time zone.
-#[tool(read_only, open_world = false, tags("clock", "today"))]
+#[tool(read_only, open_world = false, tags("clock", "today", "day"))]
 #[example(title = "The time in Tokyo", args = {"timezone": "Asia/Tokyo"}, hint = "datetime, timezone, weekday, dst and unix")]
 fn now(
     /// An IANA name such as `Europe/Paris`, or an offset such as `+05:30`.

@@ -9,7 +9,7 @@ use toolcrib_sdk::{Error, Result};
 pub fn zone(name: &str) -> Result<TimeZone> {
     let name = name.trim();
     let offset = || name.starts_with(['+', '-']).then(|| DateTimeParser::new().parse_time_zone(name).ok())?;
-    TimeZone::get(name).ok().or_else(offset).ok_or_else(|| {
+    TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).or_else(offset).ok_or_else(|| {
         let city = format!("/{}", name.rsplit('/').next().unwrap_or(name).replace(' ', "_").to_lowercase());
         let hint = match tz::db().available().find(|known| known.as_str().to_lowercase().ends_with(&city)) {
             Some(known) => format!("did you mean `{known}`?"),

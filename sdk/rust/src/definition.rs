@@ -110,5 +110,23 @@ fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> Map<String, Value> {
 
 /// Reads a tool's arguments.
 pub fn read_args<T: DeserializeOwned>(args: &str) -> Result<T> {
-    serde_json::from_str(args).map_err(|cause| Error::invalid_input(format!("the arguments are not valid: {cause}")))
+    serde_json::from_str(args).or_else(|_| {
+        let mut args = serde_json::from_str(args)?;
+        make_whole_numbers_integers(&mut args);
+        serde_path_to_error::deserialize(args)
+            .map_err(|cause| Error::invalid_input(format!("the arguments are not valid: {cause}")))
+    })
+}
+
+/// To JSON Schema `3.0` is an integer, and to serde it is not.
+fn make_whole_numbers_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53)) {
+                *value = (whole as i64).into();
+            }
+        }
+    }
 }

@@ -20,7 +20,7 @@ struct Total {
 ///
 /// Overflow is an error.
 #[tool(name = "sum", title = "Sum", read_only, open_world = false, tags("maths"))]
-#[example(title = "Two", args = {"numbers": [1, 2]}, result = {"text": "3 kg"})]
+#[example(title = "Two", args = {"numbers": [1, 2.0]}, result = {"text": "3 kg"})]
 fn add(
     /// What to add.
     numbers: &[u8],
@@ -64,7 +64,7 @@ fn the_definition_comes_from_the_code() {
             "toolcrib/tags": ["maths"],
             "toolcrib/notes": "Overflow is an error.",
             "toolcrib/examples": [
-                {"title": "Two", "description": "", "args": {"numbers": [1, 2]}, "resultHint": r#"{"text":"3 kg"}"#},
+                {"title": "Two", "description": "", "args": {"numbers": [1, 2.0]}, "resultHint": r#"{"text":"3 kg"}"#},
             ],
         },
     });

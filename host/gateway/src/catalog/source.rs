@@ -65,10 +65,13 @@ impl SourceOptions {
         }
     }
 
-    fn admits(&self, name: &str) -> bool {
-        let id = ToolId::new(&self.namespace, name);
+    fn fits(&self, pattern: &Pattern, name: &str) -> bool {
         // A pattern without a colon is about names alone, or `note*` would take all of `notes`.
-        let fits = |pattern: &Pattern| pattern.matches(name) || pattern.has_colon() && pattern.matches(id.as_str());
+        pattern.matches(name) || pattern.has_colon() && pattern.matches(ToolId::new(&self.namespace, name).as_str())
+    }
+
+    fn admits(&self, name: &str) -> bool {
+        let fits = |pattern| self.fits(pattern, name);
         (self.include.is_empty() || self.include.iter().any(fits)) && !self.exclude.iter().any(fits)
     }
 
@@ -94,10 +97,7 @@ impl Source {
     /// The tools that the backend listed, as the operator wants them.
     pub(super) fn curate(&self, mut tools: Vec<Tool>) -> Vec<Tool> {
         let Self { id, options, .. } = self;
-        for name in options.overrides.keys().filter(|name| tools.iter().all(|tool| tool.name() != *name)) {
-            let hint = nearest(name, tools.iter().map(Tool::name)).map(|it| format!("; did you mean `{it}`?"));
-            tracing::warn!("{id} has no tool `{name}` to override{}", hint.unwrap_or_default());
-        }
+        self.warn_of_typos(&tools);
 
         let mut seen = HashSet::new();
         tools.retain(|tool| {
@@ -112,6 +112,20 @@ impl Source {
             tools.truncate(MAX_TOOLS);
         }
         tools.into_iter().map(|tool| options.document(tool)).collect()
+    }
+
+    /// A misspelled `exclude` would otherwise leave a tool callable, and nobody the wiser.
+    fn warn_of_typos(&self, tools: &[Tool]) {
+        let (Self { id, options, .. }, names) = (self, || tools.iter().map(Tool::name));
+        let hint = |word: &str| nearest(word, names()).map(|it| format!("; did you mean `{it}`?")).unwrap_or_default();
+        for name in options.overrides.keys().filter(|&name| names().all(|it| it != name)) {
+            tracing::warn!("{id} has no tool `{name}` to override{}", hint(name));
+        }
+        for (key, patterns) in [("include", &options.include), ("exclude", &options.exclude)] {
+            for pattern in patterns.iter().filter(|pattern| !names().any(|name| options.fits(pattern, name))) {
+                tracing::warn!("{id}: `{key}` has `{pattern}`, which fits no tool{}", hint(&pattern.to_string()));
+            }
+        }
     }
 }
 

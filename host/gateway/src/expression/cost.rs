@@ -11,8 +11,9 @@ use std::mem;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use cel::common::types::{self, CelBytes, CelInt, CelList, CelMap, CelOptional, CelString};
 use cel::common::value::{CowVal, Val};
-use cel::{Env, ExecutionError, IdedExpr};
+use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
+use super::functions;
 use super::json::Object;
 
 /// What any expression may spend: about a tenth of a second.
@@ -20,8 +21,6 @@ const BASE_BUDGET: usize = 1_000_000;
 /// What it may spend on top for each unit of its input's weight, enough for a few passes over it.
 const PASSES: usize = 24;
 const BYTES_PER_UNIT: usize = 16;
-/// `matches` compiles its pattern on every call.
-const REGEX_COST: usize = 200;
 
 /// `@pay(value, n)` charges the value's weight and `n` for each of its items, and gives it back.
 /// No expression can spell this name.
@@ -32,9 +31,8 @@ thread_local! {
     static BUDGET: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-pub(super) fn metered(mut env: Env) -> Env {
-    env.add_overload(PAY, PAY, vec![types::DYN_TYPE, types::INT_TYPE], pay).expect("the name is not taken");
-    env
+pub(super) fn metered(mut env: Env) -> Result<Env, DeclarationError> {
+    env.add_overload(PAY, PAY, vec![types::DYN_TYPE, types::INT_TYPE], pay).map(|()| env)
 }
 
 /// Runs `evaluate`. If it overspends, that is the outcome even where CEL would absorb the error.
@@ -44,14 +42,18 @@ pub(super) fn within_budget<T>(input_weight: usize, evaluate: impl FnOnce() -> T
     BUDGET.take().map(|_| result).ok_or_else(|| "it takes too much work; avoid nested loops and large copies".into())
 }
 
+pub(super) fn spend(units: usize) -> Result<(), ExecutionError> {
+    BUDGET.set(BUDGET.get().and_then(|budget| budget.checked_sub(units)));
+    BUDGET.get().map(drop).ok_or_else(|| ExecutionError::function_error(PAY, "over budget"))
+}
+
 fn pay<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    // First, since weighing is work too.
+    spend(0)?;
     let each = args.pop().and_then(|each| each.downcast_ref::<CelInt>().map(|each| *each.inner()));
-    let value = args.pop();
-    BUDGET.set(BUDGET.get().zip(value.as_ref()).and_then(|(budget, value)| {
-        let items = value.as_sizer().map_or(0, |sizer| *sizer.size().inner());
-        budget.checked_sub(weight(&**value))?.checked_sub(items.saturating_mul(each?).try_into().ok()?)
-    }));
-    BUDGET.get().and(value).ok_or_else(|| ExecutionError::function_error(PAY, "over budget"))
+    let (value, each) = args.pop().zip(each).ok_or_else(ExecutionError::missing_argument_or_target)?;
+    let items = value.as_sizer().map_or(0, |sizer| *sizer.size().inner());
+    spend(weight(&*value).saturating_add(items.saturating_mul(each) as usize)).map(|()| value)
 }
 
 /// Roughly what it costs to copy or compare `value`.
@@ -71,10 +73,9 @@ pub(super) fn weight(value: &dyn Val) -> usize {
     }
 }
 
-/// Makes `tree` pay its way, and gives what one pass over it costs, or `None` if it is deeper
-/// than `depth`.
-pub(super) fn instrument(tree: &mut IdedExpr, depth: u16) -> Option<usize> {
-    let depth = depth.checked_sub(1)?;
+/// Makes `tree` pay its way, and gives what one pass over it costs.
+pub(super) fn instrument(tree: &mut IdedExpr, depth: u16) -> Result<usize, String> {
+    let depth = depth.checked_sub(1).ok_or("it nests too deeply")?;
     let paid = |tree: &mut IdedExpr| {
         let cost = instrument(tree, depth);
         charge(tree, 0);
@@ -82,19 +83,21 @@ pub(super) fn instrument(tree: &mut IdedExpr, depth: u16) -> Option<usize> {
     };
     let below = match &mut tree.expr {
         Expr::Select(select) => instrument(&mut select.operand, depth)?,
-        Expr::List(list) => list.elements.iter_mut().map(paid).sum::<Option<_>>()?,
+        Expr::List(list) => list.elements.iter_mut().map(paid).sum::<Result<_, _>>()?,
         Expr::Map(map) => {
             let parts = map.entries.iter_mut().flat_map(|entry| match &mut entry.expr {
                 EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
                 EntryExpr::StructField(field) => vec![&mut field.value],
             });
-            parts.map(paid).sum::<Option<_>>()?
+            parts.map(paid).sum::<Result<_, _>>()?
         }
         Expr::Call(call) => {
-            let free = only_borrows(call);
-            let own = if call.func_name == "matches" { REGEX_COST } else { 0 };
+            functions::check(&call.func_name)?;
+            let (free, each) = (only_borrows(call), separator_weight(call)?);
             let parts = call.target.as_deref_mut().into_iter().chain(&mut call.args);
-            own + parts.map(|part| if free { instrument(part, depth) } else { paid(part) }).sum::<Option<usize>>()?
+            let cost = parts.map(|part| if free { instrument(part, depth) } else { paid(part) }).sum::<Result<_, _>>();
+            call.target.iter_mut().filter(|_| each > 0).for_each(|list| charge(list, each));
+            cost?
         }
         Expr::Comprehension(each) => {
             let body = instrument(&mut each.loop_cond, depth)? + instrument(&mut each.loop_step, depth)?;
@@ -104,7 +107,7 @@ pub(super) fn instrument(tree: &mut IdedExpr, depth: u16) -> Option<usize> {
         }
         _ => 0,
     };
-    Some(1 + below)
+    Ok(1 + below)
 }
 
 /// Whether a call takes the same time however large its arguments are. Adding to a macro's
@@ -113,6 +116,15 @@ fn only_borrows(call: &CallExpr) -> bool {
     let accumulates =
         matches!(call.args.first(), Some(IdedExpr { expr: Expr::Ident(name), .. }) if name.starts_with('@'));
     accumulates || [operators::INDEX, operators::CONDITIONAL].contains(&&*call.func_name)
+}
+
+/// `join` copies its separator for each item, so that has to be known beforehand.
+fn separator_weight(call: &CallExpr) -> Result<usize, String> {
+    match call.args.first().filter(|_| call.func_name == "join").map(|separator| &separator.expr) {
+        None => Ok(0),
+        Some(Expr::Literal(LiteralValue::String(separator))) => Ok(weight(separator)),
+        Some(_) => Err("the separator of `join` must be a string literal".into()),
+    }
 }
 
 fn charge(tree: &mut IdedExpr, each: usize) {

@@ -1,6 +1,7 @@
 //! CEL expressions over JSON, with a bound on their size and on what they may cost.
 
 mod cost;
+mod functions;
 mod json;
 
 use std::sync::{Arc, LazyLock};
@@ -15,7 +16,8 @@ const MAX_LENGTH: usize = 4096;
 /// How deeply an expression may nest, counting each operator and selection.
 const MAX_DEPTH: u16 = 48;
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(cost::metered(Env::stdlib())));
+static ENV: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(functions::environment().and_then(cost::metered).expect("no name is declared twice")));
 
 /// An expression that has parsed.
 pub(crate) struct Expression {
@@ -35,7 +37,7 @@ impl Expression {
                 Some(error) => format!("{} at column {}", error.msg, error.pos.1),
                 None => "it does not parse".into(),
             })?;
-        cost::instrument(&mut tree, MAX_DEPTH).ok_or_else(|| format!("it nests deeper than {MAX_DEPTH} levels"))?;
+        cost::instrument(&mut tree, MAX_DEPTH)?;
         Ok(Self { tree, source: source.into() })
     }
 
@@ -47,8 +49,9 @@ impl Expression {
             input_weight += cost::weight(&*value);
             context.add_variable_as_val(*name, value);
         }
-        let result = cost::within_budget(input_weight, || cel::Value::resolve_val(&self.tree, &context))?;
-        json::from_cel(&*result.map_err(|error| clip(&error.to_string(), 300).into_owned())?, &self.source)
+        let result = cost::within_budget(input_weight, || cel::Value::resolve_val(&self.tree, &context));
+        functions::end_evaluation();
+        json::from_cel(&*result?.map_err(|error| clip(&error.to_string(), 300).into_owned())?, &self.source)
     }
 }
 
@@ -75,6 +78,7 @@ mod tests {
             ("result.items[0].z + result.n", "9007199254740994".into()),
             ("{'second': size(result), 'first': has(result.x)}", r#"{"second":2,"first":false}"#.into()),
             ("'n' in result && result == result && result.?x.orValue(3) == 3", "true".into()),
+            ("'c,B,a'.lowerAscii().split(',').sort().slice(0, 2).join('+')", r#""a+b""#.into()),
             ("result.items.exists(i, string(i.z).matches('^9'))", "true".into()),
         ] {
             assert_eq!(evaluate(source, &result), Ok(expected), "{source}");
@@ -94,7 +98,8 @@ mod tests {
             "result.all(a, result.all(b, result.all(c, result.all(d, result.all(e, true)))))".into(),
             format!("['{}']{}", "x".repeat(2000), ".map(s, s + s + s + s)".repeat(16)),
             format!("[result]{}", ".map(l, [l, l, l, l])".repeat(16)),
-            "result.exists(a, result.exists(b, result.exists(c, 'x'.matches('(a|b){200}' + string(c)))))".into(),
+            "result.exists(a, result.exists(b, result.exists(c, 'x'.matches('(a|b){20}' + string(c)))))".into(),
+            format!("['{0}'].map(s, (s + s + s + s + s + s).split('').join('{0}'))", "x".repeat(1900)),
         ] {
             assert!(evaluate(&source, &result).unwrap_err().contains("too much work"), "{source}");
         }

@@ -121,10 +121,9 @@ impl MetaTool for RunTool {
 
         let mcp_result = (input.include_mcp_result == Some(true)).then(|| output.to_mcp());
         let attachments = output.attachments().cloned().collect();
-        let (structured, note) = match select.map(|select| select.evaluate(&[("result", &output.structured)])) {
+        let (structured, note) = match select {
+            Some(select) => selected(select, output.structured).await?,
             None => (output.structured, None),
-            Some(Ok(selected)) => (selected, None),
-            Some(Err(why)) => (output.structured, Some(format!("`select` failed, so this is the whole result: {why}"))),
         };
         Ok(RunOutput {
             structured,
@@ -136,6 +135,15 @@ impl MetaTool for RunTool {
             attachments,
         })
     }
+}
+
+/// On another thread, since an expression's budget is more than other clients should wait for.
+async fn selected(select: Expression, result: Value) -> Result<(Value, Option<String>)> {
+    let evaluate = move || match select.evaluate(&[("result", &result)]) {
+        Ok(selected) => (selected, None),
+        Err(why) => (result, Some(format!("`select` failed, so this is the whole result: {why}"))),
+    };
+    tokio::task::spawn_blocking(evaluate).await.map_err(ToolError::internal)
 }
 
 impl BackendRef {

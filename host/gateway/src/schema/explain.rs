@@ -31,7 +31,7 @@ pub(super) struct Explainer(Validator);
 impl Explainer {
     pub fn new(mut schema: Value) -> Option<Self> {
         add_tolls(&mut schema);
-        super::compile(schema, jsonschema::options().with_keyword(TOLL, |_, _, _| Ok(Box::new(Toll)))).ok().map(Self)
+        super::compile(schema, jsonschema::options().with_keyword(TOLL, |_, _, _| Ok(Box::new(Toll)))).0.map(Self)
     }
 
     /// Each fault's place, as a JSON pointer, and its description. `None` if the budget ran out.

@@ -12,6 +12,8 @@ use self::explain::Explainer;
 
 /// The most steps that a `pattern` with look-around or back-references may take.
 const MAX_BACKTRACKS: usize = 100_000;
+/// How many wrong keywords are left out of a schema before all of it is.
+const MAX_FLAWS: usize = 16;
 
 /// A tool's compiled schemas.
 pub(crate) struct Schemas {
@@ -27,15 +29,18 @@ struct Schema {
 }
 
 impl Schemas {
-    /// A schema that does not compile checks nothing, and a warning says so: its author's mistake
+    /// What does not compile checks nothing, and a warning says so: its author's mistake
     /// should not cost the caller the tool.
     pub fn compile(id: &ToolId, tool: &Tool) -> Self {
         let mut definition = tool.definition();
         let [input, output] = ["inputSchema", "outputSchema"].map(|key| {
             let schema = definition.swap_remove(key).filter(|schema| !schema.is_null())?;
-            let warn = |why: &_| tracing::warn!("the {key} of `{id}` is not checked: {why}");
-            let validator = compile(schema, jsonschema::options()).inspect_err(warn).ok()?;
-            Some(Schema { validator, source: (tool.clone(), key), explainer: OnceLock::new() })
+            let (validator, flaws) = compile(schema, jsonschema::options());
+            if let Some(first) = flaws.first() {
+                let extent = if validator.is_some() { "checked only in part" } else { "not checked" };
+                tracing::warn!("the {key} of `{id}` is {extent}: {first}");
+            }
+            Some(Schema { validator: validator?, source: (tool.clone(), key), explainer: OnceLock::new() })
         });
         Self { input, output }
     }
@@ -67,18 +72,38 @@ impl Schema {
     }
 }
 
-/// Compiles by the draft that the schema names, or else the newest one in which it is valid.
-fn compile(mut schema: Value, options: ValidationOptions<'_>) -> Result<Validator, String> {
+/// Compiles by the draft that the schema names, or else the newest one in which it is valid. Failing
+/// that, it leaves out the keywords that are wrong, and says where each was and why.
+fn compile(mut schema: Value, options: ValidationOptions<'_>) -> (Option<Validator>, Vec<String>) {
     let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
     let options = options.offline().should_validate_formats(false).with_pattern_options(patterns);
-    options.build(&schema).or_else(|first| {
-        if let Some(schema) = schema.as_object_mut() {
-            schema.shift_remove("$schema");
-        }
+    let mut flaws = Vec::new();
+    loop {
+        let first = match options.build(&schema) {
+            Ok(validator) => return (Some(validator), flaws),
+            Err(flaw) => flaw,
+        };
+        let mut unnamed = schema.clone();
+        unnamed.as_object_mut().map(|schema| schema.shift_remove("$schema"));
         let mut drafts = [Draft::Draft202012, Draft::Draft7, Draft::Draft4].into_iter();
-        let fallback = drafts.find_map(|draft| options.clone().with_draft(draft).build(&schema).ok());
-        fallback.ok_or_else(|| explain::describe(&first))
-    })
+        if let Some(validator) = drafts.find_map(|draft| options.clone().with_draft(draft).build(&unnamed).ok()) {
+            return (Some(validator), flaws);
+        }
+        let place = first.instance_path().as_str();
+        flaws.push(format!("at `{place}`, {}", explain::describe(&first)));
+        if flaws.len() > MAX_FLAWS || remove(&mut schema, place).is_none() {
+            return (None, flaws);
+        }
+    }
+}
+
+/// Removes the field at `pointer`, or the one that holds the item there.
+fn remove(schema: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, key) = pointer.rsplit_once('/')?;
+    match schema.pointer_mut(parent)? {
+        Value::Object(fields) => fields.shift_remove(&key.replace("~1", "/").replace("~0", "~")),
+        _ => remove(schema, parent),
+    }
 }
 
 #[cfg(test)]
@@ -119,6 +144,14 @@ mod tests {
         for schema in [json!({"type": "int"}), json!({"$ref": "http://127.0.0.1:1/schema"}), json!(7)] {
             assert_eq!(verdict(schema, json!({})), Ok(()));
         }
+    }
+
+    #[test]
+    fn a_wrong_keyword_leaves_the_others_in_force() {
+        let schema =
+            json!({"required": ["a"], "properties": {"b/c": {"type": "int", "required": true, "pattern": "("}}});
+        assert_eq!(verdict(schema.clone(), json!({"a": 1, "b/c": "x"})), Ok(()));
+        assert!(verdict(schema, json!({})).unwrap_err().message.contains(r#""a" is a required property"#));
     }
 
     #[test]

@@ -41,8 +41,9 @@ pub(super) struct Key {
 
 impl Node {
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
-        // In YAML 1.1, `no` and `on` are booleans, which surprises whoever uses them as names.
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        // In YAML 1.1, `no` and `on` are booleans, which surprises whoever uses them as names. And
+        // `01234` is a postcode sooner than a number.
+        let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
         serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
             let message = cause.render_with_formatter(&UserMessageFormatter);
             let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);

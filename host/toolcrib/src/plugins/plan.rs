@@ -99,7 +99,7 @@ impl Plan {
                 let name = name.to_string_lossy().into_owned();
                 match extension.to_ascii_lowercase().to_str() {
                     // Editors and copying programs keep their scraps in hidden files.
-                    _ if name.starts_with('.') || !path.is_file() => continue,
+                    _ if name.starts_with('.') || !path.is_file() && path.exists() => continue,
                     Some("wasm") => found.entry(name).or_default().components.push(path.clone()),
                     Some("yaml" | "yml") if fs::canonicalize(&path).ok() != config_file => {
                         found.entry(name).or_default().settings.push(path.clone());
@@ -139,6 +139,12 @@ impl Plan {
                 let missing = ConfigError::new(format!("there is no file {}", path.display()));
                 fail(missing.hint("put the plugin there, or name it with `component`"));
             }
+        }
+
+        if settings.disabled
+            && let Some(fault) = &fault
+        {
+            self.warnings.push(format!("plugin `{name}` is disabled, and would not load: {}", fault.error()));
         }
 
         let components = files.components.iter().cloned().map(Binary::File);

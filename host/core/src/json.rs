@@ -1,0 +1,38 @@
+//! A bound on JSON that its size in bytes does not give.
+
+/// The most values in one message or result. Parsed, each takes a hundred bytes or more, so a few
+/// megabytes of `[0],[0],…` would otherwise take gigabytes.
+pub const MAX_VALUES: usize = 2_000_000;
+
+/// Whether `text` has more than [`MAX_VALUES`] values. It need not be valid.
+pub fn has_too_many_values(text: &[u8]) -> bool {
+    text.len() > MAX_VALUES && count_values(text) > MAX_VALUES
+}
+
+/// Every value but the outermost follows a comma or an opening bracket.
+fn count_values(mut text: &[u8]) -> usize {
+    let mut count = 0;
+    loop {
+        let outside = memchr::memchr(b'"', text).unwrap_or(text.len());
+        count += text[..outside].iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        let Some(mut inside) = text.get(outside + 1..) else { return count };
+        text = loop {
+            match memchr::memchr2(b'"', b'\\', inside) {
+                Some(at) if inside[at] == b'"' => break &inside[at + 1..],
+                Some(at) if at + 2 <= inside.len() => inside = &inside[at + 2..],
+                _ => return count,
+            }
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn punctuation_inside_strings_does_not_count() {
+        assert_eq!(count_values(br#"{"a,[": [1, "\",{\\", 3]}"#), 4);
+        assert_eq!(count_values(br#"[1,"cut\"#), 2);
+    }
+}
