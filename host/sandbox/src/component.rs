@@ -80,6 +80,7 @@ fn from_cache(sandbox: &Sandbox, digest: blake3::Hash) -> Result<Option<Arc<Link
 
 async fn compile(sandbox: &Sandbox, binary: &Binary, digest: blake3::Hash) -> Result<(Arc<Outline>, Arc<Linked>)> {
     let turn = sandbox.0.compilations.clone().acquire_owned().await.map_err(ToolError::internal)?;
+    let _thrift = system::Thrift::begin();
     let (shared, file) = (sandbox.clone(), binary.clone());
     let (bytes, code) = unblock(move || {
         let _turn = turn;
@@ -106,7 +107,6 @@ async fn compile(sandbox: &Sandbox, binary: &Binary, digest: blake3::Hash) -> Re
             tracing::warn!("compiled code could not be cached, so the next start will compile it again: {cause}");
         }
         let code = from_cache(&sandbox, digest)?.unwrap_or(code);
-        system::release_free_memory();
         Ok((outline, code))
     })
     .await

@@ -5,6 +5,8 @@ use std::fs::{DirBuilder, Metadata};
 use std::io;
 use std::path::Path;
 
+use parking_lot::Mutex;
+
 /// Makes the current thread yield to the threads that answer clients.
 pub(crate) fn lower_thread_priority() {
     // Elsewhere, niceness belongs to the whole process.
@@ -12,13 +14,42 @@ pub(crate) fn lower_thread_priority() {
     let _ = rustix::process::nice(5);
 }
 
-/// Hands back the memory that compiling used, which glibc would keep for good.
-pub(crate) fn release_free_memory() {
+/// While one of these lives, memory that is freed goes back to the system. Compiling uses tens of
+/// megabytes on threads of its own, and glibc would otherwise keep them for good.
+pub(crate) struct Thrift(());
+
+static THRIFTS: Mutex<usize> = Mutex::new(0);
+
+impl Thrift {
+    pub fn begin() -> Self {
+        let mut count = THRIFTS.lock();
+        *count += 1;
+        keep_free_memory(256 << 10);
+        Self(())
+    }
+}
+
+impl Drop for Thrift {
+    fn drop(&mut self) {
+        let mut count = THRIFTS.lock();
+        *count -= 1;
+        if *count == 0 {
+            // As much as glibc would come to keep by itself, so that large calls reuse their buffers.
+            keep_free_memory(32 << 20);
+        }
+    }
+}
+
+/// Hands back what is free now, and from now on keeps blocks of up to `bytes`.
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+fn keep_free_memory(bytes: i32) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[expect(unsafe_code)]
-    // SAFETY: `malloc_trim` takes the allocator's own locks, and touches only memory that is free.
+    // SAFETY: these take the allocator's own locks, and touch only its settings and free memory.
     unsafe {
         libc::malloc_trim(0);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, bytes);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * bytes);
     }
 }
 
