@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const BUILT_INS: [&str; 2] = ["text", "time"];
+const BUILT_INS: [&str; 5] = ["fetch", "files", "openapi", "text", "time"];
 const TARGET: &str = "wasm32-wasip2";
 /// Names a folder that has `NAME.wasm` for each built-in, for builds that cannot make them.
 const PREBUILT: &str = "TOOLCRIB_PREBUILT_PLUGINS";
@@ -59,7 +59,7 @@ fn build(out: &Path) -> Result<PathBuf> {
     let profiles = out.ancestors().find(|dir| dir.ends_with("build")).and_then(|build| build.parent()?.parent());
     let target_dir = profiles.unwrap_or(out).join("guests");
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.current_dir(&root).args(["build", "--locked", "--profile", "guest", "--target", TARGET]);
+    cargo.current_dir(&root).args(["build", "--quiet", "--locked", "--profile", "guest", "--target", TARGET]);
     cargo.arg("--target-dir").arg(&target_dir).args(BUILT_INS.map(|name| format!("--package=toolcrib-plugin-{name}")));
     // These are meant for the host, or for clippy.
     for variable in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {

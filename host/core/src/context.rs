@@ -1,14 +1,18 @@
 //! What travels with a call.
 
 use std::future::pending;
-use std::sync::Arc;
+use std::iter;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::Stream;
 use tokio::sync::mpsc;
 
 use crate::progress::observe;
-use crate::{CancellationToken, Deadline, Pause, Progress, Result, Scope, Step, ToolError};
+use crate::{
+    CancellationToken, Deadline, Pause, Progress, Result, Scope, SourceId, Step, Tool, ToolError, ToolId, Toolbox,
+};
 
 /// On whose behalf a call is made.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -35,12 +39,25 @@ pub struct CallContext {
     deadline: Option<Deadline>,
     listener: Option<mpsc::Sender<Progress>>,
     streams: bool,
+    frame: Option<Arc<Frame>>,
+}
+
+/// A tool that is running, and so may call others.
+#[derive(Debug)]
+struct Frame {
+    source: SourceId,
+    /// The tool that called it.
+    parent: Option<Arc<Frame>>,
+    /// Weak, since the toolbox owns the tools that are handed this.
+    toolbox: Weak<dyn Toolbox>,
+    /// How many calls tools have made, in all, on behalf of the request.
+    nested_calls: Arc<AtomicUsize>,
 }
 
 impl CallContext {
     /// The context of a request from outside: the whole catalogue, and no deadline yet.
     pub fn new(caller: Caller, cancel: CancellationToken) -> Self {
-        Self { caller, scope: Scope::default(), cancel, deadline: None, listener: None, streams: false }
+        Self { caller, scope: Scope::default(), cancel, deadline: None, listener: None, streams: false, frame: None }
     }
 
     /// On whose behalf the call is made.
@@ -60,9 +77,44 @@ impl CallContext {
 
     /// Hides every tool that does not pass `rule`.
     #[must_use]
-    pub fn narrowed(mut self, rule: impl Fn(&crate::ToolId, &crate::Tool) -> bool + Send + Sync + 'static) -> Self {
+    pub fn narrowed(mut self, rule: impl Fn(&ToolId, &Tool) -> bool + Send + Sync + 'static) -> Self {
         self.scope = self.scope.narrow(rule);
         self
+    }
+
+    /// The context for a tool of `source`, which reaches other tools through `toolbox`.
+    #[must_use]
+    pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
+        let parent = self.frame.take();
+        let nested_calls = parent.as_ref().map_or_else(Arc::default, |parent| parent.nested_calls.clone());
+        Self { frame: Some(Arc::new(Frame { source, parent, toolbox, nested_calls })), ..self }
+    }
+
+    /// The way to other tools, and the context to take there. Only a running tool has one.
+    pub fn toolbox(&self) -> Option<(Arc<dyn Toolbox>, Self)> {
+        // Progress is the running tool's to report, not that of those which it calls.
+        Some((self.frame.as_ref()?.toolbox.upgrade()?, Self { listener: None, ..self.clone() }))
+    }
+
+    /// How many tools are running in this context, each called by the one before.
+    pub fn depth(&self) -> usize {
+        self.frames().count()
+    }
+
+    /// Whether the running tool's source is also that of a tool which is waiting for it.
+    pub fn is_reentrant(&self) -> bool {
+        let mut sources = self.frames().map(|frame| &frame.source);
+        sources.next().is_some_and(|own| sources.any(|other| other == own))
+    }
+
+    /// Counts one more call by a tool, and says how many the request has now seen. For a call from
+    /// outside, that is none.
+    pub fn count_nested_call(&self) -> usize {
+        self.frame.as_ref().map_or(0, |frame| frame.nested_calls.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    fn frames(&self) -> impl Iterator<Item = &Frame> {
+        iter::successors(self.frame.as_deref(), |frame| frame.parent.as_deref())
     }
 
     /// Allows at most `limit` from now.

@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
 use crate::{
-    BackendKind, CallContext, JsonObject, Output, Result, SourceId, Step, Tool, ToolError, ToolId, async_trait,
+    BackendKind, CallContext, JsonObject, Output, Result, SourceId, Step, Summary, Tool, ToolError, ToolId, async_trait,
 };
 
 /// A request to run a tool.
@@ -77,6 +77,23 @@ pub trait Runner: Send + Sync + 'static {
         }
         Ok(context.streaming().observe(|context| async move { self.run(call, &context).await }).boxed())
     }
+}
+
+/// The catalogue as a running tool sees it, through [`CallContext::toolbox`]. Each method keeps
+/// within the context's scope.
+#[async_trait]
+pub trait Toolbox: Send + Sync {
+    /// As [`Runner::run`].
+    async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome>;
+
+    /// The best matches for `query`.
+    async fn search(&self, query: &str, limit: usize, context: &CallContext) -> Result<Vec<Summary>>;
+
+    /// The namespaces that have tools, sorted.
+    async fn namespaces(&self, context: &CallContext) -> Result<Vec<String>>;
+
+    /// All that is known of a tool, as `describe_tool` gives it.
+    async fn describe(&self, tool_id: &str, context: &CallContext) -> Result<JsonObject>;
 }
 
 /// A call whose tool has been found and whose arguments are valid.

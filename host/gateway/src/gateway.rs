@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -32,6 +32,8 @@ pub struct GatewayOptions {
     pub version: String,
     /// The time limit of a call whose source sets none.
     pub timeout: Duration,
+    /// How many calls tools may make on behalf of one request.
+    pub max_tool_calls: usize,
     /// The [meta-tools](crate::META_TOOLS) that are switched off.
     pub disabled: BTreeSet<String>,
     /// What stands around every call, outermost first.
@@ -46,6 +48,7 @@ impl Default for GatewayOptions {
             name: "toolcrib".into(),
             version: env!("CARGO_PKG_VERSION").into(),
             timeout: Duration::from_secs(30),
+            max_tool_calls: 64,
             disabled: BTreeSet::new(),
             middleware: Vec::new(),
             docs: Arc::new(SourceDocs),
@@ -67,12 +70,18 @@ pub struct Gateway {
 
 impl Gateway {
     /// A gateway whose catalogue holds only `local:ping`.
-    pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Self {
-        let GatewayOptions { name, version, timeout, disabled, middleware, docs } = options;
+    pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Arc<Self> {
+        let GatewayOptions { name, version, timeout, max_tool_calls, disabled, middleware, docs } = options;
         let catalog = Catalog::default();
         catalog.insert([local::source()]);
-        Self {
-            runner: Arc::new(Pipeline { catalog: catalog.clone(), middleware, timeout }),
+        Arc::new_cyclic(|gateway: &Weak<Self>| Self {
+            runner: Arc::new(Pipeline {
+                catalog: catalog.clone(),
+                middleware,
+                timeout,
+                max_tool_calls,
+                toolbox: gateway.clone(),
+            }),
             catalog,
             searcher: Searcher::new(index),
             docs,
@@ -80,7 +89,7 @@ impl Gateway {
             name,
             version,
             first_listing: OnceCell::new(),
-        }
+        })
     }
 
     /// Where sources are added and removed.
@@ -95,7 +104,8 @@ impl Gateway {
 
     /// The catalogue, for a listing or a search. The first of these waits for sources to load, and
     /// later ones take what there is.
-    pub(crate) async fn listing(&self) -> Arc<Snapshot> {
+    pub(crate) async fn listing(&self, context: &CallContext) -> Arc<Snapshot> {
+        let _pause = context.pause();
         self.catalog.start(|_| true);
         let wait = || tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(|_| true)).map(drop);
         self.first_listing.get_or_init(wait).await;

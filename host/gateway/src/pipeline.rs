@@ -4,17 +4,20 @@
 //! resolve within the scope → validate arguments → middleware → backend, under deadline → validate result
 //! ```
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
 use toolcrib_core::{
     Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, ResolvedCall, Result, Runner,
-    ToolError, async_trait,
+    ToolError, Toolbox, async_trait,
 };
 
 use crate::catalog::{Catalog, Route};
+
+/// How many tools may be running, each called by the one before.
+const MAX_DEPTH: usize = 8;
 
 pub(crate) struct Pipeline {
     pub catalog: Catalog,
@@ -22,12 +25,17 @@ pub(crate) struct Pipeline {
     pub middleware: Vec<Arc<dyn Middleware>>,
     /// For a call whose source sets no limit.
     pub timeout: Duration,
+    /// How many calls tools may make on behalf of one request.
+    pub max_tool_calls: usize,
+    /// What a running tool is given to call others through.
+    pub toolbox: Weak<dyn Toolbox>,
 }
 
 #[async_trait]
 impl Runner for Pipeline {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
         let Call { tool_id, args, source, .. } = call;
+        self.check_nesting(context).map_err(|error| error.during("resolve"))?;
         let routes = self.catalog.resolve(&tool_id, &source, context).await?;
 
         let args = Value::Object(args);
@@ -47,6 +55,17 @@ impl Runner for Pipeline {
 }
 
 impl Pipeline {
+    fn check_nesting(&self, context: &CallContext) -> Result<()> {
+        if context.depth() >= MAX_DEPTH {
+            return Err(ToolError::limit("depth", format!("tools may call each other only {MAX_DEPTH} deep")));
+        }
+        if context.count_nested_call() > self.max_tool_calls {
+            let message = format!("tools may make only {} calls for one request; do less in one", self.max_tool_calls);
+            return Err(ToolError::limit("tool_calls", message));
+        }
+        Ok(())
+    }
+
     async fn attempt(&self, route: &Route, args: &Value, context: &CallContext) -> Result<Output> {
         route.schemas().check_input(args).map_err(|error| error.during("validate_input"))?;
         let args = args.as_object().ok_or_else(|| ToolError::internal("arguments that are no object"))?;
@@ -65,7 +84,8 @@ impl Pipeline {
                 .await
                 .map_err(|error| error.during("load"))?;
         }
-        let context = context.clone().with_timeout(source.options.timeout.unwrap_or(self.timeout));
+        let context = context.clone().entering(source.id.clone(), self.toolbox.clone());
+        let context = context.with_timeout(source.options.timeout.unwrap_or(self.timeout));
         let output = context.bound(source.backend.call(route.tool.name(), args, &context)).await?;
         route.schemas().check_output(&output.structured).map_err(|error| error.during("validate_output"))?;
         Ok(output)

@@ -18,13 +18,13 @@ pub(crate) const MAX_MESSAGE: usize = 32 << 20;
 /// Why a message is not passed on, and the ID to answer under, if one could be found.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Unreadable {
-    pub error: ErrorData,
+    pub error: Box<ErrorData>,
     pub id: Option<RequestId>,
 }
 
 impl From<Unreadable> for ServerJsonRpcMessage {
     fn from(Unreadable { error, id }: Unreadable) -> Self {
-        Self::error(error, id)
+        Self::error(*error, id)
     }
 }
 
@@ -32,7 +32,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Unreadable> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if has_too_many_values(bytes) {
         let message = format!("the message holds more than {MAX_VALUES} values; send less in one call");
-        return Err(Unreadable { error: ErrorData::invalid_request(message, None), id: find_id(bytes) });
+        return Err(Unreadable { error: ErrorData::invalid_request(message, None).into(), id: find_id(bytes) });
     }
     if let Some(call) = parse_call(bytes) {
         return Ok(call);
@@ -50,13 +50,16 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Unreadable> {
             }
         },
     };
-    Err(Unreadable { error, id })
+    Err(Unreadable { error: error.into(), id })
 }
 
 /// The answer to a message past [`MAX_MESSAGE`], of which only the two ends were kept.
 pub(crate) fn too_large(head: &[u8], tail: &[u8]) -> Unreadable {
     let message = format!("the message is larger than the limit of {} MiB; send less in one call", MAX_MESSAGE >> 20);
-    Unreadable { error: ErrorData::invalid_request(message, None), id: leading_id(head).or_else(|| trailing_id(tail)) }
+    Unreadable {
+        error: ErrorData::invalid_request(message, None).into(),
+        id: leading_id(head).or_else(|| trailing_id(tail)),
+    }
 }
 
 /// Reads a plain `tools/call` in one pass. rmcp's own types buffer a message and then try each kind

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError};
-use wasmtime::component::{ResourceTableError, Val};
-use wasmtime::{PoolConcurrencyLimitError, Store, Trap};
-use wasmtime_wasi::I32Exit;
+use wasmtime::Store;
+use wasmtime::component::Val;
 
 use crate::bindings::backend;
 use crate::capability::{Guest, Profile};
+use crate::fault::explain;
 use crate::limits::{Limits, MAX_HANDLES, parse_json};
 use crate::link::Linked;
 use crate::plain;
@@ -23,40 +25,71 @@ pub(crate) enum Request {
     Plain { function: plain::Function, args: Vec<Val> },
 }
 
+/// All that an instance is made from. It borrows nothing, so it can be handed to the scheduler.
+pub(crate) struct Recipe {
+    pub code: Arc<Linked>,
+    pub profile: Arc<Profile>,
+    pub context: CallContext,
+    pub stdin: Option<Bytes>,
+}
+
+impl Recipe {
+    pub fn new(code: &Arc<Linked>, profile: &Arc<Profile>, context: &CallContext) -> Self {
+        Self { code: code.clone(), profile: profile.clone(), context: context.clone(), stdin: None }
+    }
+
+    /// Has `work` done by an instance of its own, within the context's time.
+    pub async fn run_once<T, F>(self, sandbox: &Sandbox, work: impl FnOnce(Instance) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let context = self.context.clone();
+        let run = async {
+            let place = sandbox.0.places.for_call(&context).await?;
+            sandbox.0.scheduler.run(async move { work(self.instantiate(place).await?).await }).await
+        };
+        context.bound(run).await
+    }
+
+    pub async fn instantiate(self, place: OwnedSemaphorePermit) -> Result<Instance> {
+        let Self { code, profile, context, stdin } = self;
+        let fuel = copy_limit(&profile.settings.limits, !code.functions.is_empty());
+        let mut store = Store::new(code.pre.engine(), Guest::new(profile, context, stdin)?);
+        store.limiter(|guest| &mut guest.meter);
+        store.set_hostcall_fuel(fuel);
+        store.set_max_component_handles(2 * MAX_HANDLES);
+        Scheduler::begin_slice(&mut store);
+        let instance = code.pre.instantiate_async(&mut store).await.map_err(|fault| explain(fault, store.data()))?;
+        Ok(Instance { store, instance, code, has_trapped: false, _place: place })
+    }
+}
+
 pub(crate) struct Instance {
     store: Store<Guest>,
     instance: wasmtime::component::Instance,
     code: Arc<Linked>,
-    /// After the store, so that the slot is free again before the next call is let in.
-    _admitted: tokio::sync::OwnedSemaphorePermit,
+    has_trapped: bool,
+    /// After the store, so that the pool has the slot back before the next call is let in.
+    _place: OwnedSemaphorePermit,
 }
 
 impl Instance {
-    /// The future borrows nothing, so that it can be handed to the scheduler.
-    pub fn new(
-        sandbox: &Sandbox,
-        code: &Arc<Linked>,
-        profile: &Arc<Profile>,
-        context: &CallContext,
-    ) -> impl Future<Output = Result<Self>> + use<> {
-        let (sandbox, code, profile, context) = (sandbox.clone(), code.clone(), profile.clone(), context.clone());
-        async move {
-            let admitted = sandbox.0.admission.enter().await?;
-            let fuel = copy_limit(&profile.settings.limits, !code.functions.is_empty());
-            let mut store = Store::new(&sandbox.0.engine, Guest::new(profile, context)?);
-            store.limiter(|guest| &mut guest.meter);
-            store.set_hostcall_fuel(fuel);
-            store.set_max_component_handles(2 * MAX_HANDLES);
-            Scheduler::begin_slice(&mut store);
-            let instance =
-                code.pre.instantiate_async(&mut store).await.map_err(|fault| explain(fault, store.data()))?;
-            Ok(Self { store, instance, code, _admitted: admitted })
-        }
+    /// Ends a call, and gives the instance back if it can serve another.
+    pub fn suspend(mut self) -> Option<Self> {
+        self.store.data_mut().begin_call(CallContext::default());
+        (!self.has_trapped).then_some(self)
+    }
+
+    pub fn resume(mut self, context: CallContext) -> Self {
+        self.store.data_mut().begin_call(context);
+        Scheduler::begin_slice(&mut self.store);
+        self
     }
 
     /// The manifest, the fixed tools and the languages, as far as the plugin has them.
-    pub async fn describe(&mut self) -> Result<(Option<String>, Vec<String>, Vec<String>)> {
-        let Self { store, instance, code, .. } = self;
+    pub async fn describe(mut self) -> Result<(Option<String>, Vec<String>, Vec<String>)> {
+        let Self { store, instance, code, .. } = &mut self;
         let ask = async {
             let mut answers = (None, Vec::new(), Vec::new());
             if let Some(role) = &code.roles.manifest {
@@ -70,20 +103,28 @@ impl Instance {
             }
             Ok(answers)
         };
-        ask.await.map_err(|fault| explain(fault, self.store.data()))
+        let answers = ask.await;
+        self.survived(answers)
     }
 
-    pub async fn list_backend_tools(&mut self) -> Result<Vec<backend::Tool>> {
+    pub async fn list_backend_tools(mut self) -> Result<Vec<backend::Tool>> {
         let listed = self.backend()?.call_list_tools(&mut self.store).await;
-        Ok(self.survived(listed)??)
+        let listed = self.survived(listed).and_then(|listed| Ok(listed?));
+        self.store.data().incidents.judge(listed)
     }
 
-    pub async fn check_backend_health(&mut self) -> Result<()> {
+    pub async fn check_backend_health(mut self) -> Result<()> {
         let health = self.backend()?.call_health(&mut self.store).await;
-        Ok(self.survived(health)??)
+        let health = self.survived(health).and_then(|health| Ok(health?));
+        self.store.data().incidents.judge(health)
     }
 
     pub async fn call(&mut self, request: Request) -> Result<Output> {
+        let output = self.dispatch(request).await;
+        self.store.data().incidents.judge(output)
+    }
+
+    async fn dispatch(&mut self, request: Request) -> Result<Output> {
         let limits = self.store.data().profile.settings.limits;
         let result = match request {
             Request::Provider { name, args } => {
@@ -109,7 +150,8 @@ impl Instance {
         self.survived(backend)
     }
 
-    fn survived<T>(&self, result: wasmtime::Result<T>) -> Result<T> {
+    fn survived<T>(&mut self, result: wasmtime::Result<T>) -> Result<T> {
+        self.has_trapped |= result.is_err();
         result.map_err(|fault| explain(fault, self.store.data()))
     }
 }
@@ -134,36 +176,4 @@ fn wrong_role() -> ToolError {
 fn copy_limit(limits: &Limits, is_plain: bool) -> usize {
     let text = limits.output.max(Limits::default().output).saturating_add(1 << 20);
     text.saturating_add(if is_plain { plain::MAX_ITEMS * size_of::<Val>() } else { 0 })
-}
-
-/// Why the guest stopped, in its caller's terms.
-fn explain(fault: wasmtime::Error, guest: &Guest) -> ToolError {
-    if let Some(ours) = fault.downcast_ref::<ToolError>() {
-        return ours.clone();
-    }
-    if fault.is::<PoolConcurrencyLimitError>() {
-        return ToolError::limit("concurrency", "too many plugins are running; try again shortly").before_start();
-    }
-    // wasmtime has no public type for running out of host-call fuel.
-    let cause = fault.root_cause().to_string();
-    if cause.contains("fuel allocated for hostcalls") {
-        return guest.profile.settings.limits.output_exceeded();
-    }
-    if matches!(fault.downcast_ref(), Some(ResourceTableError::Full)) {
-        return ToolError::limit(
-            "handles",
-            format!("the plugin held more than {MAX_HANDLES} files, streams and other handles"),
-        );
-    }
-    let what = match (fault.downcast_ref(), fault.downcast_ref()) {
-        (Some(Trap::StackOverflow), _) => {
-            return ToolError::limit("stack", "the plugin recursed past the limit of its stack");
-        }
-        (_, Some(I32Exit(status))) => format!("exited with status {status} before it returned"),
-        _ => format!("trapped: {}", cause.trim_start_matches("wasm trap: ")),
-    };
-    match guest.log.last_words() {
-        Some(words) => ToolError::failed(format!("the plugin {what}. Its stderr ends: {words}")),
-        None => ToolError::failed(format!("the plugin {what}")),
-    }
 }

@@ -1,8 +1,9 @@
-//! Runs plugins: WebAssembly components, each call in a fresh instance that can reach nothing.
+//! Runs plugins: WebAssembly components, each call in an instance that reaches only what is granted.
 //!
-//! This crate owns wasmtime. It reads plugin files, and reads and writes the compile cache. It knows
-//! neither the catalogue nor config files: a [`Plugin`] is a [`Backend`](toolcrib_core::Backend),
-//! and is handed its [`Settings`].
+//! This crate owns wasmtime. It reads plugin files, reads and writes the compile cache, and opens
+//! granted folders. The network, storage and other tools it reaches only through the traits of
+//! `toolcrib-core`. It knows neither the catalogue nor config files: a [`Plugin`] is a
+//! [`Backend`](toolcrib_core::Backend), and is handed its [`Settings`].
 
 mod admission;
 mod binary;
@@ -11,7 +12,9 @@ mod cache;
 mod capability;
 mod component;
 mod engine;
+mod fault;
 mod instance;
+mod kept;
 mod limits;
 mod link;
 mod outline;
@@ -19,10 +22,12 @@ mod plain;
 mod plugin;
 mod sandbox;
 mod scheduler;
+mod settings;
 mod system;
 
 pub use binary::Binary;
 pub use limits::Limits;
 pub use outline::{Manifest, Outline, Role};
-pub use plugin::{Plugin, Settings};
+pub use plugin::Plugin;
 pub use sandbox::Sandbox;
+pub use settings::{FolderGrant, Grants, Settings};

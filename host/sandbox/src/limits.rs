@@ -1,4 +1,6 @@
-//! What one instance may use.
+//! What a plugin may use.
+
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
@@ -17,7 +19,7 @@ pub(crate) const MAX_TABLES: u32 = 48;
 /// The elements of all its tables together.
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
 /// The files, streams and other resources that an instance holds at once.
-pub(crate) const MAX_HANDLES: usize = 512;
+pub(crate) const MAX_HANDLES: usize = 256;
 /// The bytes in one request for randomness.
 pub(crate) const MAX_RANDOM: u64 = 1 << 20;
 
@@ -29,11 +31,29 @@ pub struct Limits {
     pub memory: usize,
     /// The bytes in one result, and again in the partial output before it.
     pub output: usize,
+    /// The bytes in the body of one HTTP response.
+    pub response: usize,
+    /// The bytes in its key-value store.
+    pub storage: usize,
+    /// How many of its calls run at once.
+    pub concurrency: usize,
+    /// How many more may wait for their turn.
+    pub queue: usize,
+    /// How long a kept instance lasts without a call.
+    pub idle: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 256 << 20, output: 16 << 20 }
+        Self {
+            memory: 256 << 20,
+            output: 16 << 20,
+            response: 32 << 20,
+            storage: 16 << 20,
+            concurrency: 32,
+            queue: 512,
+            idle: Duration::from_secs(600),
+        }
     }
 }
 

@@ -10,7 +10,8 @@ use toolcrib_core::{CallContext, JsonObject, Result, Tool, ToolError};
 use wasmtime::component::types::ComponentItem;
 
 use crate::capability::Profile;
-use crate::instance::Instance;
+use crate::instance::{Instance, Recipe};
+use crate::limits::parse_json;
 use crate::link::Linked;
 use crate::plain;
 use crate::sandbox::Sandbox;
@@ -119,15 +120,14 @@ impl Outline {
 
     async fn ask(&mut self, sandbox: &Sandbox, code: &Arc<Linked>) -> Result<()> {
         let context = CallContext::default().with_timeout(TIME_LIMIT);
-        let instance = Instance::new(sandbox, code, &Arc::new(Profile::anonymous()), &context);
-        let describe = async move { instance.await?.describe().await };
-        let (manifest, tools, languages) = context.bound(sandbox.0.scheduler.run(describe)).await?;
+        let recipe = Recipe::new(code, &Arc::new(Profile::anonymous()), &context);
+        let (manifest, tools, languages) = recipe.run_once(sandbox, Instance::describe).await?;
 
-        let manifest = manifest.as_deref().map(serde_json::from_str).transpose();
+        let manifest = manifest.as_deref().map(parse_json).transpose()?.transpose();
         self.manifest = manifest.map_err(|cause| ToolError::failed(format!("its manifest is not valid: {cause}")))?;
         for text in tools {
             match read_definition(&text) {
-                Ok((definition, _)) => self.tools.push(definition),
+                Ok(_) => self.tools.extend(serde_json::from_str(&text).ok()),
                 Err(why) => self.warnings.push(why.message),
             }
         }
@@ -138,9 +138,7 @@ impl Outline {
 }
 
 /// An error's message says that the tool is left out, and why.
-pub(crate) fn read_definition(text: &str) -> Result<(Value, Tool)> {
-    let left_out = |why: &dyn fmt::Display| ToolError::failed(format!("one of its tools is left out: {why}"));
-    let definition: Value =
-        serde_json::from_str(text).map_err(|why| left_out(&format_args!("it is not JSON: {why}")))?;
-    Tool::new(definition.clone()).map(|tool| (definition, tool)).map_err(|why| left_out(&why))
+pub(crate) fn read_definition(text: &str) -> Result<Tool> {
+    let parsed = parse_json(text).and_then(|it| it.map_err(|why| ToolError::failed(format!("it is not JSON: {why}"))));
+    parsed.and_then(Tool::new).map_err(|why| ToolError::failed(format!("one of its tools is left out: {why}")))
 }

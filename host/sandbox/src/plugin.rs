@@ -1,9 +1,12 @@
 //! A component under a name, with the operator's settings.
 
 use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use toolcrib_core::{
@@ -11,32 +14,28 @@ use toolcrib_core::{
     async_trait,
 };
 
+use crate::admission::Queue;
 use crate::binary::Binary;
+use crate::bindings::backend;
 use crate::capability::Profile;
 use crate::component::Component;
-use crate::instance::{Instance, Request};
-use crate::limits::Limits;
+use crate::instance::{Instance, Recipe, Request};
+use crate::kept::Kept;
+use crate::limits::exceeded;
 use crate::outline::{Outline, Role, read_definition};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, unblock};
+use crate::settings::Settings;
 
 /// How long a backend may take to list its tools or to say how it is.
 const LISTING_LIMIT: Duration = Duration::from_secs(60);
-
-/// What the operator says about a plugin, as far as the sandbox has to know.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Settings {
-    /// Handed to the plugin.
-    pub config: JsonObject,
-    /// What one instance may use.
-    pub limits: Limits,
-}
 
 /// A plugin, as a source of tools. To change its code or settings, make a new one.
 pub struct Plugin {
     sandbox: Sandbox,
     binary: Binary,
     profile: Arc<Profile>,
+    queue: Queue,
+    kept: Kept,
     /// The code that last loaded, here or in the plugin that this one replaces.
     last_good: Arc<Mutex<Option<Component>>>,
     loaded: RwLock<Option<Arc<Loaded>>>,
@@ -51,23 +50,21 @@ struct Loaded {
 impl Plugin {
     /// Nothing is read until its tools are listed.
     pub fn new(sandbox: &Sandbox, name: &str, binary: Binary, settings: Settings) -> Self {
-        let profile = Arc::new(Profile::new(name, settings));
-        Self { sandbox: sandbox.clone(), binary, profile, last_good: Arc::default(), loaded: RwLock::default() }
+        Self {
+            sandbox: sandbox.clone(),
+            binary,
+            queue: Queue::new(&settings.limits),
+            kept: Kept::default(),
+            profile: Arc::new(Profile::new(name, settings)),
+            last_good: Arc::default(),
+            loaded: RwLock::default(),
+        }
     }
 
     /// If this plugin's own code does not load, it runs that of `old`, under its own settings.
     #[must_use]
-    pub fn replacing(mut self, old: &Self) -> Self {
-        // Settings that were written for another component are not handed to this one.
-        if old.binary == self.binary || old.profile.settings == self.profile.settings {
-            self.last_good = old.last_good.clone();
-        }
-        self
-    }
-
-    /// Where its code comes from.
-    pub fn binary(&self) -> &Binary {
-        &self.binary
+    pub fn replacing(self, old: &Self) -> Self {
+        Self { last_good: old.last_good.clone(), ..self }
     }
 
     /// What it is and offers, once it has loaded.
@@ -108,12 +105,9 @@ impl Plugin {
         let mut tools: Vec<_> = outline.fixed_tools().collect();
         let mut backend_data = HashMap::new();
         if outline.roles.contains(&Role::Backend) {
-            let context = listing_context(cancel);
-            let instance = Instance::new(&self.sandbox, component.code(&self.sandbox).await?, &self.profile, &context);
-            let list = async move { instance.await?.list_backend_tools().await };
-            for listed in context.bound(self.sandbox.0.scheduler.run(list)).await? {
+            for listed in self.list_backend_tools(component, cancel).await? {
                 match read_definition(&listed.definition) {
-                    Ok((_, tool)) => {
+                    Ok(tool) => {
                         backend_data.entry(tool.name().to_owned()).or_insert_with(|| listed.data.into());
                         tools.push(tool);
                     }
@@ -126,6 +120,41 @@ impl Plugin {
         *self.last_good.lock() = Some(component.clone());
         *self.loaded.write() = Some(Arc::new(Loaded { component: component.clone(), backend_data }));
         Ok(tools)
+    }
+
+    async fn list_backend_tools(
+        &self,
+        component: &Component,
+        cancel: &CancellationToken,
+    ) -> Result<Vec<backend::Tool>> {
+        let mut recipe = Recipe::new(component.code(&self.sandbox).await?, &self.profile, &listing_context(cancel));
+        if let Some(file) = self.profile.settings.grants.listing_input.clone() {
+            let limit = self.profile.settings.limits.response;
+            recipe.stdin = Some(unblock(move || read_input(&file, limit)).await?);
+        }
+        recipe.run_once(&self.sandbox, Instance::list_backend_tools).await.map_err(|mut error| {
+            // What it lists may come from a server that is only down for now.
+            error.retryable = self.profile.settings.grants.http.is_some() && error.code != ErrorCode::PermissionDenied;
+            error
+        })
+    }
+
+    async fn call_kept(&self, recipe: Recipe, request: Request) -> Result<Output> {
+        let mut lease = self.kept.lease(&recipe.context).await?;
+        let _turn = self.queue.turn(&recipe.context).await?;
+        let (old, sandbox) = (lease.take(), self.sandbox.clone());
+        let call = async move {
+            let mut instance = match old {
+                Some(instance) => instance.resume(recipe.context),
+                None => recipe.instantiate(sandbox.0.places.for_kept()?).await?,
+            };
+            Ok((instance.call(request).await, instance.suspend()))
+        };
+        let (output, survivor) = self.sandbox.0.scheduler.run(call).await?;
+        if let Some(instance) = survivor {
+            lease.keep(instance, self.profile.settings.limits.idle);
+        }
+        output
     }
 
     fn check_config(&self, outline: &Outline) -> Result<()> {
@@ -141,6 +170,15 @@ impl Plugin {
                 fault.masked()
             ))
         })
+    }
+}
+
+fn read_input(file: &Path, limit: usize) -> Result<Bytes> {
+    let unreadable = |cause: std::io::Error| ToolError::failed(format!("{} cannot be read: {cause}", file.display()));
+    match fs::metadata(file).map_err(unreadable)? {
+        metadata if !metadata.is_file() => Err(unreadable(std::io::Error::other("it is not a regular file"))),
+        metadata if metadata.len() > limit as u64 => Err(exceeded("response", limit)),
+        _ => fs::read(file).map(Bytes::from).map_err(unreadable),
     }
 }
 
@@ -170,8 +208,14 @@ impl Backend for Plugin {
             (None, Some(data)) => Request::Backend { name: name.into(), data: data.clone(), args: text()? },
             (None, None) => Request::Provider { name: name.into(), args: text()? },
         };
-        let instance = Instance::new(&self.sandbox, code, &self.profile, context);
-        context.bound(self.sandbox.0.scheduler.run(async move { instance.await?.call(request).await })).await
+        let recipe = Recipe::new(code, &self.profile, context);
+        let _present = self.queue.join(context)?;
+        if self.profile.settings.is_kept {
+            // Boxed, since this is the rarer way and has the larger future.
+            return context.bound(Box::pin(self.call_kept(recipe, request))).await;
+        }
+        let _turn = context.bound(self.queue.turn(context)).await?;
+        recipe.run_once(&self.sandbox, async |mut instance| instance.call(request).await).await
     }
 
     async fn health(&self, cancel: &CancellationToken) -> Result<()> {
@@ -179,9 +223,7 @@ impl Backend for Plugin {
         if !loaded.component.outline.roles.contains(&Role::Backend) {
             return Ok(());
         }
-        let context = listing_context(cancel);
-        let instance =
-            Instance::new(&self.sandbox, loaded.component.code(&self.sandbox).await?, &self.profile, &context);
-        context.bound(self.sandbox.0.scheduler.run(async move { instance.await?.check_backend_health().await })).await
+        let recipe = Recipe::new(loaded.component.code(&self.sandbox).await?, &self.profile, &listing_context(cancel));
+        recipe.run_once(&self.sandbox, Instance::check_backend_health).await
     }
 }

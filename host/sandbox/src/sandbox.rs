@@ -10,7 +10,7 @@ use toolcrib_core::{Result, ToolError};
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
-use crate::admission::Admission;
+use crate::admission::Places;
 use crate::binary::Binary;
 use crate::cache::Cache;
 use crate::capability::{self, Guest};
@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     pub engine: Engine,
     pub cache: Option<Cache>,
     pub scheduler: Scheduler,
-    pub admission: Admission,
+    pub places: Places,
     pub compilations: Arc<Semaphore>,
     linker: OnceLock<Result<Linker<Guest>>>,
     /// So that one component under many names is compiled once, and is in memory once.
@@ -41,13 +41,14 @@ impl Sandbox {
     /// A sandbox that keeps compiled code under `cache`. If it cannot, it warns and compiles anew
     /// in each process.
     pub fn new(cache: &Path) -> Result<Self> {
+        crate::system::raise_file_limit();
         let engine = engine().map_err(|cause| ToolError::internal(format_args!("{cause:#}")))?;
         let warn = |cause: &_| tracing::warn!("plugins will compile at every start: {}: {cause}", cache.display());
         Ok(Self(Arc::new(Shared {
             cache: Cache::open(cache, &engine).inspect_err(warn).ok(),
             scheduler: Scheduler::new(engine.clone()).map_err(ToolError::internal)?,
             engine,
-            admission: Admission::default(),
+            places: Places::default(),
             compilations: Arc::new(Semaphore::new(MAX_COMPILATIONS)),
             linker: OnceLock::new(),
             builds: Mutex::default(),

@@ -53,6 +53,35 @@ fn keep_free_memory(bytes: i32) {
     }
 }
 
+/// Lifts the soft limit on open files, often 1,024, which a few busy guests would use up.
+pub(crate) fn raise_file_limit() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let wanted = maximum.map_or(1 << 17, |maximum| maximum.min(1 << 17));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|current| current.max(wanted)), maximum });
+    }
+}
+
+/// Hands `open` a path to the folder at `path`, provided that no link leads there. On Linux that
+/// path cannot be made to lead elsewhere in between.
+pub(crate) fn with_real_folder<T>(path: &Path, open: impl FnOnce(&Path) -> T) -> io::Result<T> {
+    let ensure =
+        |real: std::path::PathBuf| if real == path { Ok(()) } else { Err(io::Error::other("it has become a link")) };
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsRawFd;
+        use std::os::unix::fs::OpenOptionsExt;
+        let folder = std::fs::OpenOptions::new().read(true).custom_flags(libc::O_DIRECTORY).open(path)?;
+        let pinned = std::path::PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        if let Ok(real) = pinned.read_link() {
+            return ensure(real).map(|()| open(&pinned));
+        }
+    }
+    ensure(path.canonicalize()?).map(|()| open(path))
+}
+
 /// Creates `path` for this user alone, and fails if it is there but others can write to it.
 pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();

@@ -12,6 +12,7 @@ pub struct Home {
     pub config: PathBuf,
     pub plugins: PathBuf,
     pub cache: PathBuf,
+    pub state: PathBuf,
 }
 
 impl Home {
@@ -20,16 +21,17 @@ impl Home {
         let unknown = |cause: &dyn std::fmt::Display| {
             ConfigError::new(format!("toolcrib has no home: {cause}")).hint("set TOOLCRIB_HOME to a folder")
         };
-        let (root, cache) = match std::env::var_os("TOOLCRIB_HOME").filter(|root| !root.is_empty()) {
+        let (root, cache, state) = match std::env::var_os("TOOLCRIB_HOME").filter(|root| !root.is_empty()) {
             Some(root) => {
                 let root = path::absolute(root).map_err(|cause| unknown(&cause))?;
-                (root.clone(), root.join("cache"))
+                (root.clone(), root.join("cache"), root.join("state"))
             }
             None => {
                 let usual = etcetera::choose_base_strategy().map_err(|cause| unknown(&cause))?;
-                (usual.config_dir().join("toolcrib"), usual.cache_dir().join("toolcrib"))
+                let state = usual.state_dir().unwrap_or_else(|| usual.data_dir().join("state"));
+                [usual.config_dir(), usual.cache_dir(), state].map(|folder| folder.join("toolcrib")).into()
             }
         };
-        Ok(Self { config: root.join("config.yaml"), plugins: root.join("plugins"), cache })
+        Ok(Self { config: root.join("config.yaml"), plugins: root.join("plugins"), cache, state })
     }
 }

@@ -1,7 +1,7 @@
 //! Wires the crates together from a config.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcrib_gateway::{Gateway, GatewayOptions};
@@ -10,7 +10,7 @@ use toolcrib_sandbox::Sandbox;
 
 use crate::config::{Config, ConfigError, ConfigPath};
 use crate::home::Home;
-use crate::plugins::{Plan, Plugins};
+use crate::plugins::{Facilities, Guard, Plan, Plugins, Rule};
 
 /// Where the config and the plugins are, by the environment and the flags.
 #[derive(Debug, Clone)]
@@ -37,9 +37,25 @@ impl Setup {
     pub fn plan(&self, config: &Config) -> Plan {
         let configured = config.plugin_dirs.iter().map(|ConfigPath(folder)| folder);
         let folders = self.plugin_folders.iter().chain(configured).chain([&self.home.plugins]);
-        let mut plan = Plan::new(config, self.config_file(), &folders.cloned().collect::<Vec<_>>());
+        let mut plan = Plan::new(config, self.config_file(), &folders.cloned().collect::<Vec<_>>(), self.guard(config));
         plan.inputs.insert(self.config_file().clone());
+        plan.inputs.extend(config.secret_files.iter().cloned());
         plan
+    }
+
+    fn guard(&self, config: &Config) -> Guard {
+        let mut guard = Guard::default();
+        // The home's own config is read at the next start that names no other.
+        for file in [self.config_file(), &self.home.config] {
+            guard.protect("a config file", file, Rule::NotHeld);
+        }
+        config.secret_files.iter().for_each(|file| guard.protect("a file that the config reads", file, Rule::NotHeld));
+        guard.protect("the compile cache", &self.home.cache, Rule::NoOverlap);
+        guard.protect("the state folder", &self.home.state, Rule::NoOverlap);
+        guard.protect("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap);
+        config.network.ca_file.iter().for_each(|it| guard.protect("the trusted certificates", &it.0, Rule::NotWritten));
+        std::env::current_exe().iter().for_each(|program| guard.protect("this program", program, Rule::NotWritten));
+        guard
     }
 }
 
@@ -54,9 +70,10 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(setup: Setup, config: Config, options: GatewayOptions) -> toolcrib_core::Result<Self> {
-        let gateway = Arc::new(Gateway::new(options, Arc::new(Bm25::new(config.boosts()))));
-        let mut plugins = Plugins::new(Sandbox::new(&setup.home.cache)?, gateway.catalog().clone());
+    pub fn new(setup: Setup, config: Config, options: GatewayOptions) -> Result<Self, ConfigError> {
+        let gateway = Gateway::new(options, Arc::new(Bm25::new(config.boosts())));
+        let sandbox = Sandbox::new(&setup.home.cache).map_err(|cause| ConfigError::new(cause.message))?;
+        let mut plugins = Plugins::new(sandbox, Facilities::new(&config, &setup.home)?, gateway.catalog().clone());
         plugins.apply(setup.plan(&config));
         Ok(Self { gateway, plugins, setup, config, refusal: None })
     }

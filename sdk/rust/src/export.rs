@@ -17,6 +17,7 @@ use crate::{Error, Result};
 /// plugin! {
 ///     name: "weather",       // by default the crate's, like the version and the description
 ///     tools: [forecast],     // functions with #[tool]
+///     // backend: Stations,  // a type that implements Backend
 ///     config: Settings,      // the operator's `config` must fit this type
 ///     requests: {"http": ["https://api.example.com"]},   // shown to the operator; it grants nothing
 /// }
@@ -26,6 +27,7 @@ macro_rules! plugin {
     (
         $(name: $name:literal $(,)?)?
         $(tools: [$($tool:path),* $(,)?] $(,)?)?
+        $(backend: $($backend:ident)::+ $(,)?)?
         $(config: $($config:ident)::+ $(,)?)?
         $(requests: $requests:tt $(,)?)?
     ) => {
@@ -44,6 +46,7 @@ macro_rules! plugin {
                 const __TOOLS: &[$crate::__private::Entry] = &[$($crate::__private::Entry::of::<$tool>()),*];
                 $crate::__export!(tools: __TOOLS);
             )?
+            $($crate::__export!(backend: $($backend)::+);)?
         };
     };
 }

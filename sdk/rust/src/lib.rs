@@ -28,18 +28,25 @@
 //!
 //! Give the crate `crate-type = ["cdylib"]`, and build it with `--target wasm32-wasip2`.
 
+mod backend;
 mod definition;
 mod error;
 mod export;
+pub mod files;
 #[cfg_attr(target_family = "wasm", path = "host/wasm.rs")]
 #[cfg_attr(not(target_family = "wasm"), path = "host/native.rs")]
 mod host;
+#[cfg(feature = "http")]
+pub mod http;
 pub mod log;
 pub mod progress;
 mod result;
+pub mod storage;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+pub mod tools;
 
+pub use backend::{Backend, Listed};
 pub use error::{Error, Result};
 pub use result::{Content, attach};
 pub use serde_json::{Value, json};
@@ -69,6 +76,7 @@ pub fn config<T: serde::de::DeserializeOwned>() -> Result<T> {
 pub mod __private {
     pub use {schemars, serde};
 
+    pub use crate::backend::{call_backend_tool, list_backend_tools};
     pub use crate::definition::{Example, Fallible, Spec, Tool, input_schema, output_schema, read_args};
     pub use crate::export::{Entry, call_tool, list_tools, manifest};
     #[cfg(target_family = "wasm")]

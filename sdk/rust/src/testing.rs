@@ -1,7 +1,10 @@
 //! Testing a plugin natively, with `cargo test` and no host.
 //!
 //! A tool can be called as the function that it is. These functions also take it through JSON as a
-//! caller would, and stand in for what the host provides. Each test's thread has its own stand-in.
+//! caller would, and stand in for what the host provides. Each test's thread has its own stand-in,
+//! whose [`storage`](crate::storage) starts empty.
+
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -67,6 +70,23 @@ pub fn check_examples<T: Tool>() {
 /// Sets what [`config`](crate::config) reads. It starts as `{}`.
 pub fn set_config(config: Value) {
     HOST.with_borrow_mut(|host| host.config = Some(config.to_string()));
+}
+
+/// Has `answer` stand in for other tools. It is given a tool's ID and the arguments.
+pub fn on_call(answer: impl Fn(&str, Value) -> Result<Value> + 'static) {
+    HOST.with_borrow_mut(|host| host.tools = Some(Rc::new(answer)));
+}
+
+/// Has `answer` stand in for the network. Each redirect is a request of its own.
+#[cfg(feature = "http")]
+pub fn on_request(answer: impl Fn(&crate::http::Request) -> Result<crate::http::Response> + 'static) {
+    HOST.with_borrow_mut(|host| host.web = Some(Rc::new(answer)));
+}
+
+/// Adds a folder to those that [`files::mounts`](crate::files::mounts) lists. Natively, nothing
+/// keeps a plugin inside them.
+pub fn mount(path: &str, is_writable: bool) {
+    HOST.with_borrow_mut(|host| host.mounts.push((path.into(), is_writable)));
 }
 
 /// What tools have told the host since the last time that this was called.

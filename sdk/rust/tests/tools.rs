@@ -85,3 +85,16 @@ fn failures_have_a_code_and_a_message() {
     assert_eq!((overflow.code(), overflow.message()), ("execution_failed", "overflow"));
     assert_eq!(testing::call::<add>(json!({"numbers": "x"})).unwrap_err().code(), "validation_input");
 }
+
+#[test]
+fn storage_folders_and_other_tools_have_stand_ins_too() {
+    use toolcrib_sdk::{files, storage, tools};
+
+    assert_eq!([(); 2].map(|()| storage::update("n", |n| n.unwrap_or(0) + 1).unwrap()), [1, 2]);
+    assert_eq!(storage::keys("").unwrap(), ["n"]);
+    testing::mount("/data", false);
+    assert_eq!(files::mounts()[0].path.to_str(), Some("/data"));
+    assert_eq!(tools::call("a:b", json!({})).unwrap_err().code(), "permission_denied");
+    testing::on_call(|id, args| Ok(json!([id, args])));
+    assert_eq!(tools::call("a:b", json!({})).unwrap(), json!(["a:b", {}]));
+}

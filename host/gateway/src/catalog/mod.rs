@@ -7,7 +7,7 @@ mod source;
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -26,6 +26,8 @@ pub use self::source::{Override, Source, SourceOptions};
 
 /// The longest that a source may take to load. A 100 MB component compiles within it on two cores.
 const LOAD_LIMIT: Duration = Duration::from_secs(300);
+/// How long a source that could not be reached is left alone.
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// The live set of sources and their tools. Clones share it.
 ///
@@ -163,10 +165,23 @@ impl Catalog {
             }
             Err(error) => {
                 tracing::warn!("{id} did not load: {error}");
+                if error.retryable {
+                    tokio::spawn(self.clone().allow_retry(Arc::downgrade(source)));
+                }
                 (SourceState::Failed(error.message.into()), Vec::new())
             }
         };
         self.publish(&slots, before.iter().chain([&options.namespace]));
+    }
+
+    /// After a while, lets the next thing that needs a source whose fault may pass load it again.
+    async fn allow_retry(self, source: Weak<OpenSource>) {
+        tokio::time::sleep(RETRY_AFTER).await;
+        let mut slots = self.0.slots.lock();
+        if let Some(slot) = slots.values_mut().find(|slot| Arc::as_ptr(&slot.source) == source.as_ptr()) {
+            slot.state = SourceState::Idle;
+            self.publish(&slots, []);
+        }
     }
 
     /// Swaps in a new snapshot. Only the shelves of `changed` are built again.

@@ -72,7 +72,7 @@ impl Shelf {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SourceState {
-    /// Nothing has needed it yet.
+    /// It will be loaded when something needs it.
     Idle,
     /// It is being loaded.
     Loading,

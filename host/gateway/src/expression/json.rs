@@ -45,10 +45,9 @@ pub(super) fn from_cel(value: &dyn Val, source: &str) -> Result<Value, String> {
         return object.0.keys.inner().iter().map(|key| field(&**key)).collect();
     }
     if let Some(map) = value.downcast_ref::<CelMap>() {
-        let field = |(key, value): (&CelMapKey, &Box<dyn Val + '_>)| {
-            Ok((key_text(key.inner(), source)?, from_cel(&**value, source)?))
-        };
-        let mut fields = map.inner().iter().map(field).collect::<Result<Vec<_>, String>>()?;
+        let fields =
+            map.inner().iter().map(|(key, value)| Ok((key_text(key.inner(), source)?, from_cel(&**value, source)?)));
+        let mut fields = fields.collect::<Result<Vec<_>, String>>()?;
         fields.sort_by_cached_key(|(key, _)| {
             let mentions = ['\'', '"'].map(|quote| source.find(&format!("{quote}{key}{quote}")));
             (mentions.into_iter().flatten().min(), key.clone())

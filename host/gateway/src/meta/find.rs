@@ -47,7 +47,7 @@ impl MetaTool for SearchTools {
     }
 
     async fn run(gateway: &Gateway, input: SearchInput, context: &CallContext) -> Result<ToolPage, Failure> {
-        let snapshot = gateway.listing().await;
+        let snapshot = gateway.listing(context).await;
         let (query, namespace) = (&input.query, given(&input.namespace));
         let page =
             Page::new((Self::NAME, snapshot.fingerprint(), query, namespace), input.limit, given(&input.cursor))?;
@@ -84,7 +84,7 @@ impl MetaTool for ListTools {
     }
 
     async fn run(gateway: &Gateway, input: ListInput, context: &CallContext) -> Result<ToolPage, Failure> {
-        let snapshot = gateway.listing().await;
+        let snapshot = gateway.listing(context).await;
         let (kind, name) = (input.backend_kind, given(&input.backend_name));
         let page = Page::new((Self::NAME, snapshot.fingerprint(), kind, name), input.limit, given(&input.cursor))?;
         let filter = SourceFilter { kind, name: name.map(String::from) };
@@ -126,7 +126,7 @@ impl MetaTool for ListNamespaces {
     }
 
     async fn run(gateway: &Gateway, input: NamespacesInput, context: &CallContext) -> Result<NamespacePage, Failure> {
-        let snapshot = gateway.listing().await;
+        let snapshot = gateway.listing(context).await;
         let page = Page::new((Self::NAME, snapshot.fingerprint()), input.limit, given(&input.cursor))?;
         let (namespaces, next_cursor) = page.cut(snapshot.namespaces(context.scope()), ToString::to_string);
         Ok(NamespacePage { namespaces, next_cursor })

@@ -6,6 +6,7 @@ mod find;
 mod input;
 mod page;
 mod run;
+mod toolbox;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;

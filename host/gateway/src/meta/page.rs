@@ -9,7 +9,7 @@ use super::Failure;
 use super::input::Count;
 
 const DEFAULT_LIMIT: usize = 20;
-const MAX_LIMIT: usize = 100;
+pub(super) const MAX_LIMIT: usize = 100;
 
 pub(super) struct Page {
     listing: u64,

@@ -65,6 +65,20 @@ impl Log {
         Pipe(self.clone(), Channel::Stderr)
     }
 
+    /// Writes out what the last call left unfinished, and counts anew.
+    pub(super) fn begin_call(&self) {
+        let mut state = self.0.lock();
+        state.end_line(Channel::Stdout);
+        state.end_line(Channel::Stderr);
+        (state.lines, state.bytes, state.stderr_tail) = (0, 0, Vec::new());
+    }
+
+    /// A line from the host about the plugin. It counts against the plugin's lines, since the plugin
+    /// can cause any number of them.
+    pub(super) fn warn(&self, line: &str) {
+        self.0.lock().emit(Level::Warn, line);
+    }
+
     /// The end of stderr, where a panic or an uncaught exception leaves its message.
     pub fn last_words(&self) -> Option<String> {
         let tail = String::from_utf8_lossy(&self.0.lock().stderr_tail).into_owned();

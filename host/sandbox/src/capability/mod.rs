@@ -3,7 +3,9 @@
 //! All of WASI is linked, because toolchains import far more than a plugin uses. What a plugin may
 //! not do is refused when it tries.
 
+mod files;
 mod http;
+mod incidents;
 mod log;
 mod progress;
 mod storage;
@@ -11,17 +13,23 @@ mod tools;
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use toolcrib_core::{CallContext, ErrorCode, Result, ToolError};
+use bytes::Bytes;
+use toolcrib_core::{CallContext, Result};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use self::http::Http;
+use self::incidents::Incidents;
 use self::log::Log;
+use self::tools::Started;
 use crate::bindings::{self, config, types};
 use crate::limits::{MAX_HANDLES, MAX_RANDOM, Meter};
-use crate::plugin::Settings;
+use crate::settings::Settings;
+
+/// What an import that can fail gives. The outer error stops the guest, and the inner is its to handle.
+type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
@@ -53,29 +61,49 @@ pub(crate) struct Guest {
     pub profile: Arc<Profile>,
     pub meter: Meter,
     pub log: Log,
-    context: CallContext,
+    pub incidents: Incidents,
     wasi: WasiCtx,
     table: ResourceTable,
     http: Http,
+    call: Call,
+}
+
+/// What lasts for one call, even in an instance that is kept.
+#[derive(Default)]
+struct Call {
+    context: CallContext,
     /// The bytes of partial output so far.
     streamed: usize,
+    started: Started,
 }
 
 impl Guest {
-    pub fn new(profile: Arc<Profile>, context: CallContext) -> Result<Self> {
+    pub fn new(profile: Arc<Profile>, context: CallContext, stdin: Option<Bytes>) -> Result<Self> {
+        let Settings { grants, limits, .. } = &profile.settings;
         let log = Log::new(&profile);
+        let incidents = Incidents::new(log.clone());
+
         let mut wasi = WasiCtx::builder();
-        wasi.stdout(log.stdout()).stderr(log.stderr()).max_random_size(MAX_RANDOM);
+        wasi.stdout(log.stdout()).stderr(log.stderr()).envs(&grants.env).max_random_size(MAX_RANDOM);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        if let Some(bytes) = stdin {
+            wasi.stdin(MemoryInputPipe::new(bytes));
+        }
+        files::preopen(&mut wasi, &grants.files)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let meter = Meter::new(&profile.settings.limits);
-        Ok(Self { profile, meter, log, context, wasi: wasi.build(), table, http: Http::default(), streamed: 0 })
-    }
-}
 
-fn denied(what: &str) -> types::Error {
-    ToolError::new(ErrorCode::PermissionDenied, format!("this plugin has not been granted {what}")).into()
+        let (meter, http) = (Meter::new(limits), Http::new(&profile, incidents.clone()));
+        let call = Call { context, streamed: 0, started: Started::default() };
+        Ok(Self { profile, meter, log, incidents, wasi: wasi.build(), table, http, call })
+    }
+
+    /// Forgets the last call, and cancels the calls that it started.
+    pub fn begin_call(&mut self, context: CallContext) {
+        self.call = Call { context, ..Call::default() };
+        self.log.begin_call();
+        self.incidents.clear();
+    }
 }
 
 impl WasiView for Guest {
@@ -88,6 +116,6 @@ impl types::Host for Guest {}
 
 impl config::Host for Guest {
     async fn get(&mut self) -> wasmtime::Result<String> {
-        Ok(Value::Object(self.profile.settings.config.clone()).to_string())
+        Ok(serde_json::to_string(&self.profile.settings.config)?)
     }
 }

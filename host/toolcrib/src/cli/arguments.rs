@@ -12,7 +12,7 @@ use crate::host::Setup;
 
 /// An MCP server that runs tools as sandboxed WebAssembly components.
 #[derive(Parser)]
-#[command(version, after_help = "TOOLCRIB_HOME=DIR keeps config.yaml, plugins/ and cache/ in DIR.")]
+#[command(version, after_help = "TOOLCRIB_HOME=DIR keeps config.yaml, plugins/, cache/ and state/ in DIR.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

@@ -93,7 +93,9 @@ async fn run(cli: Cli) -> Result {
 
 /// Reads the config and every settings file. It compiles, starts and contacts nothing.
 fn validate(setup: &Setup) -> Result {
-    let plan = setup.plan(&setup.read_config()?);
+    let config = setup.read_config()?;
+    crate::plugins::Facilities::new(&config, &setup.home)?;
+    let plan = setup.plan(&config);
     plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let enabled: Vec<_> = plan.plugins.values().filter(|plugin| !plugin.settings.disabled).collect();
     let faults: Vec<_> = enabled.iter().filter_map(|plugin| Some(plugin.fault.as_ref()?.error().clone())).collect();

@@ -31,7 +31,7 @@ pub async fn list(setup: Setup, format: &Format) -> Result {
     print::table(["PLUGIN", "VERSION", "STATE", "TOOLS", "COMPONENT"], rows)
 }
 
-fn entry(name: &str, Installed { planned, plugin, .. }: &Installed, source: Option<&SourceStatus>) -> Value {
+fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&SourceStatus>) -> Value {
     let outline = plugin.as_ref().and_then(|plugin| plugin.outline());
     let (state, error) = match (source.map(|source| &source.state), &planned.fault) {
         _ if planned.settings.disabled => ("disabled", None),
@@ -45,6 +45,7 @@ fn entry(name: &str, Installed { planned, plugin, .. }: &Installed, source: Opti
         "version": outline.as_ref().and_then(|it| Some(&it.manifest.as_ref()?.version)),
         "component": planned.binary.to_string(),
         "roles": outline.as_ref().map_or(&[][..], |it| &it.roles),
+        "grants": planned.settings.allow.to_string(),
         "state": state,
         "tools": source.map_or(0, |source| source.tools),
     });

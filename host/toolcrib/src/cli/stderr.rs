@@ -32,7 +32,7 @@ pub struct Log {
 }
 
 impl Log {
-    /// Plugins' own lines are shown from `info` on, unless only errors are wanted.
+    /// Plugins' own lines, and their grants, are shown from `info` on, unless only errors are wanted.
     pub fn install(level: Level) -> Self {
         let (lines, waiting) = mpsc::sync_channel(BACKLOG);
         let (writing, finished) = mpsc::channel();
@@ -47,7 +47,8 @@ impl Log {
         });
         let plugins = if level == Level::WARN { Level::INFO } else { level };
         // Libraries are left out: what they log may hold arguments and headers.
-        let targets = Targets::new().with_target("toolcrib", level).with_target("plugin", plugins);
+        let targets =
+            Targets::new().with_target("toolcrib", level).with_target("plugin", plugins).with_target("grants", plugins);
         let subscriber = tracing_subscriber::registry().with(Lines(lines.clone())).with(targets);
         // This fails only if there is one already.
         let _ = tracing::subscriber::set_global_default(subscriber);

@@ -1,5 +1,6 @@
 //! `${VAR}`, `${VAR:-default}` and `${file:PATH}` in values, and `~` in paths.
 
+use std::cell::RefCell;
 use std::path::{Component, Path, PathBuf};
 
 use super::document::read_text;
@@ -13,6 +14,8 @@ pub(super) struct Variables<'a> {
     pub environment: &'a dyn Fn(&str) -> Option<String>,
     /// The folder that `${file:…}` starts from, unless it is refused here.
     pub files: Option<&'a Path>,
+    /// The files that have been read for that.
+    pub read: RefCell<Vec<PathBuf>>,
 }
 
 impl Variables<'_> {
@@ -46,6 +49,7 @@ impl Variables<'_> {
             let file = path(&self.expand_within(file, nesting)?, folder)?;
             let text =
                 read_text(&file).map_err(|why| ConfigError::new(format!("cannot read {}: {why}", file.display())))?;
+            self.read.borrow_mut().push(file);
             return Ok(text.trim_end_matches(['\r', '\n']).into());
         }
         let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, it)| (name, Some(it)));
@@ -75,7 +79,7 @@ fn malformed(message: &str) -> ConfigError {
 }
 
 /// `text` as an absolute path. `~` is the user's home, and a relative path starts at `folder`.
-pub(super) fn path(text: &str, folder: &Path) -> Result<PathBuf, ConfigError> {
+pub fn path(text: &str, folder: &Path) -> Result<PathBuf, ConfigError> {
     if text.trim().is_empty() {
         return Err(ConfigError::new("the path is empty").hint("write `.` for the folder that this file is in"));
     }
@@ -101,7 +105,7 @@ mod tests {
             "EMPTY" => Some(String::new()),
             _ => None,
         };
-        Variables { environment: &environment, files: None }.expand(text)
+        Variables { environment: &environment, files: None, read: RefCell::default() }.expand(text)
     }
 
     #[test]

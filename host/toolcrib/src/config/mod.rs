@@ -1,5 +1,6 @@
 //! The config file, and plugins' settings files.
 
+mod allow;
 mod document;
 mod error;
 mod expand;
@@ -9,16 +10,18 @@ mod source;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toolcrib_gateway::{GatewayOptions, META_TOOLS};
 use toolcrib_index::Boosts;
 
+pub use self::allow::FileRule;
 use self::document::Node;
 pub use self::error::ConfigError;
 use self::expand::Variables;
+pub use self::expand::path as resolve_path;
 pub use self::plugin::{ComponentRef, PluginSettings};
 use self::reader::Reader;
 pub use self::values::ConfigPath;
@@ -33,8 +36,18 @@ pub struct Config {
     providers: DisabledMetaTools,
     search: Search,
     execution: Execution,
+    pub network: NetworkSettings,
     pub plugin_dirs: Vec<ConfigPath>,
     pub plugins: BTreeMap<String, PluginSettings>,
+    /// What `${file:…}` read.
+    #[serde(skip)]
+    pub secret_files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct NetworkSettings {
+    pub ca_file: Option<ConfigPath>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -85,6 +98,7 @@ struct Bm25 {
 #[serde(default)]
 struct Execution {
     timeout: Option<TimeLimit>,
+    max_tool_calls: Option<usize>,
 }
 
 /// `providers`, which has a section for each meta-tool.
@@ -93,7 +107,7 @@ struct DisabledMetaTools(BTreeSet<String>);
 
 impl Config {
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        read(file, true)
+        read(file, true).map(|(config, secret_files)| Self { secret_files, ..config })
     }
 
     pub fn gateway(&self) -> GatewayOptions {
@@ -101,6 +115,7 @@ impl Config {
         options.name = self.server.name.clone().unwrap_or(options.name);
         options.version = self.server.version.clone().unwrap_or(options.version);
         options.timeout = self.execution.timeout.map_or(options.timeout, |TimeLimit(limit)| limit);
+        options.max_tool_calls = self.execution.max_tool_calls.unwrap_or(options.max_tool_calls);
         options.disabled = self.providers.0.clone();
         options
     }
@@ -116,22 +131,33 @@ impl Config {
 
     /// Whether a running server that has this config would have to restart to follow `other`.
     pub fn needs_restart_for(&self, other: &Self) -> bool {
-        let fixed = |config: &Self| Self { plugin_dirs: Vec::new(), plugins: BTreeMap::new(), ..config.clone() };
+        let fixed = |config: &Self| Self {
+            plugin_dirs: Vec::new(),
+            plugins: BTreeMap::new(),
+            secret_files: Vec::new(),
+            ..config.clone()
+        };
         fixed(self) != fixed(other)
     }
 }
 
-fn read<T: DeserializeOwned>(file: &Path, may_read_files: bool) -> Result<T, ConfigError> {
+/// Also gives the files that `${file:…}` read.
+fn read<T: DeserializeOwned>(file: &Path, may_read_files: bool) -> Result<(T, Vec<PathBuf>), ConfigError> {
     let text = document::read_text(file).map_err(|why| ConfigError::new(format!("the file cannot be read: {why}")));
     let folder = file.parent().unwrap_or(file);
-    let environment = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-    let variables = Variables { environment: &environment, files: may_read_files.then_some(folder) };
-    text.and_then(|text| parse(&reader::File { text: &text, folder, variables: &variables }))
-        .map_err(|it| it.in_file(file))
+    let variables =
+        Variables { environment: &variable, files: may_read_files.then_some(folder), read: Default::default() };
+    let settings = text.and_then(|text| parse(&reader::File { text: &text, folder, variables: &variables }));
+    Ok((settings.map_err(|error| error.in_file(file))?, variables.read.take()))
+}
+
+/// The value of an environment variable, if it is set.
+pub fn variable(name: &str) -> Option<String> {
+    Some(std::env::var_os(name)?.to_string_lossy().into_owned())
 }
 
 fn parse<T: DeserializeOwned>(file: &reader::File<'_>) -> Result<T, ConfigError> {
-    T::deserialize(Reader { file, node: &Node::parse(file.text)?, key: String::new() })
+    T::deserialize(Reader { file, node: &Node::parse(file.text)?, key: String::new(), allows_shorthand: false })
 }
 
 impl<'de> Deserialize<'de> for DisabledMetaTools {

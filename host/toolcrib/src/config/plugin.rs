@@ -1,13 +1,16 @@
 //! A plugin's settings: an entry under `plugins`, or a `<name>.yaml` in a plugin folder.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
 use toolcrib_core::JsonObject;
+use toolcrib_egress::Credential;
 use toolcrib_sandbox::{Binary, Settings};
 
+use super::allow::{Allow, CredentialRule};
 use super::error::ConfigError;
 use super::source::source_settings;
 use super::values::{Size, TimeLimit, spelled_as_text};
@@ -17,7 +20,10 @@ use crate::plugins::built_in;
 source_settings! {
     pub struct PluginSettings {
         pub component: Option<ComponentRef>,
-        config: JsonObject,
+        pub config: JsonObject,
+        pub allow: Allow,
+        credentials: Vec<CredentialRule>,
+        instance: Lifetime,
         limits: LimitSettings,
     }
 }
@@ -28,21 +34,49 @@ struct LimitSettings {
     memory: Option<Size>,
     timeout: Option<TimeLimit>,
     output: Option<Size>,
+    response: Option<Size>,
+    storage: Option<Size>,
+    concurrency: Option<NonZeroUsize>,
+    queue: Option<usize>,
+    idle: Option<TimeLimit>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Lifetime {
+    #[default]
+    Fresh,
+    Kept,
 }
 
 impl PluginSettings {
     /// Reads a `<name>.yaml`. Such a file may have come with a plugin, so it cannot read other files.
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        read(file, false)
+        read(file, false).map(|(settings, _)| settings)
     }
 
+    /// All but the grants, which have to be checked and given the means.
     pub fn for_sandbox(&self) -> Settings {
         let mut settings = Settings::default();
-        let LimitSettings { memory, output, timeout: _ } = self.limits;
-        settings.config = self.config.clone();
-        settings.limits.memory = memory.map_or(settings.limits.memory, |Size(bytes)| bytes);
-        settings.limits.output = output.map_or(settings.limits.output, |Size(bytes)| bytes);
+        (settings.config, settings.is_kept) = (self.config.clone(), self.instance == Lifetime::Kept);
+        let LimitSettings { memory, timeout: _, output, response, storage, concurrency, queue, idle } = self.limits;
+        let (limits, bytes) = (&mut settings.limits, |Size(bytes)| bytes);
+        limits.memory = memory.map_or(limits.memory, bytes);
+        limits.output = output.map_or(limits.output, bytes);
+        limits.response = response.map_or(limits.response, bytes);
+        limits.storage = storage.map_or(limits.storage, bytes);
+        limits.concurrency = concurrency.map_or(limits.concurrency, NonZeroUsize::get);
+        limits.queue = queue.unwrap_or(limits.queue);
+        limits.idle = idle.map_or(limits.idle, |TimeLimit(limit)| limit);
         settings
+    }
+
+    pub fn credentials(&self) -> Vec<Credential> {
+        self.credentials.iter().map(|CredentialRule(credential)| credential.clone()).collect()
+    }
+
+    pub fn withdraw_grants(&mut self) {
+        (self.allow, self.credentials) = Default::default();
     }
 
     fn timeout(&self) -> Option<Duration> {

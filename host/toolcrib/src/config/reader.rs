@@ -1,6 +1,7 @@
 //! Reads typed settings from a [`Node`]: strict about keys, lenient about how a value is spelled.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::path::Path;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
@@ -12,7 +13,9 @@ use super::error::ConfigError;
 use super::expand::{self, Variables};
 
 /// The newtype name by which a path asks to be resolved against its file's folder.
-pub(super) const PATH: &str = "ConfigPath";
+const PATH: &str = "ConfigPath";
+/// The one by which a struct asks that text be taken as its first field.
+const SHORTHAND: &str = "Shorthand";
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
@@ -28,11 +31,12 @@ pub(super) struct Reader<'a> {
     pub node: &'a Node,
     /// The dotted path to the node, for errors.
     pub key: String,
+    pub allows_shorthand: bool,
 }
 
 impl<'a> Reader<'a> {
     fn below(&self, key: String, node: &'a Node) -> Self {
-        Self { file: self.file, node, key }
+        Self { file: self.file, node, key, allows_shorthand: false }
     }
 
     fn placed<T>(&self, result: Result<T>) -> Result<T> {
@@ -50,7 +54,12 @@ impl<'a> Reader<'a> {
 
     fn items<V: Visitor<'a>>(&self, items: &'a [Node], visitor: V) -> Result<V::Value> {
         let items = items.iter().enumerate().map(|(at, item)| self.below(format!("{}[{at}]", self.key), item));
-        self.placed(visitor.visit_seq(SeqDeserializer::new(items)))
+        // A type may refuse a value after reading it. That is about the last item that was handed out.
+        let last = RefCell::new((self.key.clone(), self.node.position));
+        let items = items.inspect(|item| *last.borrow_mut() = (item.key.clone(), item.node.position));
+        let result = visitor.visit_seq(SeqDeserializer::new(items));
+        let (key, position) = last.into_inner();
+        result.map_err(|error| error.at_value(&key, position))
     }
 
     fn entries<V: Visitor<'a>>(&self, keep: impl Fn(&str, &Node) -> bool, visitor: V) -> Result<V::Value> {
@@ -112,6 +121,10 @@ impl<'a> Deserializer<'a> for Reader<'a> {
 
     /// A key with no value counts as left out. At the top, keys that start with `x-` may hold anchors.
     fn deserialize_struct<V: Visitor<'a>>(self, _: &str, known: &[&str], visitor: V) -> Result<V::Value> {
+        if self.allows_shorthand && matches!(self.node.value, Value::Text(_)) {
+            let first = known.iter().take(1).map(|&field| (field, self.below(self.key.clone(), self.node)));
+            return visitor.visit_map(MapDeserializer::new(first));
+        }
         let is_own = |key: &str| !(self.key.is_empty() && key.starts_with("x-"));
         if let Value::Table(table) = &self.node.value
             && let Some((key, _)) = table.iter().find(|(key, _)| is_own(&key.name) && !known.contains(&&*key.name))
@@ -171,6 +184,9 @@ impl<'a> Deserializer<'a> for Reader<'a> {
     }
 
     fn deserialize_newtype_struct<V: Visitor<'a>>(self, name: &str, visitor: V) -> Result<V::Value> {
+        if name == SHORTHAND {
+            return visitor.visit_newtype_struct(Self { allows_shorthand: true, ..self });
+        }
         let Some(path) = self.text()?.filter(|_| name == PATH) else { return visitor.visit_newtype_struct(self) };
         let path = self.placed(expand::path(&path, self.file.folder))?;
         visitor.visit_newtype_struct(path.to_string_lossy().into_deserializer())

@@ -1,25 +1,30 @@
 //! Keeps the catalogue's plugins in line with the files that define them.
 
+mod access;
 pub mod built_in;
+mod guard;
 mod plan;
+mod stamp;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use toolcrib_core::{
     Backend, BackendKind, CallContext, JsonObject, Output, Provided, SourceId, Tool, ToolError, ToolProvider,
     async_trait,
 };
 use toolcrib_gateway::{Catalog, Source};
-use toolcrib_sandbox::{Binary, Plugin, Sandbox};
+use toolcrib_sandbox::{Plugin, Sandbox};
 
+pub use self::access::Facilities;
+pub use self::guard::{Guard, Rule};
 pub use self::plan::{Fault, Plan, Planned};
+use self::stamp::Stamp;
 
 /// The plugins as they were last planned.
 pub struct Plugins {
     sandbox: Sandbox,
+    facilities: Facilities,
     catalog: Catalog,
     current: BTreeMap<String, Installed>,
     warnings: Vec<String>,
@@ -29,12 +34,11 @@ pub struct Installed {
     pub planned: Planned,
     /// It has none while it is disabled or at fault.
     pub plugin: Option<Arc<Plugin>>,
-    stamp: Option<Stamp>,
 }
 
 impl Plugins {
-    pub fn new(sandbox: Sandbox, catalog: Catalog) -> Self {
-        Self { sandbox, catalog, current: BTreeMap::new(), warnings: Vec::new() }
+    pub fn new(sandbox: Sandbox, facilities: Facilities, catalog: Catalog) -> Self {
+        Self { sandbox, facilities, catalog, current: BTreeMap::new(), warnings: Vec::new() }
     }
 
     pub fn installed(&self) -> &BTreeMap<String, Installed> {
@@ -42,23 +46,26 @@ impl Plugins {
     }
 
     /// Adds, replaces and removes what differs, and leaves the rest running.
-    pub fn apply(&mut self, plan: Plan) {
-        plan.warnings.iter().filter(|it| !self.warnings.contains(it)).for_each(|warning| tracing::warn!("{warning}"));
-        self.warnings = plan.warnings;
-
+    pub fn apply(&mut self, Plan { plugins, mut warnings, .. }: Plan) {
         let mut previous = std::mem::take(&mut self.current);
         let mut sources = Vec::new();
-        for (name, planned) in plan.plugins {
-            let stamp = if let Binary::File(path) = &planned.binary { Stamp::of(path) } else { None };
-            let installed = match previous.remove(&name) {
-                Some(old) if old.planned == planned && old.stamp == stamp => old,
+        for (name, mut planned) in plugins {
+            let old = previous.remove(&name);
+            if let Some(Fault::Settings(error)) = &planned.fault
+                && let Some(running) = old.as_ref().filter(|old| old.plugin.is_some())
+            {
+                warnings.push(format!("{} has lost its grants until its settings parse again: {error}", id(&name)));
+                planned = running.planned.without_grants();
+            }
+            let installed = match old {
+                Some(old) if old.planned == planned => old,
                 old => {
-                    let plugin = self.instantiate(&name, &planned, old.and_then(|old| old.plugin));
+                    let plugin = self.instantiate(&name, &planned, old);
                     match source(&name, &planned, plugin.clone()) {
                         Some(source) => sources.push(source),
                         None => self.catalog.remove(&id(&name)),
                     }
-                    Installed { planned, plugin, stamp }
+                    Installed { planned, plugin }
                 }
             };
             self.current.insert(name, installed);
@@ -67,14 +74,35 @@ impl Plugins {
         if !sources.is_empty() {
             self.catalog.insert(sources);
         }
+        warnings.iter().filter(|it| !self.warnings.contains(it)).for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings = warnings;
     }
 
-    fn instantiate(&self, name: &str, planned: &Planned, old: Option<Arc<Plugin>>) -> Option<Arc<Plugin>> {
+    fn instantiate(&self, name: &str, planned: &Planned, old: Option<Installed>) -> Option<Arc<Plugin>> {
         if planned.settings.disabled || planned.fault.is_some() {
             return None;
         }
-        let plugin = Plugin::new(&self.sandbox, name, planned.binary.clone(), planned.settings.for_sandbox());
+        log_grants(name, planned);
+        let plugin = Plugin::new(&self.sandbox, name, planned.binary.clone(), self.facilities.equip(planned));
+        // Grants that were written for another component are not handed to the old one's code.
+        let can_stand_in =
+            |old: &Installed| old.planned.binary == planned.binary || old.planned.settings == planned.settings;
+        let old = old.filter(can_stand_in).and_then(|old| old.plugin);
         Some(Arc::new(old.iter().fold(plugin, |plugin, old| plugin.replacing(old))))
+    }
+}
+
+fn log_grants(name: &str, planned: &Planned) {
+    let credentials = planned.settings.credentials().into_iter().map(|it| format!("credentials for {}", it.origin()));
+    let grants = [planned.settings.allow.to_string()].into_iter().chain(credentials).filter(|it| !it.is_empty());
+    let grants = grants.collect::<Vec<_>>().join(", ");
+    let Some(file) = planned.settings_file.as_ref().filter(|_| !grants.is_empty()).map(|file| file.display()) else {
+        return;
+    };
+    if planned.has_own_settings_file() {
+        tracing::info!(target: "grants", "{file} grants {}: {grants}", id(name));
+    } else {
+        tracing::info!("{file} grants {}: {grants}", id(name));
     }
 }
 
@@ -106,29 +134,5 @@ impl ToolProvider for Broken {
 
     async fn call(&self, _: &str, _: &JsonObject, _: &CallContext) -> toolcrib_core::Result<Output> {
         Err(self.0.clone())
-    }
-}
-
-/// Differs when a file may have changed.
-#[derive(PartialEq)]
-struct Stamp {
-    len: u64,
-    modified: Option<SystemTime>,
-    /// A copy can keep its size and modification time, but not these.
-    #[cfg(unix)]
-    inode_and_change_time: (u64, i64, i64),
-}
-
-impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-        let metadata = path.metadata().ok()?;
-        Some(Self {
-            len: metadata.len(),
-            modified: metadata.modified().ok(),
-            #[cfg(unix)]
-            inode_and_change_time: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
-        })
     }
 }

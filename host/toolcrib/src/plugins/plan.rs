@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use toolcrib_core::Namespace;
 use toolcrib_sandbox::Binary;
 
-use super::built_in;
+use super::access::FileAccess;
+use super::guard::{Guard, Rule, Trail};
+use super::{Stamp, built_in};
 use crate::config::{Config, ConfigError, PluginSettings};
 
 #[derive(Debug, Default)]
@@ -28,6 +30,11 @@ pub struct Planned {
     /// It has none if its name is reserved, or another source's has a better claim.
     pub namespace: Option<Namespace>,
     pub fault: Option<Fault>,
+    pub files: FileAccess,
+    /// Where `settings` come from.
+    pub settings_file: Option<PathBuf>,
+    /// Differs when the component's file may have changed.
+    stamp: Option<Stamp>,
     rank: Rank,
 }
 
@@ -44,6 +51,21 @@ impl Fault {
     pub fn error(&self) -> &ConfigError {
         let (Self::Settings(error) | Self::Other(error)) = self;
         error
+    }
+}
+
+impl Planned {
+    /// Whether its settings are a `<name>.yaml`, which is easier to overlook than the config.
+    pub fn has_own_settings_file(&self) -> bool {
+        self.rank == Rank::Folder && self.settings_file.is_some()
+    }
+
+    /// This plugin as it goes on once its settings file no longer parses: the same, but with no
+    /// grants. Its filters and limits stay, since the defaults would allow more.
+    pub fn without_grants(&self) -> Self {
+        let mut settings = self.settings.clone();
+        settings.withdraw_grants();
+        Self { settings, files: FileAccess::default(), stamp: Stamp::of_binary(&self.binary), ..self.clone() }
     }
 }
 
@@ -64,7 +86,7 @@ struct Files {
 
 impl Plan {
     /// `folders` come in their order of precedence. It reads settings files, and no component.
-    pub fn new(config: &Config, config_file: &Path, folders: &[PathBuf]) -> Self {
+    pub fn new(config: &Config, config_file: &Path, folders: &[PathBuf], mut guard: Guard) -> Self {
         let mut plan = Self::default();
         let mut files = plan.scan(folders, config_file);
         for name in config.plugins.keys().map(String::as_str).chain(built_in::ON_BY_DEFAULT) {
@@ -76,6 +98,8 @@ impl Plan {
             plan.plugins.insert(name, plugin);
         }
         plan.assign_namespaces();
+        folders.iter().for_each(|folder| guard.protect("a plugin folder", folder, Rule::NotHeld));
+        plan.admit_files(guard);
         plan
     }
 
@@ -156,7 +180,31 @@ impl Plan {
             let (winner, loser) = (winner.display(), loser.display());
             self.warnings.push(format!("plugin `{name}` has settings twice: {winner} is used, and {loser} is not"));
         }
-        Planned { binary, settings, namespace: None, fault, rank }
+        let (stamp, settings_file) = (Stamp::of_binary(&binary), file.map(PathBuf::from));
+        Planned { binary, settings, namespace: None, fault, files: FileAccess::default(), settings_file, stamp, rank }
+    }
+
+    fn admit_files(&mut self, mut guard: Guard) {
+        // These may be links to elsewhere, and a component may be named by any path.
+        for plugin in self.plugins.values() {
+            plugin.settings_file.iter().for_each(|file| guard.protect("a plugin's settings", file, Rule::NotHeld));
+            if let Binary::File(file) = &plugin.binary {
+                guard.protect("a plugin", file, Rule::NotWritten);
+            }
+        }
+        let rules = self.plugins.values().flat_map(|plugin| &plugin.settings.allow.files);
+        let writable: Vec<_> = rules.filter(|rule| rule.write).map(|rule| Trail::of(&rule.path.0).end).collect();
+
+        for plugin in self.plugins.values_mut().filter(|plugin| plugin.fault.is_none()) {
+            let Some(file) = &plugin.settings_file else { continue };
+            let spec = FileAccess::spec_of(&plugin.binary, &plugin.settings, file.parent().unwrap_or(file));
+            match FileAccess::admit(&plugin.settings, spec.as_deref(), &guard, &writable) {
+                Ok(files) => plugin.files = files,
+                Err(refusal) => plugin.fault = Some(Fault::Other(refusal.in_file(file))),
+            }
+            let folders = plugin.settings.allow.files.iter().map(|rule| rule.path.0.clone());
+            self.inputs.extend(folders.filter(|folder| !folder.exists()).chain(spec));
+        }
     }
 
     /// Sources share a namespace only where the operator set `namespace`.

@@ -5,7 +5,13 @@ pub(crate) use self::imports::log::{Level, write as log};
 pub(crate) use self::imports::progress::{partial, report};
 
 use self::bindings::host::toolcrib::plugin as imports;
-use crate::Error;
+#[cfg(feature = "http")]
+pub(crate) use self::wasi_http::send;
+use crate::{Error, Result};
+
+#[cfg(feature = "http")]
+#[path = "wasi_http.rs"]
+mod wasi_http;
 
 /// One world for each exported interface, so that a plugin exports only the roles that it has.
 #[allow(missing_docs, unsafe_code, clippy::all, clippy::undocumented_unsafe_blocks, reason = "generated")]
@@ -39,12 +45,78 @@ pub mod bindings {
         "export_tools",
         "package toolcrib:sdk; world tools { export toolcrib:plugin/tool-provider@0.1.0; }"
     );
+    exported!(
+        backend,
+        "export_backend",
+        "package toolcrib:sdk; world backend { export toolcrib:plugin/backend@0.1.0; }"
+    );
 }
 
 impl From<Error> for imports::types::Error {
     fn from(Error { code, message, details }: Error) -> Self {
         Self { code, message, details: details.map(|details| serde_json::Value::Object(*details).to_string()) }
     }
+}
+
+impl From<HostError> for Error {
+    fn from(HostError(error): HostError) -> Self {
+        let details = error.details.and_then(|details| serde_json::from_str(&details).ok());
+        Self { code: error.code, message: error.message, details }
+    }
+}
+
+/// The generated error can be displayed, so on its own it would convert as mere text.
+struct HostError(imports::types::Error);
+
+pub(crate) fn storage_get(key: &str) -> Result<Option<Vec<u8>>> {
+    Ok(imports::storage::get(key).map_err(HostError)?)
+}
+
+pub(crate) fn storage_set(key: &str, value: &[u8]) -> Result<()> {
+    Ok(imports::storage::set(key, value).map_err(HostError)?)
+}
+
+pub(crate) fn storage_delete(key: &str) -> Result<()> {
+    Ok(imports::storage::delete(key).map_err(HostError)?)
+}
+
+pub(crate) fn storage_swap(key: &str, expected: Option<&[u8]>, value: &[u8]) -> Result<bool> {
+    Ok(imports::storage::swap(key, expected, Some(value)).map_err(HostError)?)
+}
+
+pub(crate) fn storage_keys(prefix: &str, after: Option<&str>) -> Result<Vec<String>> {
+    Ok(imports::storage::keys(prefix, after, u32::MAX).map_err(HostError)?)
+}
+
+pub(crate) fn call_tool(tool_id: &str, args: &str) -> Result<String> {
+    Ok(imports::tools::call(tool_id, args).map_err(HostError)?)
+}
+
+pub(crate) fn call_tools<'a>(calls: impl Iterator<Item = (&'a str, String)>) -> Vec<Result<String>> {
+    let tickets: Vec<_> = calls.map(|(tool_id, args)| imports::tools::start(tool_id, &args)).collect();
+    let mut finished: Vec<_> = std::iter::from_fn(|| imports::tools::wait(None)).collect();
+    finished.sort_by_cached_key(|it| tickets.iter().position(|&ticket| ticket == it.ticket));
+    finished.into_iter().map(|it| Ok(it.outcome.map_err(HostError)?)).collect()
+}
+
+pub(crate) fn search_tools(query: &str, limit: u32) -> Result<String> {
+    Ok(imports::tools::search(query, limit).map_err(HostError)?)
+}
+
+pub(crate) fn describe_tool(tool_id: &str) -> Result<String> {
+    Ok(imports::tools::describe(tool_id).map_err(HostError)?)
+}
+
+pub(crate) fn namespaces() -> Result<Vec<String>> {
+    Ok(imports::tools::namespaces().map_err(HostError)?)
+}
+
+pub(crate) fn mounts() -> Vec<(String, bool)> {
+    use wasip2::filesystem::preopens::get_directories;
+    use wasip2::filesystem::types::{Descriptor, DescriptorFlags};
+    let is_writable =
+        |folder: Descriptor| folder.get_flags().is_ok_and(|it| it.contains(DescriptorFlags::MUTATE_DIRECTORY));
+    get_directories().into_iter().map(|(folder, path)| (path, is_writable(folder))).collect()
 }
 
 /// Exports one interface.
@@ -61,6 +133,26 @@ macro_rules! __export {
                 }
             }
     bindings::export_manifest!(Export with_types_in bindings);
+        };
+    };
+    (backend: $backend:path) => {
+        const _: () = {
+            use bindings::exports::toolcrib::plugin::backend as wit;
+            use $crate::__private::bindings::backend as bindings;
+            struct Export;
+            impl wit::Guest for Export {
+                fn list_tools() -> ::std::result::Result<Vec<wit::Tool>, wit::Error> {
+                    let tools = $crate::__private::list_backend_tools::<$backend>()?;
+                    Ok(tools.into_iter().map(|(definition, data)| wit::Tool { definition, data }).collect())
+                }
+                fn health() -> ::std::result::Result<(), wit::Error> {
+                    <$backend as $crate::Backend>::health().map_err(Into::into)
+                }
+                fn call_tool(name: String, data: Vec<u8>, args: String) -> ::std::result::Result<String, wit::Error> {
+                    $crate::__private::call_backend_tool::<$backend>(&name, &data, &args).map_err(Into::into)
+                }
+            }
+    bindings::export_backend!(Export with_types_in bindings);
         };
     };
     (tools: $tools:ident) => {

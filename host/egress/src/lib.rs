@@ -1,0 +1,15 @@
+//! HTTP requests from plugins: an [`Egress`](toolcrib_core::Egress) that reaches only what the
+//! operator granted, and adds the credentials that a plugin must not hold.
+//!
+//! This crate owns hyper's client and rustls. It resolves names, opens connections and reads
+//! certificates. It knows nothing of WebAssembly, and follows no redirect.
+
+mod address;
+mod connect;
+mod gate;
+mod network;
+mod origin;
+
+pub use gate::{Credential, Gate};
+pub use network::{Network, Proxies, Resolver};
+pub use origin::{Origin, OriginGrant};

@@ -1,0 +1,33 @@
+//! The catalogue for tools that use other tools. It answers as the meta-tools do, whether or not
+//! those are switched on for clients.
+
+use serde_json::json;
+use toolcrib_core::{Call, CallContext, JsonObject, Outcome, Result, Summary, ToolError, Toolbox, async_trait};
+
+use super::describe::DescribeTool;
+use super::page::MAX_LIMIT;
+use super::{AnyMetaTool, to_object};
+use crate::Gateway;
+
+#[async_trait]
+impl Toolbox for Gateway {
+    async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
+        self.runner.run(call, context).await
+    }
+
+    async fn search(&self, query: &str, limit: usize, context: &CallContext) -> Result<Vec<Summary>> {
+        let snapshot = self.listing(context).await;
+        let found = self.searcher.search(&snapshot, query, None, limit.clamp(1, MAX_LIMIT), context).await?;
+        Ok(found.iter().map(|route| route.summary()).collect())
+    }
+
+    async fn namespaces(&self, context: &CallContext) -> Result<Vec<String>> {
+        Ok(self.listing(context).await.namespaces(context.scope()).iter().map(ToString::to_string).collect())
+    }
+
+    async fn describe(&self, tool_id: &str, context: &CallContext) -> Result<JsonObject> {
+        let input = to_object(&json!({"tool_id": tool_id, "detail_level": "full"}));
+        let reply = DescribeTool.call(self, input, context).await.map_err(ToolError::internal)?;
+        reply.error.map_or(Ok(reply.structured), Err)
+    }
+}

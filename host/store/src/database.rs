@@ -1,0 +1,97 @@
+//! Opening the database, and bringing it up to date.
+
+use std::fs::DirBuilder;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use tokio::sync::Mutex;
+use toolcrib_core::{Result, ToolError};
+
+/// Each brings the database from the format version that is its index to the next. The version is
+/// SQLite's `user_version`. Once released, an entry never changes.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE plugin_values (
+        plugin TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, PRIMARY KEY (plugin, key)
+    ) STRICT;
+    CREATE TABLE plugin_usage (plugin TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT;
+"];
+
+/// How long to wait for another process that is writing.
+const BUSY_LIMIT: Duration = Duration::from_secs(5);
+
+/// The state folder. Nothing is created or opened until it is first used, and several processes
+/// may share it.
+pub struct Store {
+    file: PathBuf,
+    connection: Arc<Mutex<Option<Connection>>>,
+}
+
+impl Store {
+    /// The store in `folder`.
+    pub fn new(folder: &Path) -> Self {
+        Self { file: folder.join("state.db"), connection: Arc::default() }
+    }
+
+    /// Runs `work` off the async threads. Once it has begun it ends, even if the future is dropped.
+    pub(crate) async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (file, mut slot) = (self.file.clone(), self.connection.clone().lock_owned().await);
+        let task = tokio::task::spawn_blocking(move || {
+            let result = match &mut *slot {
+                Some(connection) => work(connection).map_err(Into::into),
+                None => open(&file).and_then(|connection| Ok(work(slot.insert(connection))?)),
+            };
+            result
+                .map_err(|cause| ToolError::failed(format!("the state in {} cannot be used: {cause}", file.display())))
+        });
+        task.await.map_err(ToolError::internal)?
+    }
+}
+
+fn open(file: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+    let mut folder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(file.parent().unwrap_or(file))?;
+
+    let mut connection = Connection::open(file)?;
+    connection.busy_timeout(BUSY_LIMIT)?;
+    // Asked before anything is written, so that a newer version's state is left as it is.
+    known_version(&connection)?;
+    use_write_ahead_log(&connection)?;
+    connection.pragma_update(None, "synchronous", "FULL")?;
+
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for (migration, version) in MIGRATIONS.iter().zip(1..).skip(known_version(&transaction)?) {
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", version)?;
+    }
+    transaction.commit()?;
+    Ok(connection)
+}
+
+fn known_version(connection: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
+    match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize {
+        version if version <= MIGRATIONS.len() => Ok(version),
+        version => Err(format!("it has format version {version}, from a newer toolcrib; upgrade this one").into()),
+    }
+}
+
+/// SQLite does not wait for this switch as it does for a write, so two first starts can collide.
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    let start = Instant::now();
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(cause)
+                if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && start.elapsed() < BUSY_LIMIT =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            result => return result,
+        }
+    }
+}

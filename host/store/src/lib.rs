@@ -1,0 +1,9 @@
+//! What toolcrib keeps between runs: a SQLite database in the state folder.
+//!
+//! This crate owns SQLite, and touches only that folder. It does not know what the bytes that it
+//! stores mean.
+
+mod database;
+mod key_value;
+
+pub use database::Store;

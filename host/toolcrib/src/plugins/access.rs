@@ -1,0 +1,82 @@
+//! From what a plugin's settings allow to what the sandbox is handed.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolcrib_egress::{Gate, Network, Proxies};
+use toolcrib_sandbox::{Binary, FolderGrant, Settings};
+use toolcrib_store::Store;
+
+use super::guard::Guard;
+use super::{Planned, Stamp, built_in};
+use crate::config::{Config, ConfigError, ConfigPath, PluginSettings, resolve_path, variable};
+use crate::home::Home;
+
+/// The files that a plugin may reach, once the guard has admitted them.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct FileAccess {
+    folders: Vec<FolderGrant>,
+    /// The document of `builtin:openapi`. When it changes, so does the plugin.
+    spec: Option<(PathBuf, Option<Stamp>)>,
+}
+
+impl FileAccess {
+    pub fn admit(
+        settings: &PluginSettings,
+        spec: Option<&Path>,
+        guard: &Guard,
+        writable: &[PathBuf],
+    ) -> Result<Self, ConfigError> {
+        let folders =
+            settings.allow.files.iter().map(|rule| guard.admit(rule, writable)).collect::<Result<Vec<_>, _>>()?;
+        let mut mounts = HashSet::new();
+        if let Some(FolderGrant { mount, .. }) = folders.iter().find(|folder| !mounts.insert(&folder.mount)) {
+            return Err(
+                ConfigError::new(format!("two folders are granted as {mount}")).hint("give each a `mount` of its own")
+            );
+        }
+        let spec = spec.map(|file| guard.admit_file(file, writable).map(|real| (real, Stamp::of(file)))).transpose()?;
+        Ok(Self { folders, spec })
+    }
+
+    /// The file that `builtin:openapi` is configured to read, unless that is a URL.
+    pub fn spec_of(binary: &Binary, settings: &PluginSettings, folder: &Path) -> Option<PathBuf> {
+        let spec = settings.config.get("spec")?.as_str().filter(|spec| !spec.contains("://"))?;
+        resolve_path(spec, folder).ok().filter(|_| built_in::named("openapi").as_ref() == Some(binary))
+    }
+}
+
+/// The network and the store, which all plugins share.
+pub struct Facilities {
+    network: Arc<Network>,
+    store: Arc<Store>,
+}
+
+impl Facilities {
+    pub fn new(config: &Config, home: &Home) -> Result<Self, ConfigError> {
+        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_uppercase())).unwrap_or_default();
+        let [http, https, all, except] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"].map(either_case);
+        let mut network = Network::new(Proxies { http, https, all, except });
+        if let Some(ConfigPath(file)) = &config.network.ca_file {
+            let unusable =
+                |cause| ConfigError::new(format!("`network.ca_file` {} cannot be used: {cause}", file.display()));
+            network = network.trusting(file).map_err(unusable)?;
+        }
+        Ok(Self { network: Arc::new(network), store: Arc::new(Store::new(&home.state)) })
+    }
+
+    pub fn equip(&self, Planned { settings, files, .. }: &Planned) -> Settings {
+        let (allow, mut equipped) = (&settings.allow, settings.for_sandbox());
+        let grants = &mut equipped.grants;
+        grants.files = files.folders.clone();
+        grants.listing_input = files.spec.as_ref().map(|(file, _)| file.clone());
+        grants.env = allow.env.iter().filter_map(|name| Some((name.0.clone(), variable(&name.0)?))).collect();
+        grants.tools = allow.tools.clone();
+        grants.storage = allow.storage.then(|| self.store.clone() as _);
+        let origins = Some(allow.origins()).filter(|origins| !origins.is_empty());
+        grants.http =
+            origins.map(|origins| Arc::new(Gate::new(self.network.clone(), origins, settings.credentials())) as _);
+        equipped
+    }
+}

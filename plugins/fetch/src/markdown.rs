@@ -1,0 +1,63 @@
+//! A page's content as Markdown.
+
+use dom_query::Document;
+use toolcrib_sdk::http::Url;
+
+/// What a reader would not see, or would skip.
+const CLUTTER: &str = "script, style, noscript, template, svg, canvas, iframe, nav, button, select, dialog, \
+                       [hidden], [aria-hidden=true], [role=navigation], body > footer, body > aside";
+
+/// The page's title, and its main content.
+pub fn convert(html: &str, url: &Url) -> (Option<String>, String) {
+    let document = Document::from(html);
+    let title = document.select_single("head > title").text().split_whitespace().collect::<Vec<_>>().join(" ");
+    let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
+    document.select(CLUTTER).remove();
+
+    // A link is of use to a model only if it can be fetched as it stands.
+    for (selector, attribute) in [("a[href]", "href"), ("img[src]", "src")] {
+        for node in document.select(selector).nodes() {
+            let target = node.attr(attribute).and_then(|target| base.as_ref().unwrap_or(url).join(&target).ok());
+            match target.filter(|target| !matches!(target.scheme(), "data" | "javascript")) {
+                Some(target) => node.set_attr(attribute, target.as_str()),
+                None => node.remove_attr(attribute),
+            }
+        }
+    }
+
+    let main = document.select("main, [role=main]");
+    let markdown = match main.nodes() {
+        [main] if !main.text().trim().is_empty() => main.md(None),
+        _ => document.md(None),
+    };
+    (Some(title).filter(|title| !title.is_empty()), markdown.trim().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_keeps_its_structure_and_loses_its_clutter() {
+        let html = r#"<title> The
+            title </title><nav>Menu</nav><header>Banner</header>
+            <main><h1>Head</h1><script>alert(1)</script><p hidden>Ignore this</p>
+            <p>It costs 1.5 (or less). See <a href="../b?c=d">this</a>!<img src="data:image/png;base64,AAAA">
+            <ul><li>one<li><b>two</b></ul><pre><code>let x_y = 1;</code></pre>
+            <table><tr><th>k<th>v<tr><td>a<td>1</table></main>"#;
+        let (title, markdown) = convert(html, &"https://a.test/x/y".parse().unwrap());
+        assert_eq!(title.as_deref(), Some("The title"));
+        for kept in [
+            "# Head",
+            "It costs 1.5 (or less). See [this](https://a.test/b?c=d)!",
+            "- one\n- **two**",
+            "let x_y = 1;",
+            "| a | 1 |",
+        ] {
+            assert!(markdown.contains(kept), "{kept} in:\n{markdown}");
+        }
+        for lost in ["Menu", "Banner", "alert", "Ignore", "AAAA"] {
+            assert!(!markdown.contains(lost), "{lost} in:\n{markdown}");
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Writing, editing and moving. These need `write: true`.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Seek, SeekFrom, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use similar::TextDiff;
+use toolcrib_sdk::{Error, Result, data, tool};
+
+use crate::place::Place;
+
+#[data]
+pub struct Changed {
+    /// The absolute path.
+    path: String,
+}
+
+/// Creates a file, or replaces its contents, or appends to it. Missing folders are created.
+#[tool(destructive, open_world = false, tags("file", "save", "create"))]
+#[example(title = "A new note", args = {"path": "notes/today.md", "content": "# Today\n"}, hint = "its absolute path")]
+pub fn write(
+    /// The file. A relative path starts at the first granted folder.
+    path: &str,
+    content: &str,
+    /// Add to the end, and keep what is there.
+    #[default(false)]
+    append: bool,
+    /// `content` is base64, for a file that is not text.
+    #[default(false)]
+    base64: bool,
+) -> Result<Changed> {
+    let place = Place::to_write(path)?;
+    let decoded = base64.then(|| BASE64_STANDARD.decode(content.trim())).transpose();
+    let decoded = decoded.map_err(|cause| Error::invalid_input(format!("`content` is not base64: {cause}")))?;
+    let bytes = decoded.as_deref().unwrap_or(content.as_bytes());
+    if place.0.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(place.fault("is not a regular file"));
+    }
+    place.create_parents()?;
+    let add = || OpenOptions::new().append(true).create(true).open(&place.0)?.write_all(bytes);
+    place.explain(if append { add() } else { overwrite(&place, bytes) })?;
+    Ok(Changed { path: place.text() })
+}
+
+/// Writes in place. Renaming a new file over the old would be atomic, but WASI cannot give that one
+/// the old one's owner and mode. What goes past the old end is written first, so that a full disk
+/// is found before any of the old contents are touched.
+fn overwrite(place: &Place, bytes: &[u8]) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(&place.0)?;
+    let old_size = file.seek(SeekFrom::End(0))?;
+    let (within, beyond) = bytes.split_at(bytes.len().min(old_size.try_into().unwrap_or(usize::MAX)));
+    file.write_all(beyond).inspect_err(|_| drop(file.set_len(old_size)))?;
+    file.rewind()?;
+    file.write_all(within)?;
+    file.set_len(bytes.len() as u64)
+}
+
+#[data]
+pub struct Edited {
+    replacements: usize,
+    /// What changed, as a unified diff.
+    diff: String,
+}
+
+/// Edits a text file by replacing one exact piece of text with another, and shows the diff.
+#[tool(destructive, open_world = false, tags("file", "replace", "modify", "patch"))]
+#[example(
+    title = "Fix a word",
+    args = {"path": "notes.md", "old_text": "teh plan", "new_text": "the plan"},
+    hint = "replacements, diff"
+)]
+pub fn edit(
+    /// The file. A relative path starts at the first granted folder.
+    path: &str,
+    /// The text to find, white space included. Give enough that it stands only once.
+    #[schemars(length(min = 1))]
+    old_text: &str,
+    new_text: &str,
+    /// Replace it wherever it stands.
+    #[default(false)]
+    replace_all: bool,
+    /// Only show the diff, and change nothing.
+    #[default(false)]
+    dry_run: bool,
+) -> Result<Edited> {
+    let place = if dry_run { Place::to_read(path)? } else { Place::to_write(path)? };
+    let old = io::read_to_string(place.open()?)
+        .map_err(|cause| place.fault(&format!("cannot be edited as text: {cause}")))?;
+    let (new, replacements) = replace(&old, old_text, new_text, replace_all).map_err(|why| place.fault(&why))?;
+    let diff = TextDiff::from_lines(&old, &new).unified_diff().header(path, path).to_string();
+    if !dry_run {
+        place.explain(overwrite(&place, new.as_bytes()))?;
+    }
+    Ok(Edited { replacements, diff })
+}
+
+fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
+    // Models write `\n` whatever the file has, and a file should not end up with both.
+    let is_crlf = text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
+    let fitted = |it: &str| if is_crlf { it.replace("\r\n", "\n").replace('\n', "\r\n") } else { it.into() };
+    let (old, new) = (fitted(old), fitted(new));
+    match text.matches(&old).count() {
+        0 => Err("does not hold `old_text`; read the file, and copy the text exactly".into()),
+        // The first and the last differ also where two overlap, which counting misses.
+        count if all || text.find(&old) == text.rfind(&old) => Ok((text.replace(&old, &new), count)),
+        count => {
+            Err(format!("holds `old_text` {} times; give more of its surroundings, or set `replace_all`", count.max(2)))
+        }
+    }
+}
+
+/// Creates a folder (a directory), and any that are missing above it.
+#[tool(name = "mkdir", idempotent, destructive = false, open_world = false)]
+#[example(title = "Nested folders", args = {"path": "archive/2026"}, hint = "its absolute path")]
+pub fn make_folder(
+    /// The folder. A relative path starts at the first granted folder.
+    path: &str,
+) -> Result<Changed> {
+    let place = Place::to_write(path)?;
+    place.explain(fs::create_dir_all(&place.0)).map(|()| Changed { path: place.text() })
+}
+
+/// Moves or renames a file or a folder. Missing folders are created.
+#[tool(name = "move", destructive, open_world = false, tags("file", "rename"))]
+#[example(title = "Archive a note", args = {"source": "today.md", "destination": "old/today.md"}, hint = "its new path")]
+pub fn rename(
+    source: &str,
+    /// Its whole new path, not the folder to move it into.
+    destination: &str,
+    /// Replace what is at `destination`.
+    #[default(false)]
+    overwrite: bool,
+) -> Result<Changed> {
+    let (from, to) = (Place::to_write(source)?, Place::to_write(destination)?);
+    from.explain(from.0.symlink_metadata())?;
+    if !overwrite && to.0.symlink_metadata().is_ok() {
+        return Err(to.fault("exists already; choose another path, or set `overwrite`"));
+    }
+    to.create_parents()?;
+    to.explain(fs::rename(&from.0, &to.0)).map(|()| Changed { path: to.text() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_the_files_line_endings() {
+        assert_eq!(replace("a\r\nb\r\n", "a\nb", "x\ny", false), Ok(("x\r\ny\r\n".into(), 1)));
+        assert_eq!(replace("a\r\nb\n", "b\n", "y\n", false), Ok(("a\r\ny\n".into(), 1)));
+    }
+
+    #[test]
+    fn an_edit_that_could_mean_two_places_is_refused() {
+        assert!(replace("a a", "a", "b", false).is_err() && replace("aaa", "aa", "b", false).is_err());
+        assert_eq!(replace("a a", "a", "b", true), Ok(("b b".into(), 2)));
+    }
+}

@@ -1,0 +1,167 @@
+//! HTTP, to the origins that `allow.http` grants. It needs the Cargo feature `http`.
+//!
+//! The host adds the operator's `credentials` itself, so a plugin need never hold a secret.
+//!
+//! ```no_run
+//! use toolcrib_sdk::http::Request;
+//!
+//! let response = Request::get("https://api.example.com/status")?.send()?;
+//! let status: toolcrib_sdk::Value = response.error_for_status()?.json()?;
+//! # Ok::<(), toolcrib_sdk::Error>(())
+//! ```
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use url::Url;
+
+use crate::{Error, Result, host};
+
+/// How many redirects are followed unless a request says otherwise.
+const MAX_REDIRECTS: u8 = 10;
+/// How many bytes of a failed response's body its error quotes.
+const QUOTED: usize = 1000;
+/// What a request keeps when it is redirected to another origin. Any other header may be a secret.
+const HARMLESS_HEADERS: [&str; 4] = ["accept", "accept-language", "content-type", "user-agent"];
+
+/// A request that has not been sent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Request {
+    /// In upper case.
+    pub method: String,
+    /// Where it goes.
+    pub url: Url,
+    /// Names are in lower case. `content-length` is added when it is sent.
+    pub headers: Vec<(String, String)>,
+    /// What it carries.
+    pub body: Vec<u8>,
+    /// How many redirects to follow. The host checks each against the grant, like any request.
+    pub max_redirects: u8,
+}
+
+/// What came back, whatever its status.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Response {
+    /// Where it came from, after any redirects.
+    pub url: Url,
+    /// The status code.
+    pub status: u16,
+    /// Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    /// The whole body.
+    pub body: Vec<u8>,
+}
+
+impl Request {
+    /// A request with no headers and no body.
+    pub fn new(method: &str, url: &str) -> Result<Self> {
+        let url =
+            Url::parse(url).map_err(|cause| Error::invalid_input(format!("`{url}` is not a whole URL: {cause}")))?;
+        Ok(Self {
+            method: method.to_ascii_uppercase(),
+            url,
+            headers: Vec::new(),
+            body: Vec::new(),
+            max_redirects: MAX_REDIRECTS,
+        })
+    }
+
+    /// A `GET` request.
+    pub fn get(url: &str) -> Result<Self> {
+        Self::new("GET", url)
+    }
+
+    /// Adds a header.
+    #[must_use]
+    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.push((name.to_ascii_lowercase(), value.into()));
+        self
+    }
+
+    /// Sets the body, and its `content-type`.
+    #[must_use]
+    pub fn body(self, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: body.into(), ..self.header("content-type", content_type) }
+    }
+
+    /// Sets the body to `value` as JSON.
+    pub fn json(self, value: &impl Serialize) -> Result<Self> {
+        Ok(self.body("application/json", serde_json::to_vec(value)?))
+    }
+
+    /// Sends it, and reads the whole response. An origin that is not granted is `permission_denied`.
+    pub fn send(mut self) -> Result<Response> {
+        let mut redirects = 0;
+        loop {
+            if !matches!(self.url.scheme(), "http" | "https")
+                || !self.url.username().is_empty()
+                || self.url.password().is_some()
+            {
+                return Err(Error::invalid_input(
+                    "a URL must start with http:// or https://, and hold no user name or password",
+                ));
+            }
+            let response = host::send(&self)?;
+            let is_redirect = self.max_redirects > 0 && matches!(response.status, 301..=303 | 307 | 308);
+            let Some(location) = response.header("location").filter(|_| is_redirect) else { return Ok(response) };
+            if redirects == self.max_redirects {
+                return Err(Error::new(format!("{} still redirects after {redirects} redirects", self.url)));
+            }
+            redirects += 1;
+            self.redirect(response.status, location)?;
+        }
+    }
+
+    fn redirect(&mut self, status: u16, location: &str) -> Result<()> {
+        let next =
+            self.url.join(location).map_err(|cause| format!("{} redirects to no valid URL: {cause}", self.url))?;
+        if next.origin() != self.url.origin() {
+            self.headers.retain(|(name, _)| HARMLESS_HEADERS.contains(&name.as_str()));
+        }
+        // As browsers do.
+        if (status == 303 && self.method != "HEAD") || (status < 303 && self.method == "POST") {
+            (self.method, self.body) = ("GET".into(), Vec::new());
+            self.headers.retain(|(name, _)| name != "content-type");
+        }
+        self.url = next;
+        Ok(())
+    }
+}
+
+impl Response {
+    /// An answer to `request`, for [`testing::on_request`](crate::testing::on_request).
+    pub fn to(request: &Request, status: u16, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Self {
+        let headers = headers.iter().map(|&(name, value)| (name.to_ascii_lowercase(), value.into())).collect();
+        Self { url: request.url.clone(), status, headers, body: body.into() }
+    }
+
+    /// The first header of that name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(it, _)| it.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The `content-type` in lower case and without parameters; empty if there is none.
+    pub fn media_type(&self) -> String {
+        self.header("content-type").and_then(|it| it.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
+    /// The body as JSON.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_json::from_slice(self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body))?)
+    }
+
+    /// Fails unless the status is 2xx, with the start of the body, and `details.status`.
+    pub fn error_for_status(self) -> Result<Self> {
+        if (200..300).contains(&self.status) {
+            return Ok(self);
+        }
+        let start = String::from_utf8_lossy(&self.body[..self.body.len().min(QUOTED)]);
+        let origin = self.url.origin().ascii_serialization();
+        let error = Error::new(format!("{origin} answered with status {}: {}", self.status, start.trim()))
+            .with_detail("status", self.status);
+        let error =
+            self.header("retry-after").into_iter().fold(error, |error, it| error.with_detail("retry_after", it));
+        Err(if self.status == 429 { error.with_code("rate_limited") } else { error })
+    }
+}

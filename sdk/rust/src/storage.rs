@@ -1,0 +1,51 @@
+//! A key-value store that outlives calls and restarts. It needs the grant `allow.storage`.
+//!
+//! Values are kept as JSON. All callers of the plugin share the store, and calls run at the same
+//! time, so change a value with [`update`].
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Result, host};
+
+/// The value under `key`, if there is one.
+pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
+    read(host::storage_get(key)?.as_deref())
+}
+
+/// Puts `value` under `key`. Past the quota it fails with `limit_exceeded`, and changes nothing.
+pub fn set<T: Serialize + ?Sized>(key: &str, value: &T) -> Result<()> {
+    host::storage_set(key, &serde_json::to_vec(value)?)
+}
+
+/// Removes `key`, if it is there.
+pub fn delete(key: &str) -> Result<()> {
+    host::storage_delete(key)
+}
+
+/// Replaces the value under `key` with what `change` makes of it, and gives the new one. If another
+/// call gets in between, `change` runs again on that call's value, so no update is lost.
+pub fn update<T: Serialize + DeserializeOwned>(key: &str, mut change: impl FnMut(Option<T>) -> T) -> Result<T> {
+    loop {
+        let old = host::storage_get(key)?;
+        let new = change(read(old.as_deref())?);
+        if host::storage_swap(key, old.as_deref(), &serde_json::to_vec(&new)?)? {
+            return Ok(new);
+        }
+    }
+}
+
+/// All the keys that start with `prefix`, sorted.
+pub fn keys(prefix: &str) -> Result<Vec<String>> {
+    let mut keys: Vec<String> = Vec::new();
+    loop {
+        match host::storage_keys(prefix, keys.last().map(String::as_str))? {
+            page if page.is_empty() => return Ok(keys),
+            page => keys.extend(page),
+        }
+    }
+}
+
+fn read<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<Option<T>> {
+    Ok(bytes.map(serde_json::from_slice).transpose()?)
+}
