@@ -22,6 +22,7 @@ fmt:
 
 # Print speed and memory as ratios from one run; name sections to run only those
 bench *sections:
+    tests/run setup
     cargo bench --bench ratios -- {{ sections }}
 
 # Open the API documentation

@@ -44,6 +44,8 @@ fn each_heavy_dependency_has_one_owner() {
         ("wasmtime", "toolcrib-sandbox"),
         ("tantivy", "toolcrib-index"),
         ("rmcp", "toolcrib-mcp"),
+        ("rusqlite", "toolcrib-store"),
+        ("rustls", "toolcrib-egress"),
         ("cel", "toolcrib-gateway"),
         ("serde-saphyr", "toolcrib"),
         ("clap", "toolcrib"),

@@ -2,23 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Home, assert_error, assert_mentions, eventually, guest, ids};
+use crate::harness::{Home, assert_error, assert_mentions, eventually, guest, ids};
 
 fn widgets(count: usize) -> Value {
     (0..count).map(|n| json!({"name": format!("t{n:03}"), "description": "Polishes a widget."})).collect()
-}
-
-/// Every page of a listing, put together.
-fn all_pages(client: &mut Client, meta_tool: &str, mut input: Value) -> Vec<String> {
-    let mut all = Vec::new();
-    loop {
-        let mut page = client.meta(meta_tool, input.clone());
-        all.extend(ids(&page));
-        input["cursor"] = page["nextCursor"].take();
-        if input["cursor"].is_null() {
-            return all;
-        }
-    }
 }
 
 #[test]
@@ -87,20 +74,20 @@ fn results_stay_small_however_large_the_tools_are() {
 fn pages_give_each_tool_once_in_a_stable_order() {
     let home = Home::new().mirror("a", widgets(130)).mirror("a-b", widgets(3));
     let mut client = home.serve();
-    let listed = all_pages(&mut client, "list_tools", json!({"limit": 7}));
+    let listed = client.all_pages("list_tools", json!({"limit": 7}));
     assert_eq!(listed.len(), 133 + 13);
     assert!(listed.is_sorted_by(|a, b| a < b));
 
-    let mut found = all_pages(&mut client, "search_tools", json!({"query": "polish widgets", "limit": 9}));
-    assert_eq!(found, all_pages(&mut client, "search_tools", json!({"query": "polish widgets", "limit": 100})));
+    let mut found = client.all_pages("search_tools", json!({"query": "polish widgets", "limit": 9}));
+    assert_eq!(found, client.all_pages("search_tools", json!({"query": "polish widgets", "limit": 100})));
     found.sort();
     assert_eq!(found, listed[..133]);
 
     for (limit, size) in [(json!(null), 20), (json!(0), 1), (json!(-5), 1), (json!(1e9), 100), (json!("3"), 3)] {
         assert_eq!(ids(&client.meta("list_tools", json!({"limit": limit}))).len(), size);
     }
-    assert_eq!(all_pages(&mut client, "list_tools", json!({"backend_kind": "local"})), ["local:ping"]);
-    assert_eq!(all_pages(&mut client, "list_tools", json!({"backend_name": "a-b", "limit": 3})), listed[..3]);
+    assert_eq!(client.all_pages("list_tools", json!({"backend_kind": "local"})), ["local:ping"]);
+    assert_eq!(client.all_pages("list_tools", json!({"backend_name": "a-b", "limit": 3})), listed[..3]);
 
     let first = client.meta("list_namespaces", json!({"limit": 3}));
     assert_eq!(first["namespaces"], json!(["a", "a-b", "local"]));

@@ -50,7 +50,7 @@ impl Backend for Scripted {
     }
 }
 
-fn gateway(options: GatewayOptions, backends: &[(&str, &str, &Arc<Scripted>)]) -> Gateway {
+fn gateway(options: GatewayOptions, backends: &[(&str, &str, &Arc<Scripted>)]) -> Arc<Gateway> {
     let gateway = Gateway::new(options, Arc::new(Bm25::new(Boosts::default())));
     gateway.catalog().insert(backends.iter().map(|&(name, namespace, backend)| Source {
         id: SourceId::new(BackendKind::Provider, name),

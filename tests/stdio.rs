@@ -48,8 +48,7 @@ fn a_large_argument_and_result_pass_intact() {
 fn many_calls_at_once_each_get_their_own_answer() {
     let home = Home::new().with("probe");
     let mut client = home.serve();
-    let call = |n| json!({"name": "run_tool", "arguments": {"tool_id": "probe:echo", "args": {"value": n}}});
-    let calls: Vec<_> = (0..250).map(|n| (n, client.send("tools/call", call(n)))).collect();
+    let calls: Vec<_> = (0..250).map(|n| (n, client.start("probe:echo", json!({"value": n})))).collect();
     for (n, id) in calls {
         assert_eq!(client.outcome(id), Ok(json!(n)));
     }

@@ -8,16 +8,18 @@ mod bare;
 #[path = "../harness/guests.rs"]
 mod guests;
 mod measure;
+mod openapi;
 mod server;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use self::measure::{Target, interleave, report};
 use self::server::{Server, run_tool};
 
-const SECTIONS: &[(&str, fn())] = &[("call", call), ("idle", idle)];
+const SECTIONS: &[(&str, fn())] =
+    &[("call", call), ("idle", idle), ("openapi", openapi::run), ("spinners", spinners), ("leak", leak)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
@@ -60,4 +62,44 @@ fn idle() {
         report(&format!("idle memory in MiB, {cache} cache"), server.resident_mib(), Target::AtMost(40.0), detail);
         report(&format!("idle CPU in ms over 3 s, {cache} cache"), cpu, Target::AtMost(0.0), "");
     }
+}
+
+fn spinners() {
+    const TICK: Duration = Duration::from_millis(2);
+    let (probe, echo) = (guests::guest("probe"), guests::guest("echo"));
+    let home = server::home(&[
+        ("plugins/probe.wasm", &probe),
+        ("plugins/probe.yaml", b"limits: {timeout: 1h}"),
+        ("plugins/echo.wasm", &echo),
+    ]);
+    let (mut server, call) = (Server::toolcrib(&home), run_tool("echo:echo", json!({"text": "x"})));
+    server.succeed(&json!({"name": "list_tools"}).to_string());
+    let count = 4 * std::thread::available_parallelism().unwrap().get();
+    (0..count).for_each(|_| server.send("tools/call", &run_tool("probe:spin", json!({}))));
+    std::thread::sleep(Duration::from_millis(200));
+
+    let mut time = |_| {
+        std::thread::sleep(Duration::from_millis(1));
+        let start = Instant::now();
+        server.succeed(&call);
+        start.elapsed()
+    };
+    let mut samples: Vec<_> = (0..2000).map(&mut time).collect();
+    samples.sort();
+    let (median, p99) = (samples[1000], samples[1980]);
+    let what = format!("99th percentile beside {count} spinning guests / tick");
+    report(&what, p99.div_duration_f64(TICK), Target::AtMost(3.0), &format!("{p99:.1?}; the median is {median:.1?}"));
+}
+
+fn leak() {
+    let home = server::home(&[("plugins/probe.wasm", &guests::guest("probe"))]);
+    let mut server = Server::toolcrib(&home);
+    server.succeed(&json!({"name": "list_tools"}).to_string());
+    let (good, trap) = (run_tool("probe:echo", json!({"value": "x"})), run_tool("probe:panic", json!({})));
+    let [early, late] = [10_000, 90_000].map(|calls| {
+        (0..calls).for_each(|n| assert_eq!(server.call(if n % 10 == 0 { &trap } else { &good }), n % 10 != 0));
+        server.resident_mib()
+    });
+    let detail = format!("{late:.1} MiB against {early:.1} MiB; one call in ten traps");
+    report("memory after 100,000 calls / after 10,000", late / early, Target::AtMost(1.1), &detail);
 }

@@ -7,7 +7,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{PATIENCE, eventually};
+use super::{PATIENCE, eventually, ids};
 
 /// Speaks JSON-RPC to a server on stdio. Every test that uses it also checks that stdout holds
 /// nothing but protocol messages, and that each result fits its meta-tool's output schema.
@@ -104,8 +104,13 @@ impl Client {
     /// A tool's `structured`, or else the error.
     #[track_caller]
     pub fn run(&mut self, tool_id: &str, args: Value) -> Result<Value, Value> {
-        let id = self.send("tools/call", json!({"name": "run_tool", "arguments": {"tool_id": tool_id, "args": args}}));
+        let id = self.start(tool_id, args);
         self.outcome(id)
+    }
+
+    /// Sends a call, and does not wait.
+    pub fn start(&mut self, tool_id: &str, args: Value) -> u64 {
+        self.send("tools/call", json!({"name": "run_tool", "arguments": {"tool_id": tool_id, "args": args}}))
     }
 
     #[track_caller]
@@ -122,6 +127,19 @@ impl Client {
         let id = self.send("tools/call", call);
         self.receive(|message| message["params"]["progressToken"] == token);
         id
+    }
+
+    /// The IDs on every page of a listing.
+    pub fn all_pages(&mut self, meta_tool: &str, mut input: Value) -> Vec<String> {
+        let mut all = Vec::new();
+        loop {
+            let mut page = self.meta(meta_tool, input.clone());
+            all.extend(ids(&page));
+            input["cursor"] = page["nextCursor"].take();
+            if input["cursor"].is_null() {
+                return all;
+            }
+        }
     }
 
     pub fn log(&self) -> String {

@@ -38,7 +38,9 @@ impl Home {
             let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
             let _ = fs::remove_dir_all(&cache);
             fs::create_dir_all(&cache).unwrap();
-            let first = Home::sharing(&cache).with("probe").with("plain").with("mirror");
+            let first = Home::sharing(&cache).with("probe").with("plain").with("mirror").with("reach");
+            // Without its `spec`, `openapi` does not load. But it is compiled.
+            first.write("config.yaml", "plugins: {files: {}, fetch: {}, openapi: {}}");
             assert_eq!(first.run(&["tools"]).status, 0);
             cache
         });

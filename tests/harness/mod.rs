@@ -3,6 +3,7 @@
 mod client;
 mod guests;
 mod home;
+mod web;
 
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ pub use client::Client;
 pub use guests::{guest, repository};
 pub use home::Home;
 use serde_json::Value;
+pub use web::{Web, respond};
 
 /// Only a test that is about to fail waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
