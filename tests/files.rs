@@ -86,6 +86,42 @@ fn files_are_written_edited_and_moved_and_nothing_is_overwritten_unasked() {
 }
 
 #[test]
+fn edits_that_are_sent_together_are_all_made() {
+    let (mut client, home) = files();
+    let lines = |word: &str| (0..20).map(|n| format!("<{n}> {word}\n")).collect::<String>();
+    home.write("work/list", lines("old"));
+    let edit = |n| json!({"path": "list", "old_text": format!("<{n}> old"), "new_text": format!("<{n}> newer")});
+    let calls: Vec<_> = (0..20).map(|n| client.start("files:edit", edit(n))).collect();
+    assert!(calls.into_iter().all(|id| client.outcome(id).is_ok()));
+    assert_eq!(fs::read_to_string(home.path("work/list")).unwrap(), lines("newer"));
+}
+
+#[test]
+fn a_slip_in_a_path_changes_nothing() {
+    let (mut client, home) = files();
+    symlink("blob.bin", home.path("work/link")).unwrap();
+    let before = home.shell("ls -lR work").stdout;
+    for (tool, args) in [
+        ("files:write", json!({"path": "~/note", "content": ""})),
+        ("files:write", json!({"path": "new/", "content": ""})),
+        ("files:move", json!({"source": "src", "destination": "src/a/b"})),
+        ("files:move", json!({"source": "link", "destination": "blob.bin", "overwrite": true})),
+    ] {
+        assert!(client.run(tool, args).is_err());
+    }
+    assert_eq!(home.shell("ls -lR work").stdout, before);
+}
+
+#[test]
+fn a_search_below_the_top_honours_the_gitignore_above_it_and_reads_past_a_byte_order_mark() {
+    let (mut client, home) = files();
+    home.write("work/src/target/a", "first");
+    home.write("work/src/marked", "\u{feff}first");
+    let found = client.run("files:grep", json!({"pattern": "^first", "path": "src"})).unwrap();
+    assert_eq!(found["matches"], json!([{"path": "/work/src/marked", "line": 1, "text": "first"}]));
+}
+
+#[test]
 fn folders_are_listed_and_searched() {
     let (mut client, _home) = files();
     let granted = json!([{"name": "/work", "kind": "folder", "writable": true}, {"name": "/docs", "kind": "folder", "writable": false}]);
@@ -113,7 +149,7 @@ fn folders_are_listed_and_searched() {
     let one = json!({"path": "/work/src/main.rs", "line": 2, "text": "    // todo: one", "before": ["fn main() {"], "after": ["    run();"]});
     assert_eq!(
         client.run("files:grep", json!({"pattern": "todo", "context": 1, "limit": 1})),
-        Ok(json!({"matches": [one], "truncated": true}))
+        Ok(json!({"matches": [one], "truncated": true, "skipped": 1}))
     );
     assert_eq!(
         client.run("files:grep", json!({"pattern": "#", "path": "/docs/guide.md", "glob": "*.md"})).unwrap()["matches"]

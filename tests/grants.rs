@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Home, assert_error, assert_mentions, eventually};
+use crate::harness::{Client, Home, Web, assert_error, assert_mentions, eventually, respond};
 
 fn reach(settings: &str) -> Home {
     let home = Home::new().with("reach").file("plugins/reach.yaml", settings);
@@ -72,8 +72,10 @@ fn neither_dots_nor_links_lead_out_of_a_folder() {
 
 #[test]
 fn a_link_put_in_a_granted_folders_place_is_not_followed_now_or_after_a_restart() {
-    let home = reach("allow: {files: [{path: ../data, mount: /data, write: true}, {path: ../data/sub, mount: /sub}]}")
-        .file("data/sub/a", "");
+    let home = reach(
+        "allow: {files: [{path: ../data, mount: /data, write: true}, {path: ../data/sub, mount: /sub, write: true}]}",
+    )
+    .file("data/sub/a", "");
     symlink("../docs", home.path("data/link")).unwrap();
     let mut client = home.serve();
     assert!(file(&mut client, "rename", "/data/link", "/data/link2").is_ok());
@@ -143,6 +145,7 @@ fn a_grant_that_cannot_be_read_says_where_and_why() {
         ("allow:\n  env: ['AWS_*']", ":2:9", "one environment variable"),
         ("allow:\n  files:\n  - {path: ../docs, mount: docs}", ":3:28", "absolute path"),
         ("allow: {files: [{mount: /a}]}", ":1:17", "`path` is missing"),
+        ("allow: {files: [{path: .., write: true, exposes_host: true}, ../docs]}", "", "cannot be read-only"),
         ("allow: {files: [../secret]}", "", "grant the folder that it is in"),
         (
             "allow: {files: [{path: ../docs, mount: /a}, {path: ../data, mount: /a/}]}",
@@ -177,6 +180,36 @@ fn grants_follow_their_file_and_go_when_it_no_longer_parses() {
     home.write("plugins/probe.yaml", settings);
     await_environment(json!({"SHOWN": "yes"}));
     client.await_log("has lost its grants until its settings parse again");
+}
+
+#[test]
+fn a_call_that_is_still_waiting_does_not_start_with_a_grant_that_has_gone() {
+    let (release, released) = std::sync::mpsc::sync_channel(0);
+    let web = Web::new(move |_| release.send(()).map(|()| respond(200, &[], "ok")).unwrap());
+    let allow = format!("{{http: ['{}'], files: [{{path: ../data, mount: /data, write: true}}]}}", web.origin);
+    let home = reach(&format!("limits: {{concurrency: 1, timeout: 1h}}\nallow: {allow}"));
+    let mut client = home.serve();
+    let running = client.start("reach:request", json!({"url": web.origin}));
+    eventually("the first call runs", || !web.take().is_empty());
+    let waiting = client.start("reach:file", json!({"action": "write", "path": "/data/late"}));
+    client.run("local:ping", json!({})).unwrap();
+
+    home.write("plugins/reach.yaml", "tags: [changed]");
+    eventually("the change applies", || client.meta("list_tools", json!({})).to_string().contains("changed"));
+    released.recv().unwrap();
+    assert_eq!(client.outcome(running), Ok(json!("ok")));
+    assert_error(&client.outcome(waiting).unwrap_err(), "no_backends", "grants changed");
+    assert!(!home.path("data/late").exists());
+}
+
+#[test]
+fn a_named_pipe_is_not_opened() {
+    let home = reach(TWO_FOLDERS);
+    home.shell("mkfifo docs/pipe && ln -s pipe docs/link");
+    let mut client = home.serve();
+    for path in ["/docs/pipe", "/docs/link"] {
+        assert_error(&file(&mut client, "read", path, "").unwrap_err(), "execution_failed", "not permitted");
+    }
 }
 
 fn store(client: &mut Client, plugin: &str, action: &str, key: &str, value: Value) -> Result<Value, Value> {

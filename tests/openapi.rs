@@ -106,12 +106,12 @@ fn the_example_documents_styles_forms_and_cycles_reach_the_server_as_described()
         [&form.line, &form.headers["content-type"], &form.body],
         ["POST /v1/pet/9007199254740993", "application/x-www-form-urlencoded", "name=R%26x%3D1"]
     );
-    let upload =
-        send("petstore:uploadFile", &json!({"petId": 1, "body": {"additionalMetadata": "m", "file": "aGk="}})).unwrap();
-    assert_mentions(
-        &upload.body,
-        "name=\"file\"; filename=\"file\"\r\nContent-Type: application/octet-stream\r\n\r\nhi\r\n--",
-    );
+    let upload = send(
+        "petstore:uploadFile",
+        &json!({"petId": 1, "body": {"additionalMetadata": "m", "file": "data:image/png;name=a.png;base64,aGk="}}),
+    )
+    .unwrap();
+    assert_mentions(&upload.body, "name=\"file\"; filename=\"a.png\"\r\nContent-Type: image/png\r\n\r\nhi\r\n--");
     assert!(
         upload
             .body
@@ -206,11 +206,13 @@ fn an_argument_stays_text_in_a_path_a_query_and_a_header() {
 fn the_result_is_the_responses_body_and_a_failure_keeps_it_too() {
     let web = Web::new(|request| match request.line.rsplit('/').next().unwrap() {
         "text" => respond(200, &[("content-type", "text/plain")], "[1]"),
+        "czech" => respond(200, &[("content-type", "text/plain; charset=ISO-8859-2")], b"\xbeena"),
+        "moved" => respond(301, &[("location", "text")], ""),
         "none" => respond(204, &[], ""),
         "bytes" => respond(200, &[("content-type", "application/zip")], b"\xff"),
         _ => respond(422, &[("content-type", "application/problem+json")], r#"{"why": "no"}"#),
     });
-    let home = api(json!({"/{kind}": {"get": {"operationId": "op"}}}), &web);
+    let home = api(json!({"/{kind}": {"get": {"operationId": "op"}, "post": {}}}), &web);
     let mut client = home.serve();
     let mut get = |kind| client.run("api:op", json!({"kind": kind}));
     assert_eq!(
@@ -218,6 +220,9 @@ fn the_result_is_the_responses_body_and_a_failure_keeps_it_too() {
         [json!("[1]"), Value::Null, json!({"content_type": "application/zip", "base64": "/w=="})].map(Ok)
     );
     assert_eq!(get("other").unwrap_err()["details"], json!({"status": 422, "body": {"why": "no"}}));
+    assert_eq!([get("czech"), get("moved")], [json!("žena"), json!("[1]")].map(Ok));
+    let unclear = client.run("api:post_kind", json!({"kind": "moved"})).unwrap_err();
+    assert_eq!(unclear["details"], json!({"status": 301, "location": "text"}));
 }
 
 #[test]
@@ -240,7 +245,7 @@ fn naming_a_spec_grants_that_file_and_neither_the_api_nor_the_hosts_own_files() 
 
     for (spec, contents, mention) in [
         ("config.yaml", None, "it is a config file"),
-        ("absent.json", None, "is not a file"),
+        ("absent.json?key=hunter2", None, "absent.json is not a file"),
         ("s", Some(r#"{"swagger": "2.0"}"#), "Swagger 2.0"),
         ("s", Some("<!DOCTYPE html>"), "an HTML page"),
         ("s", Some(r#"{"openapi": "3.0.0", "paths": {"#), "line 1"),

@@ -55,7 +55,7 @@ impl fmt::Display for EgressError {
         match self {
             Self::NotGranted { origin } => write!(f, "{origin} is not granted"),
             Self::AddressRefused { origin, .. } => write!(f, "{origin} is at an address that is not public"),
-            Self::MethodRefused => f.write_str("CONNECT and TRACE are never sent"),
+            Self::MethodRefused => f.write_str("CONNECT, TRACE and TRACK are never sent"),
             Self::InvalidUrl => f.write_str("the URL has no plain scheme, host and port"),
             Self::UnknownHost => f.write_str("no such host was found"),
             Self::Unreachable => f.write_str("the connection was refused"),

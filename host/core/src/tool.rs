@@ -122,7 +122,7 @@ impl Tool {
         let start = text::clip(self.description.trim_start(), 4 * Self::MAX_SHORT_DESCRIPTION);
         let paragraph = start.lines().take_while(|line| !line.trim().is_empty());
         let words: Vec<_> = paragraph.flat_map(str::split_whitespace).collect();
-        text::clip(&words.join(" "), Self::MAX_SHORT_DESCRIPTION).into_owned()
+        text::clip(&text::inert(&words.join(" ")), Self::MAX_SHORT_DESCRIPTION).into_owned()
     }
 
     /// The MCP definition, whole. It is parsed anew on each call.

@@ -11,10 +11,12 @@ use crate::bindings::{backend, executor, manifest, skill, tool_provider};
 use crate::capability::Guest;
 use crate::plain;
 
+/// The version of WASI that wasmtime-wasi defines.
+pub(crate) const WASI_VERSION: &str = "0.2.12";
 const PLUGIN_PACKAGE: &str = "toolcrib:plugin/";
 /// Each family of interfaces that the host has, the versions that it serves, and the exact one that
 /// the linker knows it by.
-const HOSTED: [(&str, &str, &str); 2] = [("wasi:", "0.2.", "0.2.12"), (PLUGIN_PACKAGE, "0.1.", "0.1.0")];
+const HOSTED: [(&str, &str, &str); 2] = [("wasi:", "0.2.", WASI_VERSION), (PLUGIN_PACKAGE, "0.1.", "0.1.0")];
 
 /// A component that is ready to be instantiated.
 pub(crate) struct Linked {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -36,6 +37,8 @@ pub struct Plugin {
     profile: Arc<Profile>,
     queue: Queue,
     kept: Kept,
+    /// How often the calls that were waiting have been turned away.
+    dismissals: AtomicUsize,
     /// The code that last loaded, here or in the plugin that this one replaces.
     last_good: Arc<Mutex<Option<Component>>>,
     loaded: RwLock<Option<Arc<Loaded>>>,
@@ -55,6 +58,7 @@ impl Plugin {
             binary,
             queue: Queue::new(&settings.limits),
             kept: Kept::default(),
+            dismissals: AtomicUsize::new(0),
             profile: Arc::new(Profile::new(name, settings)),
             last_good: Arc::default(),
             loaded: RwLock::default(),
@@ -65,6 +69,12 @@ impl Plugin {
     #[must_use]
     pub fn replacing(self, old: &Self) -> Self {
         Self { last_good: old.last_good.clone(), ..self }
+    }
+
+    /// Keeps the calls that are waiting for their turn from starting, since its grants no longer
+    /// hold. Those that are running finish.
+    pub fn dismiss_waiting_calls(&self) {
+        self.dismissals.fetch_add(1, Ordering::Relaxed);
     }
 
     /// What it is and offers, once it has loaded.
@@ -139,9 +149,18 @@ impl Plugin {
         })
     }
 
+    /// Waits for `turn`, and fails if waiting calls were dismissed meanwhile.
+    async fn wait_for<T>(&self, turn: impl Future<Output = Result<T>>) -> Result<T> {
+        let before = self.dismissals.load(Ordering::Relaxed);
+        let turn = turn.await?;
+        let message = "the plugin's grants changed while this call waited, so it did not run; try again";
+        let is_wanted = self.dismissals.load(Ordering::Relaxed) == before;
+        is_wanted.then_some(turn).ok_or_else(|| ToolError::new(ErrorCode::NoBackends, message).before_start())
+    }
+
     async fn call_kept(&self, recipe: Recipe, request: Request) -> Result<Output> {
-        let mut lease = self.kept.lease(&recipe.context).await?;
-        let _turn = self.queue.turn(&recipe.context).await?;
+        let mut lease = self.wait_for(self.kept.lease(&recipe.context)).await?;
+        let _turn = self.wait_for(self.queue.turn(&recipe.context)).await?;
         let (old, sandbox) = (lease.take(), self.sandbox.clone());
         let call = async move {
             let mut instance = match old {
@@ -214,7 +233,7 @@ impl Backend for Plugin {
             // Boxed, since this is the rarer way and has the larger future.
             return context.bound(Box::pin(self.call_kept(recipe, request))).await;
         }
-        let _turn = context.bound(self.queue.turn(context)).await?;
+        let _turn = context.bound(self.wait_for(self.queue.turn(context))).await?;
         recipe.run_once(&self.sandbox, async |mut instance| instance.call(request).await).await
     }
 

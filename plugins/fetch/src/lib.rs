@@ -87,6 +87,11 @@ fn fetch(
     })?;
     if !raw && is_html(&media_type, &text) {
         (page.title, text) = markdown::convert(&text, &response.url);
+        if text.is_empty() {
+            return Err(
+                format!("{} has no text, perhaps because scripts write it; `raw` gives its HTML", page.url).into()
+            );
+        }
         page.format = Format::Markdown;
     } else if !raw
         && media_type.ends_with("json")

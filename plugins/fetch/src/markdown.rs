@@ -4,7 +4,7 @@ use dom_query::Document;
 use toolcrib_sdk::http::Url;
 
 /// What a reader would not see, or would skip.
-const CLUTTER: &str = "script, style, noscript, template, svg, canvas, iframe, nav, button, select, dialog, \
+const CLUTTER: &str = "script, style, noscript, template, svg, canvas, iframe, nav, select, dialog, \
                        [hidden], [aria-hidden=true], [role=navigation], body > footer, body > aside";
 
 /// The page's title, and its main content.
@@ -13,6 +13,10 @@ pub fn convert(html: &str, url: &Url) -> (Option<String>, String) {
     let title = document.select_single("head > title").text().split_whitespace().collect::<Vec<_>>().join(" ");
     let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
     document.select(CLUTTER).remove();
+
+    // Markdown has no form for these, and without a mark their text would run into its neighbours'.
+    document.select("sup").prepend_html("^");
+    document.select("pre div + div").prepend_html("\n");
 
     // A link is of use to a model only if it can be fetched as it stands.
     for (selector, attribute) in [("a[href]", "href"), ("img[src]", "src")] {
@@ -44,11 +48,13 @@ mod tests {
             <main><h1>Head</h1><script>alert(1)</script><p hidden>Ignore this</p>
             <p>It costs 1.5 (or less). See <a href="../b?c=d">this</a>!<img src="data:image/png;base64,AAAA">
             <ul><li>one<li><b>two</b></ul><pre><code>let x_y = 1;</code></pre>
-            <table><tr><th>k<th>v<tr><td>a<td>1</table></main>"#;
+            <table><tr><th>k<th>v<tr><td>a<td>1</table><h3><button>Why x<sup>2</sup>?</button></h3><pre><div>l1</div><div>l2</div></pre></main>"#;
         let (title, markdown) = convert(html, &"https://a.test/x/y".parse().unwrap());
         assert_eq!(title.as_deref(), Some("The title"));
         for kept in [
             "# Head",
+            "### Why x^2?",
+            "l1\nl2",
             "It costs 1.5 (or less). See [this](https://a.test/b?c=d)!",
             "- one\n- **two**",
             "let x_y = 1;",

@@ -33,8 +33,8 @@ pub fn write(
     let decoded = base64.then(|| BASE64_STANDARD.decode(content.trim())).transpose();
     let decoded = decoded.map_err(|cause| Error::invalid_input(format!("`content` is not base64: {cause}")))?;
     let bytes = decoded.as_deref().unwrap_or(content.as_bytes());
-    if place.0.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return Err(place.fault("is not a regular file"));
+    if path.ends_with('/') || place.0.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(place.fault("names a folder, or something else that is not a regular file"));
     }
     place.create_parents()?;
     let add = || OpenOptions::new().append(true).create(true).open(&place.0)?.write_all(bytes);
@@ -132,9 +132,16 @@ pub fn rename(
     overwrite: bool,
 ) -> Result<Changed> {
     let (from, to) = (Place::to_write(source)?, Place::to_write(destination)?);
-    from.explain(from.0.symlink_metadata())?;
-    if !overwrite && to.0.symlink_metadata().is_ok() {
-        return Err(to.fault("exists already; choose another path, or set `overwrite`"));
+    let is_link = from.explain(from.0.symlink_metadata())?.is_symlink();
+    if to.0.starts_with(&from.0) {
+        return Err(from.fault("cannot be moved onto or into itself"));
+    }
+    match to.0.symlink_metadata() {
+        Ok(_) if !overwrite => return Err(to.fault("exists already; choose another path, or set `overwrite`")),
+        Ok(existing) if is_link && existing.is_file() => {
+            return Err(from.fault("is a link, and would replace what it may point to"));
+        }
+        _ => {}
     }
     to.create_parents()?;
     to.explain(fs::rename(&from.0, &to.0)).map(|()| Changed { path: to.text() })

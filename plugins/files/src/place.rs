@@ -29,6 +29,9 @@ impl Place {
 
     /// A relative path starts at the first granted folder.
     fn locate(text: &str, write: bool) -> Result<Self> {
+        if Path::new(text).starts_with("~") {
+            return Err(Error::invalid_input("`~` has no meaning here; `list` with no path shows the granted folders"));
+        }
         let mounts = mounts();
         let mut path = PathBuf::from("/");
         for part in mounts.first().map_or(Path::new("/"), |first| &first.path).join(text).components() {
@@ -48,7 +51,13 @@ impl Place {
             }
         };
         let error = Error::new(format!("{} {why}", path.display())).with_code("permission_denied");
-        Err(error.with_detail("allow", json!({"files": [{"path": folder, "write": write}]})))
+        // A mount says nothing of where its folder is on the host.
+        let entry = if mounts.iter().any(|it| it.path == folder) {
+            json!({"mount": folder, "path": "…", "write": true})
+        } else {
+            json!({"path": folder, "write": write})
+        };
+        Err(error.with_detail("allow", json!({"files": [entry]})))
     }
 
     pub fn text(&self) -> String {

@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
+use ignore::gitignore::Gitignore;
 use ignore::{DirEntry, WalkBuilder};
 use regex::bytes::{Regex, RegexBuilder};
 use toolcrib_sdk::{Error, Result, data, tool};
@@ -49,6 +50,8 @@ pub struct Matches {
     matches: Vec<Match>,
     /// Whether `limit` left some out.
     truncated: bool,
+    /// How many files were not searched, because they are not UTF-8 text or cannot be read.
+    skipped: usize,
 }
 
 #[data]
@@ -87,11 +90,11 @@ pub fn grep(
 ) -> Result<Matches> {
     let regex = RegexBuilder::new(pattern).case_insensitive(ignore_case).build();
     let regex = regex.map_err(|cause| Error::invalid_input(format!("`pattern` is not valid: {cause}")))?;
-    let mut result = Matches { matches: Vec::new(), truncated: false };
+    let mut result = Matches { matches: Vec::new(), truncated: false, skipped: 0 };
     for entry in walk(path, glob.as_deref(), include_ignored)? {
         if entry.file_type().is_some_and(|kind| kind.is_file()) {
-            // Like grep, it goes on past a file that it cannot read.
-            let _ = scan(entry.path(), &regex, context, limit, &mut result);
+            let scanned = scan(entry.path(), &regex, context, limit, &mut result);
+            result.skipped += usize::from(scanned.is_err());
         }
         if result.truncated {
             break;
@@ -103,7 +106,10 @@ pub fn grep(
 fn scan(path: &Path, regex: &Regex, context: usize, limit: usize, result: &mut Matches) -> io::Result<()> {
     let mut file = BufReader::with_capacity(BUFFER, File::open(path)?);
     if file.fill_buf()?.contains(&0) {
-        return Ok(());
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    if file.buffer().starts_with("\u{feff}".as_bytes()) {
+        file.consume('\u{feff}'.len_utf8());
     }
     let (earlier, mut before, mut bytes) = (result.matches.len(), VecDeque::new(), Vec::new());
     for line in 1.. {
@@ -148,9 +154,17 @@ fn walk(path: Option<String>, pattern: Option<&str>, include_ignored: bool) -> R
     let roots = Place::or_all(path)?;
     roots.iter().try_for_each(|root| root.explain(root.0.metadata()).map(drop))?;
     Ok(roots.into_iter().flat_map(move |Place(root)| {
+        // The walker cannot find the `.gitignore` files above its root by itself under WASI.
+        let above: Vec<_> =
+            root.ancestors().skip(1).map(|folder| Gitignore::new(folder.join(".gitignore")).0).collect();
+        let is_ignored = move |entry: &DirEntry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            let verdict = above.iter().map(|rules| rules.matched(entry.path(), is_folder)).find(|it| !it.is_none());
+            entry.file_name() == ".git" || verdict.is_some_and(|it| it.is_ignore())
+        };
         let mut walker = WalkBuilder::new(&root);
-        walker.standard_filters(false).git_ignore(!include_ignored).parents(!include_ignored).require_git(false);
-        walker.sort_by_file_name(Ord::cmp).filter_entry(move |entry| include_ignored || entry.file_name() != ".git");
+        walker.standard_filters(false).git_ignore(!include_ignored).require_git(false);
+        walker.sort_by_file_name(Ord::cmp).filter_entry(move |entry| include_ignored || !is_ignored(entry));
         let matcher = matcher.clone();
         walker.build().flatten().filter(move |entry| {
             let relative = entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0);

@@ -75,7 +75,7 @@ impl Body {
             Kind::Text => Some(format!("The text of the body, as {}.", self.media_type)),
             Kind::Bytes => Some(format!("The bytes of the body ({}), in base64.", self.media_type)),
             Kind::Multipart { files, .. } if !files.is_empty() => {
-                Some(format!("Give files in base64: {}.", files.join(", ")))
+                Some(format!("Give files ({}) in base64, or as `data:TYPE;name=NAME;base64,…`.", files.join(", ")))
             }
             _ => None,
         }
@@ -92,7 +92,7 @@ impl Body {
         let bytes = match &self.kind {
             Kind::Json => serde_json::to_vec(value)?,
             Kind::Text => style::text(value).into(),
-            Kind::Bytes => decode("body", value)?,
+            Kind::Bytes => File::read("body", value)?.bytes,
             Kind::Form(formats) => {
                 let format = |name| formats.get(name).copied().unwrap_or(Format::read(None, true));
                 fields()?.flat_map(|(name, value)| format(name).pairs(name, value)).collect::<Vec<_>>().join("&").into()
@@ -113,19 +113,21 @@ fn multipart<'a>(
     let boundary = format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1));
     let mut body = Vec::new();
     for (name, value) in fields {
-        let quoted = name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
+        let quoted = quote(name);
         for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            let (file_name, usual, bytes) = match item {
+            let (file_name, own_type, bytes) = match item {
                 _ if files.contains(name) => {
-                    (format!("; filename=\"{quoted}\""), Some("application/octet-stream"), decode(name, item)?)
+                    let File { name: file_name, media_type, bytes } = File::read(name, item)?;
+                    (format!("; filename=\"{}\"", quote(file_name.unwrap_or(name))), media_type, bytes)
                 }
                 Value::Object(_) | Value::Array(_) => {
-                    (String::new(), Some("application/json"), item.to_string().into())
+                    (String::new(), Some("application/json".into()), item.to_string().into())
                 }
                 _ => (String::new(), None, style::text(item).into()),
             };
+            let usual = (!file_name.is_empty()).then(|| "application/octet-stream".into());
             let media_type =
-                media_types.get(name).map(String::as_str).or(usual).map(|it| format!("Content-Type: {it}\r\n"));
+                media_types.get(name).cloned().or(own_type).or(usual).map(|it| format!("Content-Type: {it}\r\n"));
             let head = format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{quoted}\"{file_name}\r\n");
             body.extend(
                 [head.as_bytes(), media_type.unwrap_or_default().as_bytes(), b"\r\n", &bytes, b"\r\n"].concat(),
@@ -136,9 +138,28 @@ fn multipart<'a>(
     Ok((format!("multipart/form-data; boundary={boundary}"), body))
 }
 
-fn decode(name: &str, value: &Value) -> Result<Vec<u8>> {
-    let bytes = value.as_str().and_then(|text| BASE64_STANDARD.decode(text.trim()).ok());
-    bytes.ok_or_else(|| Error::invalid_input(format!("`{name}` is a file, so it must be given in base64")))
+fn quote(name: &str) -> String {
+    name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+/// Given as base64, or as a data URL, which can also name it and its type.
+struct File<'a> {
+    name: Option<&'a str>,
+    media_type: Option<String>,
+    bytes: Vec<u8>,
+}
+
+impl<'a> File<'a> {
+    fn read(argument: &str, value: &'a Value) -> Result<Self> {
+        let invalid = || Error::invalid_input(format!("`{argument}` is a file, so it must be given in base64"));
+        let text = value.as_str().ok_or_else(invalid)?.trim();
+        let (about, data) = text.strip_prefix("data:").and_then(|url| url.split_once(";base64,")).unwrap_or(("", text));
+        Ok(Self {
+            name: about.split(';').find_map(|part| part.strip_prefix("name=")),
+            media_type: about.split(';').next().filter(|it| it.contains('/')).and_then(concrete),
+            bytes: BASE64_STANDARD.decode(data).map_err(|_| invalid())?,
+        })
+    }
 }
 
 /// The first of a list of media types, unless it is a range.

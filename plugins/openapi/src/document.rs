@@ -27,12 +27,12 @@ pub fn to_json(bytes: Vec<u8>) -> Result<String, String> {
     let mut text = text.ok_or("is neither UTF-8 nor UTF-16; save it as UTF-8")?;
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     match text.trim_start().chars().next() {
-        None => Err("is empty".into()),
+        None => Err("is empty, or the plugin has lost its grant to read it".into()),
         Some('{') => Ok(text),
         Some('<') => Err("is an HTML page; name the JSON or YAML document that the page shows".into()),
         Some(_) => {
             // The sandbox bounds time and memory, so the parser need not refuse a large document.
-            let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: None };
+            let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false, budget: None };
             let value = serde_saphyr::from_str_with_options::<Value>(&text, options);
             value.map(|value| value.to_string()).map_err(|cause| format!("is not valid YAML: {cause}"))
         }

@@ -1,6 +1,7 @@
 //! All that a call needs to know of its operation: how to make the request, and read the answer.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolcrib_sdk::http::{Request, Response};
@@ -94,6 +95,15 @@ pub fn result(response: Response) -> Result<Value> {
     let response = response
         .error_for_status()
         .map_err(|error| parsed.iter().fold(error, |it, body| it.with_detail("body", body.clone())))?;
+    let charset = response
+        .header("content-type")
+        .and_then(|it| Some(it.to_ascii_lowercase().split_once("charset=")?.1.to_owned()));
+    if let Some(encoding) = charset.and_then(|label| Encoding::for_label(label.trim_matches(['"', ';']).as_bytes()))
+        && parsed.is_none()
+        && !response.body.is_empty()
+    {
+        return Ok(encoding.decode(&response.body).0.into());
+    }
     Ok(match (parsed, String::from_utf8(response.body)) {
         (Some(value), _) => value,
         (_, Ok(text)) if text.is_empty() => Value::Null,

@@ -15,6 +15,8 @@ use crate::document::{Document, Node};
 /// The most bytes of `$defs` in one tool. Where everything refers to everything, those furthest
 /// from the operation are left unchecked.
 const MAX_DEFS: usize = 128 << 10;
+/// How far through `allOf` and references a property is looked for.
+const MAX_BASES: usize = 4;
 
 /// Keywords that would mislead a validator, or that only take room.
 const DROPPED: [&str; 8] = ["$id", "$schema", "$anchor", "discriminator", "xml", "externalDocs", "example", "nullable"];
@@ -105,9 +107,10 @@ impl<'a> Schemas<'a> {
     }
 
     fn rewrite(&mut self, schema: &mut Value, needs: &mut Vec<Id>) {
+        self.forgive_read_only(schema);
         let Value::Object(keywords) = schema else { return };
         let is_nullable = keywords.get("nullable") == Some(&Value::Bool(true));
-        self.modernise(keywords);
+        Self::modernise(keywords);
         for (keyword, value) in keywords.iter_mut() {
             match (keyword.as_str(), value) {
                 ("$ref", Value::String(reference)) => *reference = self.refer(reference, needs),
@@ -126,7 +129,7 @@ impl<'a> Schemas<'a> {
         }
     }
 
-    fn modernise(&self, keywords: &mut Map<String, Value>) {
+    fn modernise(keywords: &mut Map<String, Value>) {
         if let Some(example) = keywords.get("example").filter(|it| !it.is_object() && !it.is_array()).cloned() {
             keywords.entry("examples").or_insert_with(|| json!([example]));
         }
@@ -150,18 +153,43 @@ impl<'a> Schemas<'a> {
         {
             keywords.insert("anyOf".into(), alternatives);
         }
-        // What is read-only is required only in responses.
-        if let Some(Value::Array(required)) = keywords.get("required") {
-            let property = |name: &Value| keywords.get("properties")?.get(name.as_str()?);
-            let sent = required.iter().filter(|name| !property(name).is_some_and(|it| self.is_read_only(it)));
-            keywords.insert("required".into(), sent.cloned().collect());
+        // YAML that leaves the quotes off `2.10` makes it a number, which no string could equal.
+        let is_mistyped = |option: &Value| !option.is_string() && !option.is_null();
+        if keywords.get("type").is_some_and(|it| it == "string")
+            && keywords.get("enum").and_then(Value::as_array).is_some_and(|it| it.iter().any(is_mistyped))
+        {
+            keywords.shift_remove("enum");
         }
     }
 
-    fn is_read_only(&self, schema: &Value) -> bool {
-        let referent =
-            || self.document.resolve(self.document.lookup(schema["$ref"].as_str()?)?).ok()?.field("readOnly");
-        schema["readOnly"].as_bool().or_else(referent).unwrap_or_default()
+    /// What is read-only is required only in responses, whichever part of an `allOf` says which.
+    fn forgive_read_only(&self, schema: &mut Value) {
+        let parts = [&*schema].into_iter().chain(schema["allOf"].as_array().into_iter().flatten());
+        let required = parts.filter_map(|part| part["required"].as_array()).flatten();
+        let is_forgiven = |name: &&Value| name.as_str().is_some_and(|name| self.has_read_only(schema, name, MAX_BASES));
+        let forgiven: Vec<_> = required.filter(is_forgiven).cloned().collect();
+        let forgive = |part: &mut Value| {
+            if let Some(Value::Array(required)) = part.get_mut("required") {
+                required.retain(|name| !forgiven.contains(name));
+            }
+        };
+        forgive(schema);
+        schema.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten().for_each(forgive);
+    }
+
+    fn has_read_only(&self, schema: &Value, name: &str, depth: usize) -> bool {
+        let referent = |schema: &Value| self.document.resolve(self.document.lookup(schema["$ref"].as_str()?)?).ok();
+        if let Some(property) = schema["properties"].get(name) {
+            return property["readOnly"]
+                .as_bool()
+                .or_else(|| referent(property)?.field("readOnly"))
+                .unwrap_or_default();
+        }
+        let Some(depth) = depth.checked_sub(1) else { return false };
+        let base = referent(schema).and_then(Node::parse::<Value>);
+        base.iter()
+            .chain(schema["allOf"].as_array().into_iter().flatten())
+            .any(|part| self.has_read_only(part, name, depth))
     }
 }
 
@@ -222,6 +250,14 @@ mod tests {
             "either": {"anyOf": [{"anyOf": [{"$ref": "#/$defs/S"}]}, {"type": "null"}], "description": "d"},
         });
         assert_eq!((&new["properties"], &new["$defs"]["S"]["properties"]), (&expected, &expected));
+    }
+
+    #[test]
+    fn nothing_is_demanded_that_no_request_could_give() {
+        let base = json!({"properties": {"id": {"readOnly": true}}});
+        let own = json!({"required": ["id", "v"], "properties": {"v": {"type": "string", "enum": [2.1]}}});
+        let schema = convert(json!({"S": {"allOf": [to("Base"), own]}, "Base": base}));
+        assert_eq!(schema["allOf"][1], json!({"required": ["v"], "properties": {"v": {"type": "string"}}}));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::result::{begin_call, write_result};
 /// A source of tools that depend on the plugin's config or on the world outside. Name the type
 /// after `backend:` in [`plugin!`](crate::plugin).
 pub trait Backend {
-    /// What a call needs to know about its tool. Each call has a fresh instance, so the host keeps
+    /// What a call needs to know about its tool. A call usually has a fresh instance, so the host keeps
     /// this from the listing and hands it back.
     type Data: Serialize + DeserializeOwned;
 

@@ -36,6 +36,7 @@ pub struct Request {
     /// What it carries.
     pub body: Vec<u8>,
     /// How many redirects to follow. The host checks each against the grant, like any request.
+    /// A 301 or 302 that answers a POST is never followed.
     pub max_redirects: u8,
 }
 
@@ -56,8 +57,8 @@ pub struct Response {
 impl Request {
     /// A request with no headers and no body.
     pub fn new(method: &str, url: &str) -> Result<Self> {
-        let url =
-            Url::parse(url).map_err(|cause| Error::invalid_input(format!("`{url}` is not a whole URL: {cause}")))?;
+        let url = Url::parse(url)
+            .map_err(|cause| Error::invalid_input(format!("the URL is not valid, or has no scheme: {cause}")))?;
         Ok(Self {
             method: method.to_ascii_uppercase(),
             url,
@@ -103,10 +104,12 @@ impl Request {
                 ));
             }
             let response = host::send(&self)?;
-            let is_redirect = self.max_redirects > 0 && matches!(response.status, 301..=303 | 307 | 308);
+            // After these two, browsers drop a POST's body and send a GET, which would pass for success.
+            let is_unclear = self.method == "POST" && matches!(response.status, 301 | 302);
+            let is_redirect = self.max_redirects > 0 && matches!(response.status, 301..=303 | 307 | 308) && !is_unclear;
             let Some(location) = response.header("location").filter(|_| is_redirect) else { return Ok(response) };
             if redirects == self.max_redirects {
-                return Err(Error::new(format!("{} still redirects after {redirects} redirects", self.url)));
+                return Err(Error::new(format!("{} still redirects after {redirects} redirects", origin(&self.url))));
             }
             redirects += 1;
             self.redirect(response.status, location)?;
@@ -114,13 +117,14 @@ impl Request {
     }
 
     fn redirect(&mut self, status: u16, location: &str) -> Result<()> {
-        let next =
-            self.url.join(location).map_err(|cause| format!("{} redirects to no valid URL: {cause}", self.url))?;
+        let next = self
+            .url
+            .join(location)
+            .map_err(|cause| format!("{} redirects to no valid URL: {cause}", origin(&self.url)))?;
         if next.origin() != self.url.origin() {
             self.headers.retain(|(name, _)| HARMLESS_HEADERS.contains(&name.as_str()));
         }
-        // As browsers do.
-        if (status == 303 && self.method != "HEAD") || (status < 303 && self.method == "POST") {
+        if status == 303 && self.method != "HEAD" {
             (self.method, self.body) = ("GET".into(), Vec::new());
             self.headers.retain(|(name, _)| name != "content-type");
         }
@@ -157,11 +161,16 @@ impl Response {
             return Ok(self);
         }
         let start = String::from_utf8_lossy(&self.body[..self.body.len().min(QUOTED)]);
-        let origin = self.url.origin().ascii_serialization();
+        let origin = origin(&self.url);
         let error = Error::new(format!("{origin} answered with status {}: {}", self.status, start.trim()))
             .with_detail("status", self.status);
-        let error =
-            self.header("retry-after").into_iter().fold(error, |error, it| error.with_detail("retry_after", it));
+        let headers = ["retry-after", "location"].into_iter().filter_map(|name| Some((name, self.header(name)?)));
+        let error = headers.fold(error, |error, (name, value)| error.with_detail(&name.replace('-', "_"), value));
         Err(if self.status == 429 { error.with_code("rate_limited") } else { error })
     }
+}
+
+/// As much of a URL as a message may show. The rest may hold a key.
+pub(crate) fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
 }

@@ -69,7 +69,10 @@ pub(super) fn check(name: &str) -> Result<(), String> {
     if is_operator || ALLOWED.contains(&name) {
         return Ok(());
     }
-    Err(format!("there is no function `{name}`; there are has, map, filter, all, exists, {}", ALLOWED.join(", ")))
+    Err(format!(
+        "there is no function `{name}`; there are has, map, filter, all, exists, exists_one, {}",
+        ALLOWED.join(", ")
+    ))
 }
 
 pub(super) fn end_evaluation() {

@@ -32,7 +32,7 @@ impl Incidents {
     /// Notes that the guest was refused `what`. The operator learns that `allow`, in YAML, would
     /// grant it. The guest, and so the model, learns only that it is not granted.
     pub(super) fn refuse(&self, what: impl Display, allow: impl Display) -> ToolError {
-        self.advise(&what, allow);
+        self.log.warn(&format!("was refused {what}; to grant it, add to its settings: allow: {allow}"));
         let error = ToolError::new(ErrorCode::PermissionDenied, format!("the plugin has not been granted {what}"));
         self.noted.lock().refusal = Some(error.clone());
         error
@@ -52,7 +52,8 @@ impl Incidents {
             if error.code == ErrorCode::PermissionDenied
                 && let Some(allow) = error.details.as_mut().and_then(|details| details.shift_remove("allow"))
             {
-                self.advise(&format_args!("what it needed ({error})"), allow);
+                // The advice is the guest's, and must not pass for the host's.
+                self.log.warn(&format!("failed ({error}), and asks for this in its settings: allow: {allow}"));
                 error.details = error.details.filter(|details| !details.is_empty());
             }
             match refusal.filter(|_| error.code == ErrorCode::ExecutionFailed) {
@@ -64,9 +65,5 @@ impl Incidents {
                 None => error,
             }
         })
-    }
-
-    fn advise(&self, what: &dyn Display, allow: impl Display) {
-        self.log.warn(&format!("was refused {what}; to grant it, add to its settings: allow: {allow}"));
     }
 }

@@ -45,7 +45,7 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
         "version": outline.as_ref().and_then(|it| Some(&it.manifest.as_ref()?.version)),
         "component": planned.binary.to_string(),
         "roles": outline.as_ref().map_or(&[][..], |it| &it.roles),
-        "grants": planned.settings.allow.to_string(),
+        "grants": planned.settings.describe_grants(),
         "state": state,
         "tools": source.map_or(0, |source| source.tools),
     });

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toolcrib_core::JsonObject;
 use toolcrib_egress::Credential;
-use toolcrib_sandbox::{Binary, Settings};
+use toolcrib_sandbox::{Binary, Limits, Settings};
 
 use super::allow::{Allow, CredentialRule};
 use super::error::ConfigError;
@@ -56,8 +56,9 @@ impl PluginSettings {
     }
 
     /// All but the grants, which have to be checked and given the means.
-    pub fn for_sandbox(&self) -> Settings {
+    pub fn for_sandbox(&self, defaults: Limits) -> Settings {
         let mut settings = Settings::default();
+        settings.limits = defaults;
         (settings.config, settings.is_kept) = (self.config.clone(), self.instance == Lifetime::Kept);
         let LimitSettings { memory, timeout: _, output, response, storage, concurrency, queue, idle } = self.limits;
         let (limits, bytes) = (&mut settings.limits, |Size(bytes)| bytes);
@@ -73,6 +74,13 @@ impl PluginSettings {
 
     pub fn credentials(&self) -> Vec<Credential> {
         self.credentials.iter().map(|CredentialRule(credential)| credential.clone()).collect()
+    }
+
+    /// For people, and with no secret. Empty if nothing is granted.
+    pub fn describe_grants(&self) -> String {
+        let credentials = self.credentials.iter().map(|CredentialRule(it)| format!("credentials for {}", it.origin()));
+        let grants = [self.allow.to_string()].into_iter().chain(credentials).filter(|it| !it.is_empty());
+        grants.collect::<Vec<_>>().join(", ")
     }
 
     pub fn withdraw_grants(&mut self) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcrib_egress::{Gate, Network, Proxies};
-use toolcrib_sandbox::{Binary, FolderGrant, Settings};
+use toolcrib_sandbox::{Binary, FolderGrant, Limits, Settings};
 use toolcrib_store::Store;
 
 use super::guard::Guard;
@@ -35,6 +35,17 @@ impl FileAccess {
             return Err(
                 ConfigError::new(format!("two folders are granted as {mount}")).hint("give each a `mount` of its own")
             );
+        }
+        for inner in folders.iter().filter(|folder| !folder.write) {
+            if let Some(outer) =
+                folders.iter().find(|it| it.write && it.path != inner.path && inner.path.starts_with(&it.path))
+            {
+                let (inner, outer) = (inner.path.display(), outer.path.display());
+                let error = ConfigError::new(format!(
+                    "{inner} cannot be read-only, since it is in {outer}, which may be written"
+                ));
+                return Err(error.hint("move it out, or grant writing only to the folders beside it"));
+            }
         }
         let spec = spec.map(|file| guard.admit_file(file, writable).map(|real| (real, Stamp::of(file)))).transpose()?;
         Ok(Self { folders, spec })
@@ -66,8 +77,13 @@ impl Facilities {
         Ok(Self { network: Arc::new(network), store: Arc::new(Store::new(&home.state)) })
     }
 
-    pub fn equip(&self, Planned { settings, files, .. }: &Planned) -> Settings {
-        let (allow, mut equipped) = (&settings.allow, settings.for_sandbox());
+    pub fn equip(&self, Planned { binary, settings, files, .. }: &Planned) -> Settings {
+        let mut limits = Limits::default();
+        // WASI has no file locks, and agents send several edits of one file at once.
+        if built_in::named("files").as_ref() == Some(binary) && files.folders.iter().any(|folder| folder.write) {
+            limits.concurrency = 1;
+        }
+        let (allow, mut equipped) = (&settings.allow, settings.for_sandbox(limits));
         let grants = &mut equipped.grants;
         grants.files = files.folders.clone();
         grants.listing_input = files.spec.as_ref().map(|(file, _)| file.clone());

@@ -68,7 +68,10 @@ impl Guard {
                 Err(ConfigError::new(format!("{} cannot be a plugin's `spec`: it {danger}", file.display())))
             }
             None if !trail.end.is_file() => {
-                Err(ConfigError::new(format!("its `spec` {} is not a file", file.display())))
+                // It may be a URL that has lost its scheme, with a key in its query.
+                let shown = file.to_string_lossy().split('?').next().map(String::from).unwrap_or_default();
+                Err(ConfigError::new(format!("its `spec` {shown} is not a file"))
+                    .hint("give a path, or a URL with its scheme"))
             }
             None => Ok(trail.end),
         }

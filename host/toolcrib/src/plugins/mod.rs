@@ -36,6 +36,12 @@ pub struct Installed {
     pub plugin: Option<Arc<Plugin>>,
 }
 
+impl Installed {
+    fn dismiss_waiting_calls(&self) {
+        self.plugin.iter().for_each(|plugin| plugin.dismiss_waiting_calls());
+    }
+}
+
 impl Plugins {
     pub fn new(sandbox: Sandbox, facilities: Facilities, catalog: Catalog) -> Self {
         Self { sandbox, facilities, catalog, current: BTreeMap::new(), warnings: Vec::new() }
@@ -60,6 +66,9 @@ impl Plugins {
             let installed = match old {
                 Some(old) if old.planned == planned => old,
                 old => {
+                    old.iter()
+                        .filter(|old| !planned.keeps_grants_of(&old.planned))
+                        .for_each(Installed::dismiss_waiting_calls);
                     let plugin = self.instantiate(&name, &planned, old);
                     match source(&name, &planned, plugin.clone()) {
                         Some(source) => sources.push(source),
@@ -70,6 +79,7 @@ impl Plugins {
             };
             self.current.insert(name, installed);
         }
+        previous.values().for_each(Installed::dismiss_waiting_calls);
         previous.keys().for_each(|name| self.catalog.remove(&id(name)));
         if !sources.is_empty() {
             self.catalog.insert(sources);
@@ -93,9 +103,7 @@ impl Plugins {
 }
 
 fn log_grants(name: &str, planned: &Planned) {
-    let credentials = planned.settings.credentials().into_iter().map(|it| format!("credentials for {}", it.origin()));
-    let grants = [planned.settings.allow.to_string()].into_iter().chain(credentials).filter(|it| !it.is_empty());
-    let grants = grants.collect::<Vec<_>>().join(", ");
+    let grants = planned.settings.describe_grants();
     let Some(file) = planned.settings_file.as_ref().filter(|_| !grants.is_empty()).map(|file| file.display()) else {
         return;
     };

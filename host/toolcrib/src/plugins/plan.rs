@@ -60,6 +60,12 @@ impl Planned {
         self.rank == Rank::Folder && self.settings_file.is_some()
     }
 
+    /// Whether it runs, and with the very grants that `old` has.
+    pub fn keeps_grants_of(&self, old: &Self) -> bool {
+        let grants = |it: &Self| (it.settings.allow.clone(), it.settings.credentials());
+        !self.settings.disabled && self.fault.is_none() && grants(self) == grants(old)
+    }
+
     /// This plugin as it goes on once its settings file no longer parses: the same, but with no
     /// grants. Its filters and limits stay, since the defaults would allow more.
     pub fn without_grants(&self) -> Self {

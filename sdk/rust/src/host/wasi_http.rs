@@ -11,7 +11,8 @@ use crate::http::{Request, Response};
 use crate::{Error, Result};
 
 pub(crate) fn send(request: &Request) -> Result<Response> {
-    let explain = |code| explain(code, &request.url.origin().ascii_serialization());
+    let origin = crate::http::origin(&request.url);
+    let explain = |code| explain(code, &origin);
     let outgoing = prepare(request)?;
     let body = outgoing.body().map_err(|()| "the request's body was taken already")?;
     let pending = outgoing_handler::handle(outgoing, None).map_err(explain)?;
@@ -30,7 +31,7 @@ pub(crate) fn send(request: &Request) -> Result<Response> {
     let mut body = Vec::new();
     let source = incoming.consume().map_err(|()| "the response's body was taken already")?;
     let read = source.stream().map_err(|()| "the response's body was taken already")?.read_to_end(&mut body);
-    read.map_err(|_| format!("the response from {} broke off after {} bytes", request.url, body.len()))?;
+    read.map_err(|_| format!("the response from {origin} broke off after {} bytes", body.len()))?;
     Ok(Response { url: request.url.clone(), status: incoming.status(), headers, body })
 }
 
@@ -52,7 +53,7 @@ fn prepare(Request { method, url, headers, body, .. }: &Request) -> Result<Outgo
         .and(request.set_scheme(Some(&scheme)))
         .and(request.set_authority(Some(&url[Position::BeforeHost..Position::AfterPort])))
         .and(request.set_path_with_query(Some(&url[Position::BeforePath..Position::AfterQuery])))
-        .map_err(|()| Error::invalid_input(format!("`{method} {url}` is not a valid request")))?;
+        .map_err(|()| Error::invalid_input("the method or the URL cannot be sent"))?;
     Ok(request)
 }
 
