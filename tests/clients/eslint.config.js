@@ -1,4 +1,8 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [{ ignores: [".venv"] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+export default [
+  { ignores: [".node", ".venv"] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+];
