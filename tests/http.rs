@@ -21,7 +21,7 @@ fn get(client: &mut Client, url: &str) -> Result<Value, Value> {
 
 /// The plugin without a server around it, which is the only way to give it another resolver.
 async fn reach_through(gate: Gate, home: &Home) -> Plugin {
-    let (sandbox, mut settings) = (Sandbox::new(&home.path("cache")).unwrap(), Settings::default());
+    let (sandbox, mut settings) = (Sandbox::new(&home.path("cache"), None).unwrap(), Settings::default());
     settings.grants.http = Some(Arc::new(gate));
     let plugin = Plugin::new(&sandbox, "reach", Binary::File(home.path("plugins/reach.wasm")), settings);
     plugin.list_tools(&CancellationToken::new()).await.unwrap();

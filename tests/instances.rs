@@ -62,7 +62,7 @@ async fn each_caller_has_its_own_kept_instance_until_it_idles() {
     settings.is_kept = true;
     let idle = settings.limits.idle;
     let plugin = Plugin::new(
-        &Sandbox::new(&home.path("cache")).unwrap(),
+        &Sandbox::new(&home.path("cache"), None).unwrap(),
         "p",
         Binary::File(home.path("plugins/probe.wasm")),
         settings,

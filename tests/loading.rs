@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::harness::{Home, assert_error, assert_mentions, guest, repository};
+use crate::harness::{Client, Home, assert_error, assert_mentions, eventually, guest, repository};
 
 #[test]
 fn a_file_that_is_no_plugin_is_named_for_what_it_is_and_stops_no_other() {
@@ -115,4 +115,37 @@ fn plugins_run_where_no_pool_can_be_reserved() {
     let run = Home::cold().with("echo").shell("ulimit -v 4000000; toolcrib call echo:echo text=hi");
     assert_eq!(run.json(), "hi");
     assert_mentions(&run.stderr, "no pool of instances could be reserved");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_compiler_that_dies_costs_only_its_plugin_and_none_outlives_the_server() {
+    // Stopped, a compiler cannot finish before the test has had its turn.
+    let stop_compiler = |client: &Client, home: &Home| {
+        let has = |pid: &str, file: &str, text: &str| {
+            fs::read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(text))
+        };
+        let is_compiler =
+            |pid: &String| has(pid, "status", &format!("PPid:\t{}\n", client.pid())) && has(pid, "cmdline", "compile");
+        let find = || {
+            fs::read_dir("/proc").unwrap().filter_map(|it| it.ok()?.file_name().into_string().ok()).find(is_compiler)
+        };
+        eventually("a compiler runs", || find().is_some());
+        let pid = find().unwrap();
+        assert_eq!(home.shell(&format!("kill -STOP {pid}")).status, 0);
+        pid
+    };
+    let home = Home::cold().file("plugins/big.yaml", "component: builtin:files");
+    let mut client = home.serve();
+    home.shell(&format!("kill -KILL {}", stop_compiler(&client, &home)));
+    assert_error(&client.run("big:list", json!({})).unwrap_err(), "no_backends", "the compiler ended");
+    assert!(client.run("local:ping", json!({})).is_ok());
+
+    let client = home.serve();
+    let pid = stop_compiler(&client, &home);
+    drop(client);
+    home.shell(&format!("kill -CONT {pid}"));
+    eventually("the compiler ends", || {
+        fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |it| it.contains(") Z "))
+    });
 }

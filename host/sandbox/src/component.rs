@@ -9,7 +9,7 @@ use crate::binary::Binary;
 use crate::link::Linked;
 use crate::outline::Outline;
 use crate::sandbox::{Sandbox, unblock};
-use crate::system;
+use crate::{compiler, system};
 
 /// One version of a plugin's code.
 #[derive(Clone)]
@@ -79,23 +79,15 @@ fn from_cache(sandbox: &Sandbox, digest: blake3::Hash) -> Result<Option<Arc<Link
 }
 
 async fn compile(sandbox: &Sandbox, binary: &Binary, digest: blake3::Hash) -> Result<(Arc<Outline>, Arc<Linked>)> {
-    let turn = sandbox.0.compilations.clone().acquire_owned().await.map_err(ToolError::internal)?;
+    let turn = sandbox.0.compilations.acquire().await.map_err(ToolError::internal)?;
     let _thrift = system::Thrift::begin();
-    let (shared, file) = (sandbox.clone(), binary.clone());
-    let (bytes, code) = unblock(move || {
-        let _turn = turn;
-        let bytes = file.read(digest)?;
-        tracing::info!("compiling {file}");
-        // Threads of its own, which end with it and do not queue its functions behind another's.
-        let threads = rayon_core::ThreadPoolBuilder::new().start_handler(|_| system::lower_thread_priority());
-        let compile = || wasmtime::component::Component::from_binary(&shared.0.engine, &bytes);
-        let compiled = threads.build_scoped(rayon_core::ThreadBuilder::run, |threads| threads.install(compile));
-        let compiled = compiled.map_err(ToolError::internal)?;
-        let compiled = compiled.map_err(|cause| file.fault(format_args!("does not compile: {cause:#}")))?;
-        let code = Linked::new(shared.linker()?, &compiled).map_err(|why| file.fault(why))?;
-        Ok((bytes, Arc::new(code)))
-    })
-    .await?;
+    let file = binary.clone();
+    let bytes = Arc::new(unblock(move || file.read(digest)).await?);
+    tracing::info!("compiling {binary}");
+    let compiled = compiler::compile(&sandbox.0.engine, sandbox.0.helper, bytes.clone()).await;
+    let code = compiled.and_then(|compiled| Linked::new(sandbox.linker()?, &compiled));
+    let code = Arc::new(code.map_err(|why| binary.fault(why))?);
+    drop(turn);
 
     let outline = Arc::new(Outline::discover(sandbox, &code, &bytes).await.map_err(|why| binary.fault(why))?);
     drop(bytes);

@@ -12,14 +12,14 @@ const WARM_SLOTS: u32 = 16;
 
 /// An engine with a pool of instances, or without where that much address space cannot be had.
 pub(crate) fn engine() -> wasmtime::Result<Engine> {
-    Engine::new(config().allocation_strategy(pool())).or_else(|cause| {
+    Engine::new(config(true).allocation_strategy(pool())).or_else(|cause| {
         tracing::warn!("calls will be slower, since no pool of instances could be reserved (`ulimit -v`?): {cause:#}");
-        // Each memory would otherwise reserve 4 GiB, which is as unlikely to succeed.
-        Engine::new(config().memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10))
+        Engine::new(&config(false))
     })
 }
 
-fn config() -> Config {
+/// All that bears on the compiled code.
+pub(crate) fn config(is_pooled: bool) -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
@@ -28,6 +28,10 @@ fn config() -> Config {
         // Only traps' reasons are reported. Without these, compiled code is half the size.
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false);
+    if !is_pooled {
+        // Each memory would otherwise reserve 4 GiB, which is as unlikely to succeed as the pool.
+        config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+    }
     #[cfg(not(windows))]
     config.native_unwind_info(false);
     config

@@ -1,7 +1,7 @@
 //! Runs plugins: WebAssembly components, each call in an instance that reaches only what is granted.
 //!
-//! This crate owns wasmtime. It reads plugin files, reads and writes the compile cache, and opens
-//! granted folders. The network, storage and other tools it reaches only through the traits of
+//! This crate owns wasmtime. It reads plugin files, reads and writes the compile cache, opens granted
+//! folders, and starts the helper that compiles. The network, storage and other tools it reaches only through the traits of
 //! `toolcrib-core`. It knows neither the catalogue nor config files: a [`Plugin`] is a
 //! [`Backend`](toolcrib_core::Backend), and is handed its [`Settings`].
 
@@ -10,6 +10,7 @@ mod binary;
 mod bindings;
 mod cache;
 mod capability;
+mod compiler;
 mod component;
 mod engine;
 mod fault;
@@ -26,6 +27,7 @@ mod settings;
 mod system;
 
 pub use binary::Binary;
+pub use compiler::{Helper, serve_compilation};
 pub use limits::Limits;
 pub use outline::{Manifest, Outline, Role};
 pub use plugin::Plugin;

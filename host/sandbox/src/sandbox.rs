@@ -14,6 +14,7 @@ use crate::admission::Places;
 use crate::binary::Binary;
 use crate::cache::Cache;
 use crate::capability::{self, Guest};
+use crate::compiler::Helper;
 use crate::component::{Build, Component};
 use crate::engine::engine;
 use crate::outline::Outline;
@@ -29,9 +30,10 @@ pub struct Sandbox(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub engine: Engine,
     pub cache: Option<Cache>,
+    pub helper: Option<Helper>,
     pub scheduler: Scheduler,
     pub places: Places,
-    pub compilations: Arc<Semaphore>,
+    pub compilations: Semaphore,
     linker: OnceLock<Result<Linker<Guest>>>,
     /// So that one component under many names is compiled once, and is in memory once.
     builds: Mutex<HashMap<blake3::Hash, Weak<Build>>>,
@@ -39,8 +41,8 @@ pub(crate) struct Shared {
 
 impl Sandbox {
     /// A sandbox that keeps compiled code under `cache`. If it cannot, it warns and compiles anew
-    /// in each process.
-    pub fn new(cache: &Path) -> Result<Self> {
+    /// in each process. Without a `helper`, it compiles in this one.
+    pub fn new(cache: &Path, helper: Option<Helper>) -> Result<Self> {
         crate::system::raise_file_limit();
         let engine = engine().map_err(|cause| ToolError::internal(format_args!("{cause:#}")))?;
         let warn = |cause: &_| tracing::warn!("plugins will compile at every start: {}: {cause}", cache.display());
@@ -48,8 +50,9 @@ impl Sandbox {
             cache: Cache::open(cache, &engine).inspect_err(warn).ok(),
             scheduler: Scheduler::new(engine.clone()).map_err(ToolError::internal)?,
             engine,
+            helper,
             places: Places::default(),
-            compilations: Arc::new(Semaphore::new(MAX_COMPILATIONS)),
+            compilations: Semaphore::new(MAX_COMPILATIONS),
             linker: OnceLock::new(),
             builds: Mutex::default(),
         })))

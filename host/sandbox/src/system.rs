@@ -14,8 +14,8 @@ pub(crate) fn lower_thread_priority() {
     let _ = rustix::process::nice(5);
 }
 
-/// While one of these lives, memory that is freed goes back to the system. Compiling uses tens of
-/// megabytes on threads of its own, and glibc would otherwise keep them for good.
+/// While one of these lives, memory that is freed goes back to the system. Loading a component takes
+/// large buffers on several threads, and glibc would otherwise keep them for good.
 pub(crate) struct Thrift(());
 
 static THRIFTS: Mutex<usize> = Mutex::new(0);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use toolcrib_gateway::{Gateway, GatewayOptions};
 use toolcrib_index::Bm25;
-use toolcrib_sandbox::Sandbox;
 
+use crate::compiler;
 use crate::config::{Config, ConfigError, ConfigPath};
 use crate::home::Home;
 use crate::plugins::{Facilities, Guard, Plan, Plugins, Rule};
@@ -72,7 +72,7 @@ pub struct Host {
 impl Host {
     pub fn new(setup: Setup, config: Config, options: GatewayOptions) -> Result<Self, ConfigError> {
         let gateway = Gateway::new(options, Arc::new(Bm25::new(config.boosts())));
-        let sandbox = Sandbox::new(&setup.home.cache).map_err(|cause| ConfigError::new(cause.message))?;
+        let sandbox = compiler::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
         let mut plugins = Plugins::new(sandbox, Facilities::new(&config, &setup.home)?, gateway.catalog().clone());
         plugins.apply(setup.plan(&config));
         Ok(Self { gateway, plugins, setup, config, refusal: None })

@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::from).and_then(|runtime| {
             let outcome = runtime.block_on(run(cli));
-            // A compilation cannot be interrupted, and is not worth waiting for.
+            // What still blocks a thread, such as a name lookup, is not worth waiting for.
             runtime.shutdown_background();
             outcome
         });

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use toolcrib_gateway::{SourceState, SourceStatus};
-use toolcrib_sandbox::{Binary, Sandbox};
+use toolcrib_sandbox::Binary;
 
 use super::arguments::Format;
 use super::print::{self, text};
@@ -57,7 +57,7 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
 
 pub async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
     let binary = locate(&setup, plugin)?;
-    let sandbox = Sandbox::new(&setup.home.cache)?;
+    let sandbox = crate::compiler::sandbox(&setup.home)?;
     let outline =
         while_compiling(plugin, sandbox.inspect(&binary)).await.map_err(|why| Failure::Failed(why.message))?;
     if format.json {
