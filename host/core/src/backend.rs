@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{CallContext, CancellationToken, JsonObject, Output, Result, Tool, async_trait};
+use crate::{CallContext, CancellationToken, JsonObject, Library, Output, Result, Tool, async_trait};
 
 /// The kinds of source, in the order of preference for a tool that several offer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -99,6 +99,32 @@ pub trait Backend: Send + Sync {
     /// Lets go of what dropping cannot, such as a child process. The catalogue calls it once the
     /// source has been replaced or removed and its last call has ended.
     async fn close(&self) {}
+
+    /// How to follow its tools, if they can change while it is open.
+    fn live_list(&self) -> Option<&dyn LiveList> {
+        None
+    }
+
+    /// Its resources and prompts, if it can have any.
+    fn library(&self) -> Option<&dyn Library> {
+        None
+    }
+}
+
+/// The tool list of a [`Backend`] that keeps it up to date by itself.
+#[async_trait]
+pub trait LiveList: Send + Sync {
+    /// Rises whenever [`Backend::list_tools`] would give something else.
+    fn edition(&self) -> u64;
+
+    /// Waits until the edition is no longer `known`.
+    async fn changed(&self, known: u64);
+
+    /// Someone is looking at the tools. If the list is stale, starts reading it again.
+    fn revalidate(&self);
+
+    /// Someone has named a tool that the list lacks. If the list may be wrong, reads it again.
+    async fn confirm(&self);
 }
 
 /// A [`ToolProvider`] as a [`Backend`].

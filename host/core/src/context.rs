@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use crate::progress::observe;
 use crate::{
-    CancellationToken, Deadline, Pause, Progress, Result, Scope, SourceId, Step, Tool, ToolError, ToolId, Toolbox,
+    CancellationToken, Deadline, Pause, Peer, Progress, Result, Scope, SourceId, Step, Tool, ToolError, ToolId, Toolbox,
 };
 
 /// On whose behalf a call is made.
@@ -40,6 +40,7 @@ pub struct CallContext {
     listener: Option<mpsc::Sender<Progress>>,
     streams: bool,
     frame: Option<Arc<Frame>>,
+    peer: Option<Arc<dyn Peer>>,
 }
 
 /// A tool that is running, and so may call others.
@@ -57,7 +58,27 @@ struct Frame {
 impl CallContext {
     /// The context of a request from outside: the whole catalogue, and no deadline yet.
     pub fn new(caller: Caller, cancel: CancellationToken) -> Self {
-        Self { caller, scope: Scope::default(), cancel, deadline: None, listener: None, streams: false, frame: None }
+        Self {
+            caller,
+            scope: Scope::default(),
+            cancel,
+            deadline: None,
+            listener: None,
+            streams: false,
+            frame: None,
+            peer: None,
+        }
+    }
+
+    /// Says which client made the request.
+    #[must_use]
+    pub fn with_peer(self, peer: Arc<dyn Peer>) -> Self {
+        Self { peer: Some(peer), ..self }
+    }
+
+    /// The client that made the request, if one did.
+    pub fn peer(&self) -> Option<&dyn Peer> {
+        self.peer.as_deref()
     }
 
     /// On whose behalf the call is made.
@@ -122,6 +143,11 @@ impl CallContext {
     pub fn with_timeout(mut self, limit: Duration) -> Self {
         self.deadline = Some(Deadline::new(limit, self.deadline.as_ref()));
         self
+    }
+
+    /// Starts the innermost time limit afresh, up to ten times its length in all.
+    pub fn renew_timeout(&self) {
+        self.deadline.iter().for_each(Deadline::renew);
     }
 
     /// Stops the clock while the call waits for something that is not its own work, such as a

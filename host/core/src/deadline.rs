@@ -7,6 +7,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+/// How many times its limit a deadline can last, however often it is renewed.
+const MAX_STRETCH: u32 = 10;
+
 /// The time that a call has left. It never outlasts the deadline that it is nested in.
 #[derive(Debug, Clone)]
 pub struct Deadline(Arc<Timer>);
@@ -24,6 +27,8 @@ struct State {
     left: Duration,
     since: Instant,
     pauses: usize,
+    /// What renewals can still add.
+    reserve: Duration,
 }
 
 impl State {
@@ -35,7 +40,8 @@ impl State {
 impl Deadline {
     /// A deadline `limit` from now, or when `outer` runs out if that is sooner.
     pub fn new(limit: Duration, outer: Option<&Deadline>) -> Self {
-        let state = Mutex::new(State { left: limit, since: Instant::now(), pauses: 0 });
+        let reserve = limit.saturating_mul(MAX_STRETCH - 1);
+        let state = Mutex::new(State { left: limit, since: Instant::now(), pauses: 0, reserve });
         Self(Arc::new(Timer { limit, outer: outer.cloned(), state }))
     }
 
@@ -47,7 +53,7 @@ impl Deadline {
             if left.is_zero() {
                 return limit;
             }
-            // A pause only ever moves the end later, so it is enough to look again on waking.
+            // A pause or a renewal only ever moves the end later, so it is enough to look again on waking.
             tokio::time::sleep(left).await;
         }
     }
@@ -58,10 +64,18 @@ impl Deadline {
         Pause(self.clone())
     }
 
+    /// Starts this clock afresh, but not those that it is nested in.
+    pub fn renew(&self) {
+        let mut state = self.0.state.lock();
+        let left = state.left();
+        let added = (self.0.limit - left).min(state.reserve);
+        *state = State { left: left + added, since: Instant::now(), reserve: state.reserve - added, ..*state };
+    }
+
     fn adjust(&self, change: fn(usize) -> usize) {
         for timer in self.timers() {
             let mut state = timer.state.lock();
-            *state = State { left: state.left(), since: Instant::now(), pauses: change(state.pauses) };
+            *state = State { left: state.left(), since: Instant::now(), pauses: change(state.pauses), ..*state };
         }
     }
 
@@ -91,6 +105,15 @@ mod tests {
     async fn a_nested_deadline_cannot_outlast_its_parent() {
         let outer = Deadline::new(SECOND, None);
         assert_eq!(Deadline::new(60 * SECOND, Some(&outer)).expired().await, SECOND);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn renewals_stretch_a_deadline_to_ten_times_its_limit_and_no_further() {
+        let (start, deadline) = (Instant::now(), Deadline::new(2 * SECOND, None));
+        while tokio::time::timeout(SECOND, deadline.expired()).await.is_err() {
+            deadline.renew();
+        }
+        assert_eq!(start.elapsed(), 20 * SECOND);
     }
 
     #[tokio::test(start_paused = true)]

@@ -76,6 +76,18 @@ pub struct ToolError {
     /// Whether the call is known never to have reached its tool.
     #[serde(skip)]
     pub unstarted: bool,
+    /// The failure as its source put it, for a client that is owed that and not our reading of it.
+    #[serde(skip)]
+    pub original: Option<Box<Original>>,
+}
+
+/// A failure in MCP's own shapes.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Original {
+    /// A tool result with `isError`.
+    Result(JsonObject),
+    /// A JSON-RPC error: `code`, `message` and perhaps `data`.
+    Error(Value),
 }
 
 impl ToolError {
@@ -93,6 +105,7 @@ impl ToolError {
             retryable: false,
             details: None,
             unstarted: false,
+            original: None,
         }
     }
 
@@ -128,6 +141,12 @@ impl ToolError {
     pub fn with_detail(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.details.get_or_insert_default().insert(key.into(), value.into());
         self
+    }
+
+    /// Keeps the failure as its source put it.
+    #[must_use]
+    pub fn with_original(self, original: Original) -> Self {
+        Self { original: Some(Box::new(original)), ..self }
     }
 
     /// Names the stage that failed, unless one is named already.

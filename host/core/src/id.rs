@@ -138,6 +138,11 @@ impl Pattern {
         self.0.matches(text)
     }
 
+    /// Whether an ID in `namespace` could fit.
+    pub fn could_match_in(&self, namespace: &Namespace) -> bool {
+        self.to_string().split_once(':').is_none_or(|(start, _)| Self::new(start).matches(namespace.as_str()))
+    }
+
     /// Whether it spells out the colon of an ID.
     pub fn has_colon(&self) -> bool {
         self.0.pattern_chars().contains(&':')

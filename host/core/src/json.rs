@@ -1,4 +1,23 @@
-//! A bound on JSON that its size in bytes does not give.
+//! JSON objects, and a bound on JSON that its size in bytes does not give.
+
+use serde_json::Value;
+
+use crate::JsonObject;
+
+/// The fields of `value`. Anything but an object has none.
+pub fn fields(value: Value) -> JsonObject {
+    if let Value::Object(fields) = value { fields } else { JsonObject::new() }
+}
+
+/// The value of a field, or null.
+pub fn field<'a>(object: &'a JsonObject, key: &str) -> &'a Value {
+    object.get(key).unwrap_or(&Value::Null)
+}
+
+/// The string in a field, or the empty one.
+pub fn text<'a>(object: &'a JsonObject, key: &str) -> &'a str {
+    field(object, key).as_str().unwrap_or_default()
+}
 
 /// The most values in one message or result. Parsed, each takes a hundred bytes or more, so a few
 /// megabytes of `[0],[0],…` would otherwise take gigabytes.

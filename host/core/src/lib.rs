@@ -15,8 +15,11 @@ mod executor;
 mod id;
 pub mod json;
 mod key_value;
+mod library;
 mod output;
+mod peer;
 mod progress;
+mod records;
 mod runner;
 mod scope;
 mod search;
@@ -24,26 +27,30 @@ mod secret;
 pub mod text;
 mod tool;
 mod transport;
+pub mod wrap;
 
 pub use async_trait::async_trait;
 pub use tokio_util::sync::CancellationToken;
 
-pub use backend::{Backend, BackendKind, Provided, SourceId, ToolProvider};
+pub use backend::{Backend, BackendKind, LiveList, Provided, SourceId, ToolProvider};
 pub use context::{CallContext, Caller};
 pub use deadline::{Deadline, Pause};
 pub use egress::{Body, Egress, EgressError};
-pub use error::{ErrorCode, ToolError};
+pub use error::{ErrorCode, Original, ToolError};
 pub use executor::{Execution, Executor, Script};
 pub use id::{InvalidName, Namespace, Pattern, ToolId};
 pub use key_value::{KeyValue, Write, Written};
-pub use output::Output;
-pub use progress::{Progress, Step};
+pub use library::{Inquiry, Library, ListKind, Notice, Subject, Subscription};
+pub use output::{Output, text_block};
+pub use peer::{LogLevel, Peer};
+pub use progress::{Progress, Step, received};
+pub use records::{RecordKind, Records};
 pub use runner::{Call, Middleware, Next, Outcome, ResolvedCall, Runner, SourceFilter, Toolbox};
 pub use scope::Scope;
 pub use search::{Docs, Index, IndexUpdate, Query};
-pub use secret::Secret;
+pub use secret::{Secret, redact};
 pub use tool::{Example, Summary, Tool, ToolDocs};
-pub use transport::{BadRequest, Reply, Service, ServiceInfo, Transport, TransportInfo};
+pub use transport::{Listed, Refusal, Reply, Service, ServiceInfo, Transport, TransportInfo};
 
 /// A JSON object whose keys keep their order.
 pub type JsonObject = serde_json::Map<String, serde_json::Value>;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{JsonObject, Result, ToolError};
+use crate::{JsonObject, Original, Result, ToolError};
 
 const STRUCTURED: &str = "structuredContent";
 
@@ -28,18 +28,20 @@ impl Output {
     /// Without `structuredContent`, the data is taken from the text blocks: one is parsed if it
     /// holds an object or an array and is otherwise a string, and several make an array of strings.
     pub fn from_mcp(mut result: JsonObject) -> Result<Self> {
-        let structured = result.shift_remove(STRUCTURED);
-        let texts: Vec<_> = blocks(&result).filter(|b| is_text(b)).filter_map(|b| b["text"].as_str()).collect();
-
         if result.get("isError") == Some(&Value::Bool(true)) {
-            let error = match texts.as_slice() {
+            let error = match texts(&result).as_slice() {
                 [] => ToolError::failed("the tool reported an error and gave no reason"),
                 texts => ToolError::failed(texts.join("\n")),
             };
-            return Err(structured.into_iter().fold(error, |error, data| error.with_detail("error", data)));
+            let data = result.get(STRUCTURED).filter(|data| !data.is_null()).cloned();
+            let error = data.into_iter().fold(error, |error, data| error.with_detail("error", data));
+            return Err(error.with_original(Original::Result(result)));
         }
+        // Some servers write `null` for every field that they do not set.
+        let structured =
+            result.shift_remove(STRUCTURED).filter(|data| !data.is_null() || blocks(&result).next().is_none());
         let derived = structured.is_none();
-        let structured = structured.unwrap_or_else(|| match texts.as_slice() {
+        let structured = structured.unwrap_or_else(|| match texts(&result).as_slice() {
             [] => Value::Null,
             [text] => match serde_json::from_str(text) {
                 Ok(data @ (Value::Object(_) | Value::Array(_))) => data,
@@ -52,18 +54,35 @@ impl Output {
 
     /// The content blocks that are not text: images, audio and resources.
     pub fn attachments(&self) -> impl Iterator<Item = &Value> {
-        blocks(&self.rest).filter(|block| !is_text(block))
+        Self::attachments_of(&self.rest)
+    }
+
+    /// The same of any MCP tool result.
+    pub fn attachments_of(result: &JsonObject) -> impl Iterator<Item = &Value> {
+        blocks(result).filter(|block| !is_text(block))
     }
 
     /// The whole MCP tool result, with a text block if the source gave no content.
-    pub fn to_mcp(&self) -> JsonObject {
-        let mut result = self.rest.clone();
-        result.entry("content").or_insert_with(|| json!([{"type": "text", "text": self.structured.to_string()}]));
-        if !self.derived {
-            result.insert(STRUCTURED.into(), self.structured.clone());
+    pub fn into_mcp(self) -> JsonObject {
+        let Self { structured, rest: mut result, derived } = self;
+        result.entry("content").or_insert_with(|| Value::Array(vec![text_block(&structured)]));
+        if !derived {
+            result.insert(STRUCTURED.into(), structured);
         }
         result
     }
+}
+
+/// A content block that holds `data` as JSON text.
+pub fn text_block(data: &Value) -> Value {
+    let mut block = json!({"type": "text"});
+    // `Value::to_string` goes through `fmt`, which is several times slower.
+    block["text"] = serde_json::to_string(data).unwrap_or_default().into();
+    block
+}
+
+fn texts(result: &JsonObject) -> Vec<&str> {
+    blocks(result).filter(|block| is_text(block)).filter_map(|block| block["text"].as_str()).collect()
 }
 
 fn blocks(result: &JsonObject) -> impl Iterator<Item = &Value> {
@@ -97,13 +116,13 @@ mod tests {
         ] {
             let output = read(result.clone()).unwrap();
             assert_eq!(output.structured, expected);
-            assert_eq!(Value::Object(output.to_mcp()), result);
+            assert_eq!(Value::Object(output.into_mcp()), result);
         }
     }
 
     #[test]
     fn error_text_never_becomes_data() {
         let error = read(json!({"isError": true, "content": [{"type": "text", "text": "no"}]})).unwrap_err();
-        assert_eq!(error, ToolError::failed("no"));
+        assert_eq!((error.code, &*error.message), (crate::ErrorCode::ExecutionFailed, "no"));
     }
 }

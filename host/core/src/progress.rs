@@ -1,7 +1,9 @@
 //! What a call says before its result.
 
+use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, Stream, stream};
-use tokio::sync::mpsc;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{broadcast, mpsc};
 
 /// How many reports may wait for a slow listener before the tool has to wait too.
 const BACKLOG: usize = 16;
@@ -53,6 +55,19 @@ pub(crate) fn observe<F: Future>(
             None => result.take().map(Step::Done).into(),
         }
     })
+}
+
+/// What a broadcast brings, as a stream. A reader that falls behind goes on with what is left.
+pub fn received<T: Clone + Send + 'static>(receiver: broadcast::Receiver<T>) -> BoxStream<'static, T> {
+    Box::pin(stream::unfold(receiver, async |mut receiver| {
+        loop {
+            match receiver.recv().await {
+                Ok(item) => return Some((item, receiver)),
+                Err(RecvError::Lagged(_)) => {}
+                Err(RecvError::Closed) => return None,
+            }
+        }
+    }))
 }
 
 #[cfg(test)]

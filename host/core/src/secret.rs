@@ -21,6 +21,13 @@ impl Secret {
     }
 }
 
+/// `text` with each of `secrets` struck out, for what another program has said.
+pub fn redact(text: &str, secrets: &[Secret]) -> String {
+    let mut longest_first: Vec<_> = secrets.iter().map(Secret::expose).filter(|it| !it.is_empty()).collect();
+    longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    longest_first.into_iter().fold(text.into(), |text: String, secret| text.replace(secret, "[redacted]"))
+}
+
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Secret(…)")

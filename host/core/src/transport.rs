@@ -4,9 +4,13 @@ use std::fmt;
 use std::io;
 use std::sync::Arc;
 
+use futures_util::stream::BoxStream;
 use serde_json::Value;
 
-use crate::{CallContext, CancellationToken, JsonObject, Tool, ToolError, async_trait};
+use crate::{
+    CallContext, CancellationToken, Inquiry, JsonObject, ListKind, Notice, Subscription, Tool, ToolError, async_trait,
+    text_block,
+};
 
 /// How a server introduces itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -18,9 +22,11 @@ pub struct ServiceInfo {
     pub version: String,
     /// Tells a model how to use it.
     pub instructions: String,
+    /// Whether it says when its tools change.
+    pub announces_tools: bool,
 }
 
-/// The answer to a client's call.
+/// The answer of a meta-tool.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
@@ -40,6 +46,22 @@ impl Reply {
         }
         self.structured
     }
+
+    /// The MCP tool result: the data, the same as text, and the attachments. A block of any other
+    /// type follows as text, since a client that does not know it would refuse the whole result.
+    pub fn into_mcp(mut self) -> JsonObject {
+        let is_known =
+            |block: &Value| matches!(block["type"].as_str(), Some("image" | "audio" | "resource" | "resource_link"));
+        let attachments = std::mem::take(&mut self.attachments).into_iter();
+        let attachments = attachments.map(|block| if is_known(&block) { block } else { text_block(&block) });
+        let (failed, data) = (self.error.is_some(), Value::Object(self.into_json()));
+        let content = [text_block(&data)].into_iter().chain(attachments).collect();
+        JsonObject::from_iter([
+            ("content".into(), content),
+            ("structuredContent".into(), data),
+            ("isError".into(), failed.into()),
+        ])
+    }
 }
 
 impl From<JsonObject> for Reply {
@@ -54,29 +76,71 @@ impl From<ToolError> for Reply {
     }
 }
 
-/// A request that the protocol itself refuses, such as one with an outdated cursor.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BadRequest(pub String);
+/// Why a request has no result.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Refusal {
+    /// The request itself is wrong: it has an outdated cursor, say.
+    BadRequest(String),
+    /// No source has this URI.
+    NoSuchResource(String),
+    /// It went to a source, or tried to, and failed.
+    Failed(ToolError),
+}
 
-impl fmt::Display for BadRequest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+impl From<ToolError> for Refusal {
+    fn from(error: ToolError) -> Self {
+        Self::Failed(error)
     }
 }
 
-impl std::error::Error for BadRequest {}
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BadRequest(message) => f.write_str(message),
+            Self::NoSuchResource(uri) => write!(f, "there is no resource `{}`", crate::text::clip(uri, 400)),
+            Self::Failed(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// One page of a list.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Listed {
+    /// The definitions.
+    pub items: Vec<JsonObject>,
+    /// Present only when there is more.
+    pub next_cursor: Option<String>,
+}
 
 /// What a [`Transport`] serves: a server, with no knowledge of the wire or its revisions.
+/// Definitions and results have MCP's shapes, as of whichever revision their source speaks.
 #[async_trait]
 pub trait Service: Send + Sync {
     /// The introduction for this caller. It never waits for a source.
     fn info(&self, context: &CallContext) -> ServiceInfo;
 
-    /// The tools that this caller's client is shown.
-    async fn list_tools(&self, context: &CallContext) -> Result<Vec<Tool>, BadRequest>;
+    /// Whether the sources that load at the start have done so, well or badly.
+    fn is_ready(&self) -> bool;
 
-    /// Calls one of those tools.
-    async fn call_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<Reply, BadRequest>;
+    /// A page of what this caller's client is shown.
+    async fn list(&self, kind: ListKind, cursor: Option<&str>, context: &CallContext) -> Result<Listed, Refusal>;
+
+    /// The source's own definition of a tool that is shown as `name`.
+    async fn direct_tool(&self, name: &str, context: &CallContext) -> Option<Tool>;
+
+    /// Calls one of the tools that are shown.
+    async fn call_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<JsonObject, Refusal>;
+
+    /// Reads a resource, gets a prompt or completes an argument.
+    async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject, Refusal>;
+
+    /// Follows a resource.
+    async fn subscribe(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal>;
+
+    /// What this caller should hear of, from now on.
+    fn notices(&self, context: &CallContext) -> BoxStream<'static, Notice>;
 }
 
 /// Where a [`Transport`] can be reached.

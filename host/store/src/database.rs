@@ -1,6 +1,7 @@
 //! Opening the database, and bringing it up to date.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ const MIGRATIONS: [&str; 1] = ["
         plugin TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, PRIMARY KEY (plugin, key)
     ) STRICT;
     CREATE TABLE plugin_usage (plugin TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT;
+    CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key)) STRICT;
 "];
 
 /// How long to wait for another process that is writing.
@@ -24,7 +26,7 @@ const BUSY_LIMIT: Duration = Duration::from_secs(5);
 /// The state folder. Nothing is created or opened until it is first used, and several processes
 /// may share it.
 pub struct Store {
-    file: PathBuf,
+    pub(crate) file: PathBuf,
     connection: Arc<Mutex<Option<Connection>>>,
 }
 
@@ -52,18 +54,30 @@ impl Store {
     }
 }
 
-fn open(file: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
-    let mut folder = DirBuilder::new();
+/// Opens `file`. If it or its folder is missing, it is created for the user's eyes only.
+pub(crate) fn private_file(file: &Path) -> io::Result<File> {
+    let (mut folder, mut options) = (DirBuilder::new(), File::options());
     #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
     folder.recursive(true).create(file.parent().unwrap_or(file))?;
+    options.create(true).append(true).open(file)
+}
 
+fn open(file: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+    // SQLite gives its log the same permissions. Closing a file that it has open would drop its locks.
+    if !file.exists() {
+        private_file(file)?;
+    }
     let mut connection = Connection::open(file)?;
     connection.busy_timeout(BUSY_LIMIT)?;
     // Asked before anything is written, so that a newer version's state is left as it is.
     known_version(&connection)?;
     use_write_ahead_log(&connection)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
+    connection.pragma_update(None, "secure_delete", true)?;
 
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for (migration, version) in MIGRATIONS.iter().zip(1..).skip(known_version(&transaction)?) {

@@ -5,5 +5,6 @@
 
 mod database;
 mod key_value;
+mod records;
 
 pub use database::Store;
