@@ -1,11 +1,23 @@
-//! The protocol: [`Transport`](toolcrib_core::Transport)s that serve a
-//! [`Service`](toolcrib_core::Service) over MCP.
+//! The protocol, on both sides: [`Transport`](toolcrib_core::Transport)s that serve a
+//! [`Service`](toolcrib_core::Service), and a [`Client`] that makes a
+//! [`Backend`](toolcrib_core::Backend) of another server.
 //!
-//! This crate owns rmcp, and is the only one that knows the wire and its revisions. It may touch
-//! stdin and stdout. It knows nothing of what the tools are.
+//! This is the only crate that knows the wire and its revisions. It may touch stdin and stdout, listen
+//! on a port, read a certificate and start programs. Other hosts and the disk it reaches only through
+//! the traits of `toolcrib-core`. It knows nothing of what the tools are.
+//!
+//! Messages stay plain JSON. A typed model would drop the fields that it does not know, and refuse a
+//! whole list for one odd item, and a gateway may do neither. rmcp is here for its OAuth client.
 
-mod handler;
-mod message;
-mod stdio;
+mod client;
+mod server;
+mod wire;
 
-pub use stdio::Stdio;
+#[cfg(unix)]
+pub use client::keep_child;
+pub use client::{
+    Client, ClientOptions, Dial, Endpoint, Event, Flavor, Keeper, Login, Manager, McpToolset, OAuthSettings, Program,
+    Refresh, Remote, State, Status, Streams,
+};
+pub use server::{Http, HttpOptions, Stdio, TlsFiles};
+pub use wire::Revision;

@@ -1,0 +1,317 @@
+//! Takes each message from a server to the request that it belongs to.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use memchr::memmem;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::Instant;
+use toolcrib_core::json::{field, fields};
+use toolcrib_core::text::clip;
+use toolcrib_core::{CancellationToken, JsonObject, Progress};
+
+use super::ClientOptions;
+use super::fault::Fault;
+use crate::wire::{MAX_MESSAGE, Message, Outbox, RpcError, encode, meta, salvage};
+
+/// How many reports may wait for one call. More are dropped, so that no call holds up the others.
+const BACKLOG: usize = 1024;
+/// The most characters in the message of one.
+const MAX_REPORT: usize = 64 << 10;
+/// How long a call that was given up may still be what a question is about.
+const AFTERMATH: Duration = Duration::from_secs(60);
+/// How many requests in a row may be given up, with not a word from the server, before it is suspect.
+const MAX_UNHEARD: usize = 3;
+/// How many remarks on one connection are warnings. The rest are for debugging.
+const MAX_WARNINGS: usize = 10;
+
+/// What comes for a request.
+pub(super) enum Arrival {
+    Progress(Progress),
+    Log(JsonObject),
+    /// `is_certain` if it cannot be about another call of the same client.
+    Question {
+        id: Value,
+        method: String,
+        params: JsonObject,
+        is_certain: bool,
+    },
+    /// A subscription has begun.
+    Acknowledged,
+    Answer(Result<JsonObject, Fault>),
+}
+
+/// What is done with a notification that belongs to no request.
+pub(super) type Listener = Box<dyn Fn(&str, JsonObject) + Send + Sync>;
+
+pub(super) struct Inbox {
+    pub options: Arc<ClientOptions>,
+    /// For what is sent to the server with nobody waiting for it.
+    pub outbox: Outbox,
+    /// Cancelled when the connection has ended.
+    pub closed: CancellationToken,
+    /// Cancelled then too, or as soon as it should take no new request.
+    pub retired: CancellationToken,
+    /// Notified when the server may have hung.
+    pub suspect: Notify,
+    failure: OnceLock<String>,
+    listener: Listener,
+    requests: Mutex<Requests>,
+    warnings: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Requests {
+    last_id: u64,
+    pending: BTreeMap<u64, Pending>,
+    /// Calls that were given up, and may still be running: whose, and since when.
+    abandoned: BTreeMap<u64, (u64, Instant)>,
+    unheard: usize,
+}
+
+struct Pending {
+    arrivals: mpsc::Sender<Arrival>,
+    /// Room for the answer, however many reports wait.
+    last_place: mpsc::OwnedPermit<Arrival>,
+    /// The identity of the client that it is made for. Our own requests have none.
+    client: Option<u64>,
+}
+
+impl Inbox {
+    pub fn new(options: Arc<ClientOptions>, outbox: Outbox, closed: CancellationToken, listener: Listener) -> Self {
+        let (retired, suspect, failure) = (closed.child_token(), Notify::new(), OnceLock::new());
+        Self {
+            options,
+            outbox,
+            closed,
+            retired,
+            suspect,
+            failure,
+            listener,
+            requests: Mutex::default(),
+            warnings: AtomicUsize::new(0),
+        }
+    }
+
+    /// Gives a new request its ID.
+    pub fn expect(&self, client: Option<u64>) -> (u64, mpsc::Receiver<Arrival>) {
+        let (arrivals, receiver) = mpsc::channel(BACKLOG);
+        let last_place = arrivals.clone().try_reserve_owned().expect("a new channel has room");
+        let mut requests = self.requests.lock();
+        requests.last_id += 1;
+        let id = requests.last_id;
+        requests.pending.insert(id, Pending { arrivals, last_place, client });
+        (id, receiver)
+    }
+
+    pub fn is_pending(&self, id: u64) -> bool {
+        self.requests.lock().pending.contains_key(&id)
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.requests.lock().pending.values().any(|pending| pending.client.is_some())
+    }
+
+    /// Stops waiting for a request, and says whether it was still unanswered.
+    pub fn abandon(&self, id: u64) -> bool {
+        let mut requests = self.requests.lock();
+        let Some(Pending { client, .. }) = requests.pending.remove(&id) else { return false };
+        requests.abandoned.retain(|_, (_, since)| since.elapsed() < AFTERMATH);
+        requests.abandoned.extend(client.map(|client| (id, (client, Instant::now()))));
+        requests.unheard += 1;
+        if requests.unheard >= MAX_UNHEARD {
+            self.suspect.notify_one();
+        }
+        true
+    }
+
+    pub fn answer(&self, id: u64, answer: Result<JsonObject, Fault>) {
+        let mut requests = self.requests.lock();
+        requests.abandoned.remove(&id);
+        if let Some(pending) = requests.pending.remove(&id) {
+            pending.last_place.send(Arrival::Answer(answer));
+        }
+    }
+
+    /// Ends the connection, for a reason that goes on from the server's name.
+    pub fn fail(&self, reason: String) {
+        if !self.closed.is_cancelled() {
+            self.failure.get_or_init(|| reason);
+            self.closed.cancel();
+        }
+    }
+
+    /// Why the connection ended, unless we ended it.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+
+    /// Takes what the server has sent, on the stream of the request `related` if it has one.
+    pub fn receive(&self, bytes: &[u8], related: Option<u64>) {
+        self.requests.lock().unheard = 0;
+        let value = match Message::parse_json(bytes) {
+            Ok(value) => value,
+            Err(cause) => return self.receive_damaged(bytes, related, &cause),
+        };
+        let values = if let Value::Array(batch) = value { batch } else { vec![value] };
+        for value in values {
+            let is_reply = value["jsonrpc"] == "2.0" && value.get("method").is_none();
+            match Message::new(value) {
+                Ok(message) => self.route(message, related),
+                Err(id) if is_reply => self.reject(&id, related, "sent an answer whose `result` is not an object"),
+                Err(_) => self.skip(bytes),
+            }
+        }
+    }
+
+    /// For a message past [`MAX_MESSAGE`], of which only the two ends were kept.
+    pub fn receive_too_long(&self, head: &[u8], tail: &[u8]) {
+        if is_marked(head) || is_marked(tail) {
+            self.reject_unless_request(head, &salvage::id_at_either_end(head, tail.trim_ascii()), None, &too_large());
+        }
+    }
+
+    fn receive_damaged(&self, bytes: &[u8], related: Option<u64>, cause: &RpcError) {
+        if !is_marked(bytes) && related.is_none() {
+            return self.skip(bytes);
+        }
+        // A prompt or a banner with no line break after it may stand before the message.
+        let message = bytes[memmem::find(bytes, b"{\"").unwrap_or(0)..].trim_ascii();
+        let mended = salvage::mend(message);
+        if Message::parse_json(mended.as_bytes()).is_ok() {
+            self.remark(format_args!("sent a message that had to be mended: {}", cause.message));
+            return self.receive(mended.as_bytes(), related);
+        }
+        let reason = format!("sent an answer that cannot be read: {}", cause.message);
+        match salvage::id(message) {
+            // A log line can quote a message. A stream that ends with no answer fails by itself.
+            Value::Null => self.skip(bytes),
+            id if bytes.trim_ascii().starts_with(b"{") => self.reject_unless_request(message, &id, related, &reason),
+            _ => self.skip(bytes),
+        }
+    }
+
+    /// The server counts its own requests, so their IDs say nothing about ours.
+    fn reject_unless_request(&self, head: &[u8], id: &Value, related: Option<u64>, reason: &str) {
+        let place = |key: &[u8]| memmem::find(head, key).unwrap_or(usize::MAX);
+        if place(br#""method""#) < place(br#""result""#).min(place(br#""error""#)) {
+            return self.remark(format_args!("{}", reason.replace("an answer", "a message")));
+        }
+        self.reject(id, related, reason);
+    }
+
+    fn reject(&self, id: &Value, related: Option<u64>, reason: &str) {
+        self.remark(format_args!("{reason}"));
+        if let Some(id) = own_id(id).or(related).or_else(|| self.only_pending()) {
+            self.answer(id, Err(Fault::Unusable(reason.into())));
+        }
+    }
+
+    fn only_pending(&self) -> Option<u64> {
+        let requests = self.requests.lock();
+        requests.pending.keys().next().copied().filter(|_| requests.pending.len() == 1)
+    }
+
+    fn route(&self, message: Message, related: Option<u64>) {
+        match message {
+            Message::Response { id, outcome } => {
+                // With no ID, only this error can be about a request: others answer our notifications.
+                let was_unread = outcome.as_ref().is_err_and(|error| error.code == RpcError::PARSE);
+                if let Some(id) = own_id(&id).or(related).or_else(|| self.only_pending().filter(|_| was_unread)) {
+                    self.answer(id, outcome.map_err(Fault::Rpc));
+                }
+            }
+            Message::Request { id, method, .. } if method == "ping" => self.reply(&id, Ok(JsonObject::new())),
+            Message::Request { id, method, params } => {
+                let is_passed = self.cause(related).is_some_and(|(call, is_certain)| {
+                    self.pass(Some(call), Arrival::Question { id: id.clone(), method, params, is_certain })
+                });
+                if !is_passed {
+                    let why = "nobody can be asked, since no one client's call is known to have caused this request";
+                    self.reply(&id, Err(RpcError::new(RpcError::NO_SUCH_METHOD, why)));
+                }
+            }
+            Message::Notification { method, params } => match &*method {
+                "notifications/progress" => {
+                    self.pass(own_id(field(&params, meta::PROGRESS_TOKEN)), Arrival::Progress(progress(&params)));
+                }
+                "notifications/subscriptions/acknowledged" => {
+                    self.pass(own_id(&field(&params, "_meta")[meta::SUBSCRIPTION]), Arrival::Acknowledged);
+                }
+                "notifications/message" => {
+                    let message = fields(self.options.redact(params.into()));
+                    match self.cause(related) {
+                        Some((call, _)) => drop(self.pass(Some(call), Arrival::Log(message))),
+                        None => (self.listener)(&method, message),
+                    }
+                }
+                _ => (self.listener)(&method, params),
+            },
+        }
+    }
+
+    /// The call that a question or a log message is about, and whether that is certain. Off a
+    /// request's own stream nothing says, so it is known only while one client has all the calls.
+    fn cause(&self, related: Option<u64>) -> Option<(u64, bool)> {
+        let requests = self.requests.lock();
+        if let Some(id) = related {
+            return requests.pending.get(&id)?.client.map(|_| (id, true));
+        }
+        let calls: Vec<_> = requests.pending.iter().filter_map(|(&id, pending)| Some((id, pending.client?))).collect();
+        let &(newest, client) = calls.last()?;
+        let lingering = requests.abandoned.values().filter(|(_, since)| since.elapsed() < AFTERMATH);
+        let mut others = calls.iter().map(|call| call.1).chain(lingering.map(|call| call.0));
+        others.all(|other| other == client).then_some((newest, calls.len() == 1))
+    }
+
+    fn pass(&self, id: Option<u64>, arrival: Arrival) -> bool {
+        let requests = self.requests.lock();
+        id.and_then(|id| requests.pending.get(&id)).is_some_and(|pending| pending.arrivals.try_send(arrival).is_ok())
+    }
+
+    pub fn reply(&self, id: &Value, outcome: Result<JsonObject, RpcError>) {
+        self.outbox.offer(encode::response(id, &outcome));
+    }
+
+    fn skip(&self, bytes: &[u8]) {
+        let text = self.options.quote(&String::from_utf8_lossy(bytes));
+        self.remark(format_args!("wrote something that is no MCP message, which is skipped: {}", clip(&text, 200)));
+    }
+
+    fn remark(&self, what: std::fmt::Arguments<'_>) {
+        if self.warnings.fetch_add(1, Ordering::Relaxed) < MAX_WARNINGS {
+            tracing::warn!("{} {what}", self.options);
+        } else {
+            tracing::debug!("{} {what}", self.options);
+        }
+    }
+}
+
+pub(super) fn too_large() -> String {
+    format!("sent an answer that is larger than the limit of {} MiB", MAX_MESSAGE >> 20)
+}
+
+fn is_marked(bytes: &[u8]) -> bool {
+    memmem::find(bytes, br#""jsonrpc""#).is_some()
+}
+
+/// Ours are whole numbers, which some servers hand back as text or as fractions.
+fn own_id(id: &Value) -> Option<u64> {
+    id.as_f64().filter(|id| id.fract() == 0.0).map(|id| id as u64).or_else(|| id.as_str()?.parse().ok())
+}
+
+fn progress(params: &JsonObject) -> Progress {
+    let message = field(params, "message").as_str().map(|message| clip(message, MAX_REPORT).into_owned());
+    match message {
+        Some(text) if field(params, "_meta")[meta::PARTIAL] == true => Progress::Partial(text),
+        message => Progress::Advanced {
+            done: field(params, "progress").as_f64().unwrap_or(0.0),
+            total: field(params, "total").as_f64(),
+            message,
+        },
+    }
+}

@@ -1,0 +1,324 @@
+//! A server's lists: reading them, saving them, and keeping the one of tools fresh.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, timeout};
+use toolcrib_core::json::{field, fields, text};
+use toolcrib_core::{JsonObject, ListKind, RecordKind, Result, Tool};
+
+use super::Event;
+use super::connection::{Connection, Request};
+use super::fault::Fault;
+use super::supervisor::Upstream;
+use crate::wire::headers::Mirror;
+use crate::wire::{RpcError, names, random};
+
+/// The most pages, and the most bytes of JSON, in one list. What lies beyond is left out.
+const MAX_PAGES: usize = 1000;
+const MAX_BYTES: usize = 128 << 20;
+/// How long reading a list again may take.
+const READ_LIMIT: Duration = Duration::from_secs(30);
+/// The pause after a reading grows from the one to the other while readings find nothing new.
+const PAUSE: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(5));
+
+/// A saved list, in format version 1. One of any other version is read from the server again.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    version: u32,
+    /// The server's, so that it need not be started to learn that it has no prompts.
+    capabilities: JsonObject,
+    items: Vec<JsonObject>,
+}
+
+pub(super) struct ToolList {
+    pub tools: Vec<Tool>,
+    pub mirrors: HashMap<String, Vec<Mirror>>,
+    pub withheld: Vec<String>,
+    capabilities: JsonObject,
+}
+
+#[derive(Default)]
+pub(super) struct Lists {
+    /// Counts changes to the tools.
+    pub edition: watch::Sender<u64>,
+    known: Mutex<Known>,
+    doubted: Notify,
+    reading: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Known {
+    tools: Option<Arc<ToolList>>,
+    /// When the tools were last read, from the server or from the disk.
+    read_at: Option<Instant>,
+    /// Whether the server has been asked for them in this run.
+    was_asked: bool,
+    /// The lists that are known to have changed.
+    doubted: HashSet<ListKind>,
+    others: HashMap<ListKind, Arc<[JsonObject]>>,
+    /// Of what is on the disk, so that it is not written again.
+    digests: HashMap<ListKind, blake3::Hash>,
+}
+
+impl Lists {
+    pub fn known_tools(&self) -> Option<Arc<ToolList>> {
+        self.known.lock().tools.clone()
+    }
+
+    pub fn doubt_tools(&self) {
+        self.known.lock().doubted.insert(ListKind::Tools);
+        self.doubted.notify_one();
+    }
+
+    /// For resources or prompts, which are read again when they are next wanted.
+    pub fn doubt(&self, kind: ListKind) {
+        let also = (kind == ListKind::Resources).then_some(ListKind::Templates);
+        self.known.lock().doubted.extend([kind].into_iter().chain(also));
+    }
+}
+
+impl Upstream {
+    pub async fn tools(self: &Arc<Self>) -> Result<Arc<ToolList>> {
+        if self.lists.known_tools().is_none()
+            && let Some(saved) = self.load(ListKind::Tools).await
+        {
+            let list = Arc::new(self.sort_out(saved, false));
+            let mut known = self.lists.known.lock();
+            known.tools.get_or_insert(list);
+            known.read_at.get_or_insert_with(Instant::now);
+        }
+        loop {
+            match self.lists.known_tools() {
+                Some(list) => return Ok(list),
+                None => drop(self.connection().await?),
+            }
+        }
+    }
+
+    /// Resources, templates or prompts.
+    pub async fn items(self: &Arc<Self>, kind: ListKind, afresh: bool) -> Result<Arc<[JsonObject]>> {
+        if field(&self.tools().await?.capabilities, names(kind).capability).is_null() {
+            return Ok(Arc::default());
+        }
+        let (known, is_doubted) = {
+            let known = self.lists.known.lock();
+            (known.others.get(&kind).cloned(), known.doubted.contains(&kind))
+        };
+        let known = match known {
+            None => self.load(kind).await.map(|saved| saved.items.into()),
+            known => known,
+        };
+        let fallback = known.clone().unwrap_or_default();
+        let connection = match (self.open_connection().filter(|_| afresh || is_doubted), known) {
+            (Some(connection), _) => connection,
+            (None, Some(items)) => return Ok(self.lists.known.lock().others.entry(kind).or_insert(items).clone()),
+            (None, None) => self.connection().await?,
+        };
+        self.lists.known.lock().doubted.remove(&kind);
+        let read = self.read(&connection, kind).await.map(|saved| Arc::from(saved.items));
+        // After a failure too, so that a server which never answers this is waited for only once.
+        self.lists.known.lock().others.insert(kind, read.clone().unwrap_or(fallback));
+        read.map_err(|fault| fault.into_error(&self.options))
+    }
+
+    pub async fn read_tools(&self, connection: &Connection) -> Result<(), Fault> {
+        let _alone = self.lists.reading.lock().await;
+        self.read_tools_alone(connection).await
+    }
+
+    async fn read_tools_alone(&self, connection: &Connection) -> Result<(), Fault> {
+        {
+            let mut known = self.lists.known.lock();
+            known.doubted.remove(&ListKind::Tools);
+            (known.read_at, known.was_asked) = (Some(Instant::now()), true);
+        }
+        let mirrors = connection.is_stateless() && connection.link.has_streams();
+        let list = Arc::new(self.sort_out(self.read(connection, ListKind::Tools).await?, mirrors));
+        let old = self.lists.known.lock().tools.replace(list.clone());
+        if old.as_ref().is_none_or(|old| old.withheld != list.withheld) {
+            list.withheld.iter().take(20).for_each(|reason| tracing::warn!("{}: {reason}", self.options));
+        }
+        if old.is_none_or(|old| old.tools != list.tools) {
+            self.lists.edition.send_modify(|edition| *edition += 1);
+            let _ = self.events.send(Event::ToolsChanged);
+        }
+        Ok(())
+    }
+
+    /// Reads the tools again if they are in doubt, or waits for a reading that is under way.
+    async fn resolve_doubt(&self, connection: &Connection) {
+        let _alone = self.lists.reading.lock().await;
+        let is_doubted = self.lists.known.lock().doubted.contains(&ListKind::Tools);
+        if is_doubted && let Err(fault) = self.read_tools_alone(connection).await {
+            let message =
+                format!("{} {}; its last tool list stays in use", self.options, fault.describe(&self.options));
+            if !connection.inbox.retired.is_cancelled() {
+                tracing::warn!("{message}");
+                let _ = self.events.send(Event::Error(message));
+            }
+        }
+    }
+
+    /// Never ends.
+    pub async fn keep_lists_fresh(&self, connection: &Connection) {
+        let (refresh, mut pause) = (self.options.refresh, PAUSE.0);
+        loop {
+            let jitter = refresh.jitter.mul_f64((random() % 1000) as f64 / 1000.0);
+            let interval = refresh.interval.map_or(Duration::MAX, |interval| interval + jitter);
+            let was_told = timeout(interval, self.lists.doubted.notified()).await.is_ok();
+            if !was_told {
+                self.lists.known.lock().doubted.insert(ListKind::Tools);
+            }
+            let before = *self.lists.edition.borrow();
+            self.resolve_doubt(connection).await;
+            // Some servers announce a change whenever they are asked for their list.
+            pause = if was_told && *self.lists.edition.borrow() == before { PAUSE.1.min(pause * 2) } else { PAUSE.0 };
+            sleep(pause).await;
+        }
+    }
+
+    /// A server that is not running is started for this once at most, and stopped again.
+    pub fn revalidate(self: &Arc<Self>) {
+        let mut known = self.lists.known.lock();
+        if self
+            .options
+            .refresh
+            .stale_after
+            .zip(known.read_at)
+            .is_some_and(|(limit, read_at)| read_at.elapsed() >= limit)
+        {
+            known.read_at = Some(Instant::now());
+            let was_asked = std::mem::replace(&mut known.was_asked, true);
+            drop(known);
+            if self.open_connection().is_some() {
+                self.lists.doubt_tools();
+            } else if !was_asked {
+                tokio::spawn(self.clone().visit());
+            }
+        }
+    }
+
+    pub async fn confirm_tools(self: &Arc<Self>) {
+        let was_asked = self.lists.known.lock().was_asked;
+        if !was_asked || self.lists.known_tools().is_none() {
+            return drop(self.connection().await);
+        }
+        self.revalidate();
+        if let Some(connection) = self.open_connection() {
+            self.resolve_doubt(&connection).await;
+        }
+    }
+
+    /// Reads a whole list from the server, and saves it.
+    async fn read(&self, connection: &Connection, kind: ListKind) -> Result<Saved, Fault> {
+        let limit = READ_LIMIT.max(self.options.startup_timeout);
+        let items = timeout(limit, self.read_pages(connection, kind)).await;
+        let items =
+            items.map_err(|_| Fault::Lost(format!("did not answer {} within {limit:?}", names(kind).method)))??;
+        let capabilities = connection.terms.get().map(|terms| terms.capabilities.clone()).unwrap_or_default();
+        let saved = Saved { version: 1, capabilities, items };
+        self.save(kind, &saved).await;
+        Ok(saved)
+    }
+
+    async fn read_pages(&self, connection: &Connection, kind: ListKind) -> Result<Vec<JsonObject>, Fault> {
+        let (options, list) = (&self.options, names(kind));
+        let (mut items, mut keys, mut cursors, mut bytes) = (Vec::new(), HashSet::new(), HashSet::new(), 0);
+        let mut request = Request::new(list.method, json!({}));
+        loop {
+            let mut page = match connection.request(&request).await {
+                Err(fault)
+                    if cursors.is_empty() && fault.rpc().is_some_and(|it| it.code == RpcError::NO_SUCH_METHOD) =>
+                {
+                    break;
+                }
+                page => page?,
+            };
+            let listed = match page.swap_remove(list.field) {
+                Some(Value::Array(listed)) => listed,
+                None | Some(Value::Null) => Vec::new(),
+                Some(_) => {
+                    return Err(Fault::Unusable(format!("answered {} with something that is no list", list.method)));
+                }
+            };
+            bytes += serde_json::to_vec(&listed).map_or(0, |json| json.len());
+            // A tool with no name stays for now, so that it can be reported.
+            let mut is_wanted = |item: &JsonObject| match text(item, kind.key()) {
+                "" => kind == ListKind::Tools,
+                key => keys.insert(key.to_owned()),
+            };
+            items.extend(listed.into_iter().map(fields).filter(|item| is_wanted(item)));
+
+            let Some(cursor) = page.swap_remove("nextCursor").filter(|it| !it.is_null() && it != "") else { break };
+            if !cursors.insert(cursor.to_string()) {
+                tracing::warn!("{options} repeats a cursor in {}, so the list is taken to end there", list.method);
+                break;
+            }
+            if cursors.len() >= MAX_PAGES || bytes > MAX_BYTES {
+                tracing::warn!(
+                    "{options} has over {MAX_PAGES} pages or {} MiB in {}; the rest is left out",
+                    MAX_BYTES >> 20,
+                    list.method
+                );
+                break;
+            }
+            request.params.insert("cursor".into(), cursor);
+        }
+        Ok(items)
+    }
+
+    /// Tells the usable tools from the others. `has_mirrors` if arguments go into headers too.
+    fn sort_out(&self, Saved { capabilities, items, .. }: Saved, has_mirrors: bool) -> ToolList {
+        let mut list = ToolList { tools: Vec::new(), mirrors: HashMap::new(), withheld: Vec::new(), capabilities };
+        for definition in items {
+            let usable =
+                Tool::new(definition.into()).map_err(|why| format!("a tool is withheld: {why}")).and_then(|tool| {
+                    let mirrors = if has_mirrors { Mirror::all_of(&tool) } else { Ok(Vec::new()) };
+                    Ok((mirrors.map_err(|why| format!("the tool `{}` is withheld: {why}", tool.name()))?, tool))
+                });
+            match usable {
+                Ok((mirrors, tool)) => {
+                    list.mirrors.extend((!mirrors.is_empty()).then(|| (tool.name().into(), mirrors)));
+                    list.tools.push(tool);
+                }
+                Err(reason) => list.withheld.push(reason),
+            }
+        }
+        list
+    }
+
+    fn record_key(&self, kind: ListKind) -> Option<String> {
+        Some(format!("{}/{}", self.options.fingerprint()?, names(kind).field))
+    }
+
+    async fn load(&self, kind: ListKind) -> Option<Saved> {
+        let record = self.options.records.as_ref()?.read(RecordKind::Listing, &self.record_key(kind)?).await;
+        let record = record
+            .inspect_err(|cause| tracing::warn!("the saved list of {} cannot be read: {cause}", self.options))
+            .ok()??;
+        self.lists.known.lock().digests.entry(kind).or_insert(blake3::hash(&record));
+        serde_json::from_slice(&record).ok().filter(|saved: &Saved| saved.version == 1)
+    }
+
+    async fn save(&self, kind: ListKind, saved: &Saved) {
+        let (Some(records), Some(key), Ok(record)) =
+            (&self.options.records, self.record_key(kind), serde_json::to_vec(saved))
+        else {
+            return;
+        };
+        let digest = blake3::hash(&record);
+        let is_new = self.lists.known.lock().digests.insert(kind, digest) != Some(digest);
+        if is_new && let Err(cause) = records.save(RecordKind::Listing, &key, Some(record)).await {
+            tracing::warn!(
+                "the list of {} cannot be saved, so it will be started to be searched: {cause}",
+                self.options
+            );
+        }
+    }
+}

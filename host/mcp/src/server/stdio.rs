@@ -1,0 +1,137 @@
+//! MCP on stdin and stdout.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::io::AsyncRead;
+use tokio::time::timeout;
+use toolcrib_core::{CancellationToken, Service, Transport, TransportInfo, async_trait};
+
+use super::Server;
+use super::session::{Session, at_once};
+use crate::Streams;
+use crate::wire::{Line, Lines, MAX_MESSAGE, Message, Outbox, RpcError, salvage};
+
+/// How long calls may go on after stdin has closed, so that piped requests get their answers.
+const GRACE: Duration = Duration::from_secs(3);
+/// How long the last answers may take to be written.
+const FLUSH: Duration = Duration::from_secs(1);
+/// While this many bytes wait for the client to read them, no more of its requests are read.
+const MAX_UNSENT: usize = 64 << 20;
+
+/// Serves the one client that started this process, until it closes stdin.
+#[derive(Debug, Default)]
+pub struct Stdio {
+    closed: CancellationToken,
+}
+
+#[async_trait]
+impl Transport for Stdio {
+    fn name(&self) -> &'static str {
+        "stdio"
+    }
+
+    fn info(&self) -> TransportInfo {
+        TransportInfo::default()
+    }
+
+    async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
+        let (server, (input, output)) = (Server::new(service, true), streams());
+        let (session, (outbox, drain)) = (Session::new(&server), Outbox::new(MAX_UNSENT));
+        let _stop_if_dropped = server.closed.clone().drop_guard();
+        session.stand_by(outbox.clone(), true);
+
+        // Tasks of their own: the future that a runtime blocks on is polled only between I/O polls.
+        let mut writer = tokio::spawn(drain.write_lines(output));
+        let reader =
+            tokio::spawn(server.closed.clone().run_until_cancelled_owned(read(input, session.clone(), outbox)));
+        let written = tokio::select! {
+            written = &mut writer => Some(written),
+            _ = reader => None,
+            () = cancel.cancelled() => None,
+            () = self.closed.cancelled() => None,
+        };
+        server.closed.cancel();
+        session.end();
+        match if written.is_some() { written } else { timeout(FLUSH, writer).await.ok() } {
+            Some(Ok(Err(error))) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn close(&self) {
+        self.closed.cancel();
+    }
+}
+
+/// A line that cannot be used is answered, and the next one is read.
+async fn read(input: impl AsyncRead + Unpin, session: Arc<Session>, outbox: Outbox) {
+    let mut lines = Lines::new(input, MAX_MESSAGE);
+    let refuse = |id: Value, error: RpcError| {
+        tracing::warn!("a line on stdin was refused: {}", error.message);
+        Some(at_once(&id, Err(error)))
+    };
+    while let Some(line) = lines.next().await {
+        let answering = match line {
+            Line::Whole(line) => match Message::parse_json(&line) {
+                Ok(json) => session.accept(json, Some(&outbox)),
+                Err(error) => refuse(salvage::id(line.trim_ascii()), error),
+            },
+            Line::TooLong { head, tail } => {
+                refuse(salvage::id_at_either_end(&head, tail.trim_ascii()), RpcError::too_large())
+            }
+        };
+        if let Some(answering) = answering {
+            let outbox = outbox.clone();
+            session.tasks.spawn(async move { outbox.send(answering.await?.bytes).await.then_some(()) });
+        }
+        outbox.room().await;
+    }
+    // Nobody is left to hear news or to answer a question.
+    session.server.closing.cancel();
+    session.state.lock().questions.clear();
+    let _ = timeout(GRACE, session.finished()).await;
+}
+
+/// Tokio's own stdin and stdout pass every read and write to another thread, which triples a round
+/// trip. Pipes, and the sockets that Node gives its children, can be polled instead.
+fn streams() -> Streams {
+    #[cfg(unix)]
+    {
+        use tokio::net::unix::pipe::{Receiver, Sender};
+        let input = polled::socket(io::stdin())
+            .map(|it| Box::new(it) as _)
+            .or_else(|| polled::pipe(io::stdin(), Receiver::from_owned_fd).map(|it| Box::new(it) as _));
+        let output = polled::socket(io::stdout())
+            .map(|it| Box::new(it) as _)
+            .or_else(|| polled::pipe(io::stdout(), Sender::from_owned_fd).map(|it| Box::new(it) as _));
+        (
+            input.unwrap_or_else(|| Box::new(tokio::io::stdin()) as _),
+            output.unwrap_or_else(|| Box::new(tokio::io::stdout()) as _),
+        )
+    }
+    #[cfg(not(unix))]
+    (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
+}
+
+#[cfg(unix)]
+mod polled {
+    use std::io;
+    use std::os::fd::{AsFd, OwnedFd};
+    use std::os::unix::net::UnixStream;
+
+    pub fn socket(stream: impl AsFd) -> Option<tokio::net::UnixStream> {
+        let socket = UnixStream::from(stream.as_fd().try_clone_to_owned().ok()?);
+        socket
+            .local_addr()
+            .and_then(|_| socket.set_nonblocking(true))
+            .and_then(|()| tokio::net::UnixStream::from_std(socket))
+            .ok()
+    }
+
+    pub fn pipe<T>(stream: impl AsFd, adopt: fn(OwnedFd) -> io::Result<T>) -> Option<T> {
+        stream.as_fd().try_clone_to_owned().and_then(adopt).ok()
+    }
+}
