@@ -1,4 +1,4 @@
-//! Puts the parts together and serves them.
+//! Puts the parts together.
 
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
-use toolcrib_core::text::{clip, nearest};
 use toolcrib_core::{
-    BadRequest, CallContext, CancellationToken, Docs, Index, JsonObject, Middleware, Reply, Result, Runner, Service,
-    ServiceInfo, Tool, ToolDocs, ToolError, ToolId, async_trait,
+    CallContext, CancellationToken, Docs, Index, JsonObject, Middleware, Pattern, Refusal, Reply, Result, Runner, Tool,
+    ToolDocs, ToolError, ToolId, async_trait,
 };
 
-use crate::catalog::{Catalog, Searcher, Snapshot};
+use crate::catalog::{Catalog, Searcher, Snapshot, SourceStatus};
+use crate::direct::Direct;
 use crate::local;
 use crate::meta::{self, AnyMetaTool};
 use crate::pipeline::Pipeline;
@@ -36,6 +36,12 @@ pub struct GatewayOptions {
     pub max_tool_calls: usize,
     /// The [meta-tools](crate::META_TOOLS) that are switched off.
     pub disabled: BTreeSet<String>,
+    /// The tools that are shown to clients as tools of their own.
+    pub direct: Vec<Pattern>,
+    /// Whether clients are told when tools change.
+    pub announces_tools: bool,
+    /// How long changes must have stopped before clients are told.
+    pub debounce: Duration,
     /// What stands around every call, outermost first.
     pub middleware: Vec<Arc<dyn Middleware>>,
     /// Where notes and examples come from.
@@ -50,6 +56,9 @@ impl Default for GatewayOptions {
             timeout: Duration::from_secs(30),
             max_tool_calls: 64,
             disabled: BTreeSet::new(),
+            direct: Vec::new(),
+            announces_tools: true,
+            debounce: Duration::from_millis(150),
             middleware: Vec::new(),
             docs: Arc::new(SourceDocs),
         }
@@ -62,16 +71,32 @@ pub struct Gateway {
     pub(crate) runner: Arc<dyn Runner>,
     pub(crate) searcher: Searcher,
     pub(crate) docs: Arc<dyn Docs>,
-    meta_tools: Vec<&'static dyn AnyMetaTool>,
-    name: String,
-    version: String,
+    pub(crate) meta_tools: Vec<&'static dyn AnyMetaTool>,
+    pub(crate) direct: Direct,
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) timeout: Duration,
+    pub(crate) announces_tools: bool,
+    pub(crate) debounce: Duration,
     first_listing: OnceCell<()>,
+    first_direct_listing: OnceCell<()>,
 }
 
 impl Gateway {
     /// A gateway whose catalogue holds only `local:ping`.
     pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Arc<Self> {
-        let GatewayOptions { name, version, timeout, max_tool_calls, disabled, middleware, docs } = options;
+        let GatewayOptions {
+            name,
+            version,
+            timeout,
+            max_tool_calls,
+            disabled,
+            direct,
+            announces_tools,
+            debounce,
+            middleware,
+            docs,
+        } = options;
         let catalog = Catalog::default();
         catalog.insert([local::source()]);
         Arc::new_cyclic(|gateway: &Weak<Self>| Self {
@@ -88,7 +113,12 @@ impl Gateway {
             meta_tools: meta::ALL.into_iter().filter(|tool| !disabled.contains(tool.name())).collect(),
             name,
             version,
+            direct: Direct::new(direct),
+            timeout,
+            announces_tools,
+            debounce,
             first_listing: OnceCell::new(),
+            first_direct_listing: OnceCell::new(),
         })
     }
 
@@ -102,14 +132,39 @@ impl Gateway {
         &self.runner
     }
 
+    /// Calls a meta-tool, and gives its answer as data.
+    pub async fn call_meta_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<Reply, Refusal> {
+        let tool = self.meta_tool(name).ok_or_else(|| self.unknown_tool(name, context))?;
+        guarded(tool.call(self, args, context), context).await.unwrap_or_else(|error| Ok(error.into()))
+    }
+
+    pub(crate) fn meta_tool(&self, name: &str) -> Option<&'static dyn AnyMetaTool> {
+        self.meta_tools.iter().copied().find(|tool| tool.name() == name)
+    }
+
     /// The catalogue, for a listing or a search. The first of these waits for sources to load, and
     /// later ones take what there is.
     pub(crate) async fn listing(&self, context: &CallContext) -> Arc<Snapshot> {
         let _pause = context.pause();
-        self.catalog.start(|_| true);
-        let wait = || tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(|_| true)).map(drop);
-        self.first_listing.get_or_init(wait).await;
-        self.catalog.snapshot()
+        self.survey(&self.first_listing, |_| true).await
+    }
+
+    /// The same, for a listing of the direct tools.
+    pub(crate) async fn direct_listing(&self) -> Arc<Snapshot> {
+        self.survey(&self.first_direct_listing, |source| self.direct.concerns(source)).await
+    }
+
+    async fn survey(&self, first: &OnceCell<()>, wanted: impl Fn(&SourceStatus) -> bool) -> Arc<Snapshot> {
+        self.catalog.start(&wanted);
+        let wait = || {
+            tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(&wanted))
+                .map(|_| self.catalog.stop_expecting(&wanted))
+        };
+        first.get_or_init(wait).await;
+        let snapshot = self.catalog.snapshot();
+        let looked_at = snapshot.open.iter().zip(&snapshot.sources).filter(|(_, status)| wanted(status));
+        looked_at.filter_map(|(source, _)| source.backend.live_list()).for_each(|list| list.revalidate());
+        snapshot
     }
 
     /// A sentence that tells a model what there is to search for. It waits for nothing.
@@ -127,35 +182,10 @@ impl Gateway {
     }
 }
 
-#[async_trait]
-impl Service for Gateway {
-    fn info(&self, context: &CallContext) -> ServiceInfo {
-        let mut lines = vec!["This server holds a catalogue of tools, each with an ID like `namespace:name`.".into()];
-        lines.extend(self.meta_tools.iter().filter_map(|tool| tool.advice()).map(String::from));
-        lines.push(self.name_namespaces(context));
-
-        let mut info = ServiceInfo::default();
-        (info.name, info.version, info.instructions) = (self.name.clone(), self.version.clone(), lines.join("\n"));
-        info
-    }
-
-    async fn list_tools(&self, context: &CallContext) -> Result<Vec<Tool>, BadRequest> {
-        let tools = self.meta_tools.iter().map(|tool| Tool::new(tool.definition(self, context)));
-        tools.collect::<Result<_>>().map_err(|error| BadRequest(error.message))
-    }
-
-    async fn call_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<Reply, BadRequest> {
-        let Some(tool) = self.meta_tools.iter().find(|tool| tool.name() == name) else {
-            let hint = match nearest(name, self.meta_tools.iter().map(|tool| tool.name())) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => "tools in the catalogue are called through run_tool".into(),
-            };
-            return Err(BadRequest(format!("unknown tool `{}`; {hint}", clip(name, 200))));
-        };
-        let call = AssertUnwindSafe(tool.call(self, args, context)).catch_unwind();
-        let call = call.map(|result| result.map_err(|_| ToolError::internal("a panic, which the log shows")));
-        context.bound(call).await.unwrap_or_else(|error| Ok(error.into()))
-    }
+/// Runs `work` until it ends, panics, or its request is cancelled.
+pub(crate) async fn guarded<T>(work: impl Future<Output = T>, context: &CallContext) -> Result<T> {
+    let work = AssertUnwindSafe(work).catch_unwind();
+    context.bound(work.map(|result| result.map_err(|_| ToolError::internal("a panic, which the log shows")))).await
 }
 
 /// The docs that came with a tool.

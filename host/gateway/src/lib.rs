@@ -4,12 +4,17 @@
 //! [`Backend`](toolcrib_core::Backend)s, and clients through [`Service`](toolcrib_core::Service).
 
 mod catalog;
+mod direct;
 mod expression;
 mod gateway;
+mod library;
 mod local;
 mod meta;
+mod names;
+mod page;
 mod pipeline;
 mod schema;
+mod service;
 
 pub use catalog::{Catalog, Override, Source, SourceOptions, SourceState, SourceStatus};
 pub use gateway::{Gateway, GatewayOptions};

@@ -1,7 +1,8 @@
 //! The one way to call a tool:
 //!
 //! ```text
-//! resolve within the scope → validate arguments → middleware → backend, under deadline → validate result
+//! resolve within the scope → load or connect → validate arguments → middleware → backend, under deadline
+//!   → validate result
 //! ```
 
 use std::sync::{Arc, Weak};
@@ -40,8 +41,8 @@ impl Runner for Pipeline {
 
         let args = Value::Object(args);
         let mut failure = ToolError::internal("a tool with no route");
-        for route in routes {
-            match self.attempt(&route, &args, context).await {
+        for mut route in routes {
+            match self.attempt(&mut route, &args, context).await {
                 Ok(output) => return Ok(Outcome::new(output, route.tool.clone(), route.source().id.clone())),
                 Err(error) => failure = attribute(error, &route),
             }
@@ -66,7 +67,18 @@ impl Pipeline {
         Ok(())
     }
 
-    async fn attempt(&self, route: &Route, args: &Value, context: &CallContext) -> Result<Output> {
+    async fn attempt(&self, route: &mut Arc<Route>, args: &Value, context: &CallContext) -> Result<Output> {
+        // First, since a source that connects may turn out to define the tool in another way.
+        let pause = context.pause();
+        context
+            .bound(route.source().backend.prepare(context.cancellation()))
+            .await
+            .map_err(|error| error.during("load"))?;
+        if route.is_outdated() {
+            *route = self.catalog.renew(route, context).await.map_err(|error| error.during("resolve"))?;
+        }
+        drop(pause);
+
         route.schemas().check_input(args).map_err(|error| error.during("validate_input"))?;
         let args = args.as_object().ok_or_else(|| ToolError::internal("arguments that are no object"))?;
 
@@ -77,13 +89,6 @@ impl Pipeline {
 
     async fn execute(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Result<Output> {
         let source = route.source();
-        {
-            let _pause = context.pause();
-            context
-                .bound(source.backend.prepare(context.cancellation()))
-                .await
-                .map_err(|error| error.during("load"))?;
-        }
         let context = context.clone().entering(source.id.clone(), self.toolbox.clone());
         let context = context.with_timeout(source.options.timeout.unwrap_or(self.timeout));
         let output = context.bound(source.backend.call(route.tool.name(), args, &context)).await?;

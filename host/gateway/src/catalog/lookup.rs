@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use toolcrib_core::text::clip;
-use toolcrib_core::{CallContext, ErrorCode, Result, Scope, SourceFilter, ToolError};
+use toolcrib_core::{BackendKind, CallContext, ErrorCode, Result, Scope, SourceFilter, ToolError};
 
-use super::{Catalog, Route, Snapshot, SourceState, SourceStatus};
+use super::loading::failure;
+use super::{Catalog, OpenSource, Route, Snapshot, SourceState, SourceStatus};
 
 /// How many near misses an error names.
 const SUGGESTIONS: usize = 3;
@@ -22,7 +24,8 @@ impl Catalog {
         filter: &SourceFilter,
         context: &CallContext,
     ) -> Result<Vec<Arc<Route>>> {
-        let namespace = id.split_once(':').map(|(namespace, _)| namespace);
+        let (namespace, name) = id.split_once(':').unzip();
+        let mut has_asked = false;
         loop {
             let snapshot = self.snapshot();
             let routes = snapshot.routes(id, context.scope());
@@ -39,6 +42,20 @@ impl Catalog {
                 let _pause = context.pause();
                 let loaded = self.load(|source| source.id == awaited.id);
                 context.cancellation().run_until_cancelled(loaded).await.ok_or_else(ToolError::cancelled)?;
+                // If it has just failed, there is no more to learn from it.
+                has_asked |=
+                    self.snapshot().sources.iter().any(|it| it.id == awaited.id && it.state != SourceState::Ready);
+            } else if routes.is_empty() && !std::mem::replace(&mut has_asked, true) && context.scope().is_everything() {
+                // The tool may be newer than the list.
+                let could_have_it = |it: &&Arc<OpenSource>| {
+                    Some(it.options.namespace.as_str()) == namespace
+                        && filter.matches(&it.id)
+                        && name.is_some_and(|name| it.options.admits(name))
+                };
+                let _pause = context.pause();
+                let confirmed =
+                    join_all(snapshot.open.iter().filter(could_have_it).map(|source| self.confirm(source, context)));
+                context.cancellation().run_until_cancelled(confirmed).await.ok_or_else(ToolError::cancelled)?;
             } else if routes.is_empty() {
                 let mut error = explain(&snapshot, id, namespace, context.scope()).during("resolve");
                 error.tool_id = clip(id, MAX_SHOWN).parse().ok();
@@ -46,6 +63,25 @@ impl Catalog {
             } else {
                 return Ok(routes);
             }
+        }
+    }
+
+    /// The same tool of the same source, by the list that the source has now.
+    pub(crate) async fn renew(&self, route: &Route, context: &CallContext) -> Result<Arc<Route>> {
+        self.catch_up(&route.source, context.cancellation()).await;
+        let (snapshot, id) = (self.snapshot(), route.id.as_str());
+        let renewed = snapshot.routes(id, context.scope()).find(|it| it.source().id == route.source().id).cloned();
+        renewed.ok_or_else(|| {
+            let mut error = explain(&snapshot, id, Some(route.id.namespace()), context.scope());
+            error.unstarted = true;
+            error
+        })
+    }
+
+    async fn confirm(&self, source: &Arc<OpenSource>, context: &CallContext) {
+        if let Some(live) = source.backend.live_list() {
+            live.confirm().await;
+            self.catch_up(source, context.cancellation()).await;
         }
     }
 }
@@ -63,8 +99,8 @@ fn explain(snapshot: &Snapshot, id: &str, namespace: Option<&str>, scope: &Scope
     let own = |source: &&SourceStatus| Some(source.namespace.as_str()) == namespace && scope.is_everything();
     for source in snapshot.sources.iter().filter(own) {
         if let SourceState::Failed(reason) = &source.state {
-            let mut error = ToolError::new(ErrorCode::NoBackends, format!("{} did not load: {reason}", source.id));
-            error.backend_kind = Some(source.id.kind);
+            let mut error = ToolError::new(ErrorCode::NoBackends, failure(&source.id, reason));
+            (error.backend_kind, error.retryable) = (Some(source.id.kind), source.id.kind == BackendKind::Mcp);
             return error;
         }
     }

@@ -1,33 +1,29 @@
 //! The sources and their tools.
 
+mod loading;
 mod lookup;
+mod news;
 mod search;
 mod snapshot;
 mod source;
 
 use std::collections::BTreeMap;
-use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwap;
-use futures_util::FutureExt;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use toolcrib_core::{CancellationToken, Namespace, SourceId, ToolError};
+use toolcrib_core::{CancellationToken, Namespace, SourceId};
 
+use self::news::News;
 pub(crate) use self::search::Searcher;
 use self::snapshot::Shelf;
 pub(crate) use self::snapshot::{Route, Snapshot};
 pub use self::snapshot::{SourceState, SourceStatus};
-use self::source::OpenSource;
+pub(crate) use self::source::OpenSource;
 pub use self::source::{Override, Source, SourceOptions};
-
-/// The longest that a source may take to load. A 100 MB component compiles within it on two cores.
-const LOAD_LIMIT: Duration = Duration::from_secs(300);
-/// How long a source that could not be reached is left alone.
-const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// The live set of sources and their tools. Clones share it.
 ///
@@ -41,6 +37,8 @@ struct Shared {
     snapshot: ArcSwap<Snapshot>,
     slots: Mutex<Slots>,
     changed: watch::Sender<()>,
+    news: News,
+    has_started: AtomicBool,
 }
 
 type Slots = BTreeMap<SourceId, Slot>;
@@ -50,7 +48,11 @@ struct Slot {
     state: SourceState,
     /// The routes in force. While `source` loads, they are still those of the one that it replaces.
     routes: Vec<Arc<Route>>,
+    /// Stops the task that loads it and then follows it.
     loading: CancellationToken,
+    /// Whether its tools will be no news: it was there from the start, and no listing has gone out without it.
+    is_expected: bool,
+    has_failed: bool,
 }
 
 impl Slot {
@@ -59,9 +61,15 @@ impl Slot {
     }
 
     fn status(&self) -> SourceStatus {
-        let Source { id, options, .. } = &self.source.0;
+        let Source { id, options, .. } = &self.source.source;
         let namespace = options.namespace.clone();
-        SourceStatus { id: id.clone(), namespace, state: self.state.clone(), tools: self.routes.len() }
+        SourceStatus {
+            id: id.clone(),
+            namespace,
+            state: self.state.clone(),
+            tools: self.routes.len(),
+            prefix: options.prefix,
+        }
     }
 }
 
@@ -74,9 +82,10 @@ impl Catalog {
         let mut slots = self.0.slots.lock();
         for source in sources {
             let id = source.id.clone();
-            let source = Arc::new(OpenSource(source));
+            let source = Arc::new(OpenSource::new(source));
+            let (loading, is_expected) = (CancellationToken::new(), !self.0.has_started.load(Ordering::Relaxed));
             let mut slot =
-                Slot { source, state: SourceState::Idle, routes: Vec::new(), loading: CancellationToken::new() };
+                Slot { source, state: SourceState::Idle, routes: Vec::new(), loading, is_expected, has_failed: false };
             if let Some(old) = slots.remove(&id).filter(|old| old.state != SourceState::Idle) {
                 old.loading.cancel();
                 slot.routes = old.routes;
@@ -92,12 +101,14 @@ impl Catalog {
         let mut slots = self.0.slots.lock();
         if let Some(slot) = slots.remove(id) {
             slot.loading.cancel();
-            self.publish(&slots, slot.served_namespace());
+            let has_changed = self.publish(&slots, slot.served_namespace());
+            self.0.news.announce_source(&slot.source, has_changed, true);
         }
     }
 
     /// Starts loading the idle sources that pass `wanted`, without waiting for them.
     pub fn start(&self, wanted: impl Fn(&SourceStatus) -> bool) {
+        self.0.has_started.store(true, Ordering::Relaxed);
         let is_due = |status: &SourceStatus| status.state == SourceState::Idle && wanted(status);
         if self.0.snapshot.load().sources.iter().any(is_due) {
             let mut slots = self.0.slots.lock();
@@ -129,66 +140,41 @@ impl Catalog {
     /// Removes every source, and waits until all are closed.
     pub async fn close(&self) {
         let sources: Vec<_> = self.0.slots.lock().values().map(|slot| slot.source.clone()).collect();
-        sources.iter().for_each(|source| self.remove(&source.0.id));
-        join_all(sources.iter().map(|source| source.0.backend.close())).await;
+        sources.iter().for_each(|source| self.remove(&source.id));
+        join_all(sources.iter().map(|source| source.backend.close())).await;
     }
 
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         self.0.snapshot.load_full()
     }
 
-    fn begin_loading(&self, slot: &mut Slot) {
-        slot.state = SourceState::Loading;
-        let (catalog, source, cancel) = (self.clone(), slot.source.clone(), slot.loading.clone());
-        tokio::spawn(async move {
-            let listing = AssertUnwindSafe(source.0.backend.list_tools(&cancel)).catch_unwind();
-            let tools = match cancel.run_until_cancelled(tokio::time::timeout(LOAD_LIMIT, listing)).await {
-                None => return,
-                Some(Err(_)) => Err(ToolError::failed(format!("it was still loading after {LOAD_LIMIT:?}"))),
-                Some(Ok(Err(_))) => Err(ToolError::internal("a panic while loading")),
-                Some(Ok(Ok(listed))) => listed.map(|tools| source.0.curate(tools)),
-            };
-            let route = |tool| Arc::new(Route::new(source.clone(), tool));
-            catalog.end_loading(&source, tools.map(|tools| tools.into_iter().map(route).collect()));
-        });
+    /// From now on, the first load of a source that passes `wanted` is announced too.
+    pub(crate) fn stop_expecting(&self, wanted: impl Fn(&SourceStatus) -> bool) {
+        self.0
+            .slots
+            .lock()
+            .values_mut()
+            .filter(|slot| wanted(&slot.status()))
+            .for_each(|slot| slot.is_expected = false);
     }
 
-    fn end_loading(&self, source: &Arc<OpenSource>, routes: Result<Vec<Arc<Route>>, ToolError>) {
-        let Source { id, options, .. } = &source.0;
-        let mut slots = self.0.slots.lock();
-        let Some(slot) = slots.get_mut(id).filter(|slot| Arc::ptr_eq(&slot.source, source)) else { return };
-        let before = slot.served_namespace().filter(|&it| *it != options.namespace).cloned();
-        (slot.state, slot.routes) = match routes {
-            Ok(routes) => {
-                tracing::info!("{id} is ready, with {} tools", routes.len());
-                (SourceState::Ready, routes)
-            }
-            Err(error) => {
-                tracing::warn!("{id} did not load: {error}");
-                if error.retryable {
-                    tokio::spawn(self.clone().allow_retry(Arc::downgrade(source)));
-                }
-                (SourceState::Failed(error.message.into()), Vec::new())
-            }
-        };
-        self.publish(&slots, before.iter().chain([&options.namespace]));
+    /// Whether a source that was there from the start is still at its first load.
+    pub(crate) fn is_starting(&self) -> bool {
+        self.0.slots.lock().values().any(|slot| {
+            slot.is_expected && slot.state == SourceState::Loading && slot.source.backend.live_list().is_none()
+        })
     }
 
-    /// After a while, lets the next thing that needs a source whose fault may pass load it again.
-    async fn allow_retry(self, source: Weak<OpenSource>) {
-        tokio::time::sleep(RETRY_AFTER).await;
-        let mut slots = self.0.slots.lock();
-        if let Some(slot) = slots.values_mut().find(|slot| Arc::as_ptr(&slot.source) == source.as_ptr()) {
-            slot.state = SourceState::Idle;
-            self.publish(&slots, []);
-        }
+    pub(crate) fn news(&self) -> &News {
+        &self.0.news
     }
 
-    /// Swaps in a new snapshot. Only the shelves of `changed` are built again.
-    fn publish<'a>(&self, slots: &Slots, changed: impl IntoIterator<Item = &'a Namespace>) {
+    /// Swaps in a new snapshot. Only the shelves of `changed` are built again. Says whether any tool differs.
+    fn publish<'a>(&self, slots: &Slots, changed: impl IntoIterator<Item = &'a Namespace>) -> bool {
         let last = self.0.snapshot.load();
         let sources = slots.values().map(Slot::status).collect();
-        let mut next = Snapshot { shelves: last.shelves.clone(), sources, version: last.version };
+        let open = slots.values().map(|slot| slot.source.clone()).collect();
+        let mut next = Snapshot { shelves: last.shelves.clone(), sources, open, version: last.version };
         for namespace in changed {
             let serving = slots.values().filter(|slot| slot.served_namespace() == Some(namespace));
             let routes: Vec<_> = serving.flat_map(|slot| slot.routes.iter().cloned()).collect();
@@ -199,7 +185,9 @@ impl Catalog {
             }
             next.version += 1;
         }
+        let differs = next.version != last.version && next.fingerprint() != last.fingerprint();
         self.0.snapshot.store(Arc::new(next));
         self.0.changed.send_replace(());
+        differs
     }
 }

@@ -17,17 +17,30 @@ const MAX_COMPARED: usize = 20_000;
 pub(crate) struct Route {
     pub id: ToolId,
     pub tool: Tool,
-    source: Arc<OpenSource>,
+    pub(super) source: Arc<OpenSource>,
+    /// Of the list that it is from.
+    edition: u64,
     schemas: OnceLock<Box<Schemas>>,
 }
 
 impl Route {
-    pub(super) fn new(source: Arc<OpenSource>, tool: Tool) -> Self {
-        Self { id: ToolId::new(&source.0.options.namespace, tool.name()), tool, source, schemas: OnceLock::new() }
+    pub(super) fn new(source: Arc<OpenSource>, tool: Tool, edition: u64) -> Self {
+        Self {
+            id: ToolId::new(&source.options.namespace, tool.name()),
+            tool,
+            source,
+            edition,
+            schemas: OnceLock::new(),
+        }
     }
 
     pub fn source(&self) -> &Source {
-        &self.source.0
+        &self.source
+    }
+
+    /// Whether its source has listed other tools since.
+    pub fn is_outdated(&self) -> bool {
+        self.source.edition() != self.edition
     }
 
     /// Compiled on first use, since most tools in a large catalogue are never called.
@@ -94,6 +107,8 @@ pub struct SourceStatus {
     pub state: SourceState,
     /// How many tools it serves. While it reloads, these are its last version's.
     pub tools: usize,
+    /// Whether the names of its direct tools and prompts start with the namespace.
+    pub(crate) prefix: bool,
 }
 
 impl SourceStatus {
@@ -108,6 +123,8 @@ pub(crate) struct Snapshot {
     /// Keyed by `namespace:`, colon included, so that shelves sort as the IDs on them do.
     pub(super) shelves: BTreeMap<Arc<str>, Arc<Shelf>>,
     pub sources: Vec<SourceStatus>,
+    /// The same sources, in the same order.
+    pub open: Vec<Arc<OpenSource>>,
     /// Counts changes to the shelves.
     pub version: u64,
 }

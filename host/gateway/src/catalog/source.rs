@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolcrib_core::text::nearest;
-use toolcrib_core::{Backend, Example, Namespace, Pattern, SourceId, Tool, ToolId};
+use toolcrib_core::{Backend, Example, LiveList, Namespace, Pattern, SourceId, Tool, ToolId};
 
 /// The most tools that one source may offer.
 const MAX_TOOLS: usize = 100_000;
@@ -36,6 +36,8 @@ pub struct SourceOptions {
     pub overrides: BTreeMap<String, Override>,
     /// The time limit of one call, in place of the gateway's.
     pub timeout: Option<Duration>,
+    /// Whether the names of its direct tools and prompts start with the namespace.
+    pub prefix: bool,
 }
 
 /// The operator's documentation of one tool. Each part that is set replaces the source's.
@@ -62,6 +64,7 @@ impl SourceOptions {
             exclude: Vec::new(),
             overrides: BTreeMap::new(),
             timeout: None,
+            prefix: true,
         }
     }
 
@@ -70,7 +73,7 @@ impl SourceOptions {
         pattern.matches(name) || pattern.has_colon() && pattern.matches(ToolId::new(&self.namespace, name).as_str())
     }
 
-    fn admits(&self, name: &str) -> bool {
+    pub(super) fn admits(&self, name: &str) -> bool {
         let fits = |pattern| self.fits(pattern, name);
         (self.include.is_empty() || self.include.iter().any(fits)) && !self.exclude.iter().any(fits)
     }
@@ -130,12 +133,35 @@ impl Source {
 }
 
 /// A source in the catalogue. Calls under way hold it, so it is closed after the last of them.
-pub(crate) struct OpenSource(pub Source);
+pub(crate) struct OpenSource {
+    pub source: Source,
+    /// The edition of its tools that the catalogue has. It is locked while they are read.
+    pub(super) listed: tokio::sync::Mutex<Option<u64>>,
+}
+
+impl OpenSource {
+    pub(super) fn new(source: Source) -> Self {
+        Self { source, listed: Default::default() }
+    }
+
+    /// The edition of its tools that it has now.
+    pub(super) fn edition(&self) -> u64 {
+        self.backend.live_list().map_or(0, LiveList::edition)
+    }
+}
+
+impl std::ops::Deref for OpenSource {
+    type Target = Source;
+
+    fn deref(&self) -> &Source {
+        &self.source
+    }
+}
 
 impl Drop for OpenSource {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let backend = self.0.backend.clone();
+            let backend = self.backend.clone();
             runtime.spawn(async move { backend.close().await });
         }
     }

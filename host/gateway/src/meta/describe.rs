@@ -168,7 +168,9 @@ impl MetaTool for ListToolExamples {
 }
 
 async fn find(gateway: &Gateway, id: &str, context: &CallContext) -> Result<Arc<Route>> {
-    Ok(gateway.catalog.resolve(id, &SourceFilter::default(), context).await?.swap_remove(0))
+    let route = gateway.catalog.resolve(id, &SourceFilter::default(), context).await?.swap_remove(0);
+    route.source().backend.live_list().inspect(|list| list.revalidate());
+    Ok(route)
 }
 
 fn first(mut examples: Vec<Example>, max: Option<Count>) -> Vec<Example> {

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{BackendKind, CallContext, SourceFilter, Summary};
 
-use super::input::{Count, given};
-use super::page::Page;
+use super::input::{Count, given, page_size};
 use super::{Failure, MetaTool};
 use crate::Gateway;
+use crate::page::Page;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -49,8 +49,11 @@ impl MetaTool for SearchTools {
     async fn run(gateway: &Gateway, input: SearchInput, context: &CallContext) -> Result<ToolPage, Failure> {
         let snapshot = gateway.listing(context).await;
         let (query, namespace) = (&input.query, given(&input.namespace));
-        let page =
-            Page::new((Self::NAME, snapshot.fingerprint(), query, namespace), input.limit, given(&input.cursor))?;
+        let page = Page::new(
+            (Self::NAME, snapshot.fingerprint(), query, namespace),
+            page_size(input.limit),
+            given(&input.cursor),
+        )?;
         let found = gateway.searcher.search(&snapshot, query, namespace, page.reach(), context).await?;
         let (tools, next_cursor) = page.cut(found, |route| route.summary());
         Ok(ToolPage { tools, next_cursor })
@@ -86,7 +89,8 @@ impl MetaTool for ListTools {
     async fn run(gateway: &Gateway, input: ListInput, context: &CallContext) -> Result<ToolPage, Failure> {
         let snapshot = gateway.listing(context).await;
         let (kind, name) = (input.backend_kind, given(&input.backend_name));
-        let page = Page::new((Self::NAME, snapshot.fingerprint(), kind, name), input.limit, given(&input.cursor))?;
+        let page =
+            Page::new((Self::NAME, snapshot.fingerprint(), kind, name), page_size(input.limit), given(&input.cursor))?;
         let filter = SourceFilter { kind, name: name.map(String::from) };
         let all = snapshot.tools(context.scope(), |source| filter.matches(source));
         let (tools, next_cursor) = page.cut(all, |route| route.summary());
@@ -127,7 +131,7 @@ impl MetaTool for ListNamespaces {
 
     async fn run(gateway: &Gateway, input: NamespacesInput, context: &CallContext) -> Result<NamespacePage, Failure> {
         let snapshot = gateway.listing(context).await;
-        let page = Page::new((Self::NAME, snapshot.fingerprint()), input.limit, given(&input.cursor))?;
+        let page = Page::new((Self::NAME, snapshot.fingerprint()), page_size(input.limit), given(&input.cursor))?;
         let (namespaces, next_cursor) = page.cut(snapshot.namespaces(context.scope()), ToString::to_string);
         Ok(NamespacePage { namespaces, next_cursor })
     }

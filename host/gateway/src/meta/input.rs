@@ -9,6 +9,14 @@ use serde_json::Value;
 use toolcrib_core::text::clip;
 use toolcrib_core::{ErrorCode, JsonObject, Result, ToolError};
 
+const DEFAULT_LIMIT: usize = 20;
+pub(super) const MAX_LIMIT: usize = 100;
+
+/// How many items go on a page.
+pub(super) fn page_size(limit: Option<Count>) -> usize {
+    limit.map_or(DEFAULT_LIMIT, |Count(limit)| limit.clamp(1, MAX_LIMIT))
+}
+
 /// A field that is `null` counts as absent.
 pub(super) fn read<T: DeserializeOwned>(mut args: JsonObject) -> Result<T> {
     args.retain(|_, value| !value.is_null());

@@ -4,7 +4,6 @@ mod definition;
 mod describe;
 mod find;
 mod input;
-mod page;
 mod run;
 mod toolbox;
 
@@ -14,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use toolcrib_core::{BadRequest, CallContext, JsonObject, Reply, ToolError};
+use toolcrib_core::{CallContext, JsonObject, Refusal, Reply, ToolError};
 
 use crate::Gateway;
 
@@ -41,13 +40,21 @@ pub(crate) const ALL: [&dyn AnyMetaTool; META_TOOLS.len()] = [
 enum Failure {
     /// The call failed, and its result says so.
     Tool(ToolError),
+    /// The same, with something to show all the same.
+    Partial(Box<Reply>),
     /// The request is refused at the protocol level.
-    Request(BadRequest),
+    Request(Refusal),
 }
 
 impl From<ToolError> for Failure {
     fn from(error: ToolError) -> Self {
         Self::Tool(error)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Request(refusal)
     }
 }
 
@@ -93,7 +100,7 @@ pub(crate) trait AnyMetaTool: Sync {
         gateway: &'a Gateway,
         args: JsonObject,
         context: &'a CallContext,
-    ) -> BoxFuture<'a, Result<Reply, BadRequest>>;
+    ) -> BoxFuture<'a, Result<Reply, Refusal>>;
 }
 
 impl<T: MetaTool + 'static> AnyMetaTool for T {
@@ -126,11 +133,12 @@ impl<T: MetaTool + 'static> AnyMetaTool for T {
         gateway: &'a Gateway,
         args: JsonObject,
         context: &'a CallContext,
-    ) -> BoxFuture<'a, Result<Reply, BadRequest>> {
+    ) -> BoxFuture<'a, Result<Reply, Refusal>> {
         let run = async move { T::run(gateway, T::read(args)?, context).await };
         run.map(|result| match result {
             Ok(output) => Ok(T::reply(output)),
             Err(Failure::Tool(error)) => Ok(error.during(T::NAME).into()),
+            Err(Failure::Partial(reply)) => Ok(*reply),
             Err(Failure::Request(refusal)) => Err(refusal),
         })
         .boxed()
@@ -138,8 +146,5 @@ impl<T: MetaTool + 'static> AnyMetaTool for T {
 }
 
 fn to_object(output: &impl Serialize) -> JsonObject {
-    match json!(output) {
-        Value::Object(fields) => fields,
-        _ => JsonObject::new(),
-    }
+    toolcrib_core::json::fields(json!(output))
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JsonObject, Outcome, Reply, Result, SourceFilter, SourceId, ToolError,
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Original, Outcome, Output, Reply, Result, SourceFilter,
+    SourceId, ToolError,
 };
 
 use super::input::{self, given};
@@ -110,16 +111,18 @@ impl MetaTool for RunTool {
         let mut call = Call::new(input.tool_id, input.args);
         call.source = input.backend_override.map(source_filter).transpose()?.unwrap_or_default();
 
-        let Outcome { output, tool, source, .. } = match input.stream {
-            Some(true) if context.is_observed() => gateway.runner.run(call, &context.clone().streaming()).await?,
+        let outcome = match input.stream {
+            Some(true) if context.is_observed() => gateway.runner.run(call, &context.clone().streaming()).await,
             Some(true) => {
                 let message = "streaming needs a progressToken in the request's _meta; send one, or leave out `stream`";
                 return Err(ToolError::new(ErrorCode::StreamNotSupported, message).into());
             }
-            _ => gateway.runner.run(call, context).await?,
+            _ => gateway.runner.run(call, context).await,
         };
+        let wants_raw = input.include_mcp_result == Some(true);
+        let Outcome { output, tool, source, .. } = outcome.map_err(|error| failure(error, wants_raw))?;
 
-        let mcp_result = (input.include_mcp_result == Some(true)).then(|| output.to_mcp());
+        let mcp_result = wants_raw.then(|| output.clone().into_mcp());
         let attachments = output.attachments().cloned().collect();
         let (structured, note) = match select {
             Some(select) => selected(select, output.structured).await?,
@@ -135,6 +138,15 @@ impl MetaTool for RunTool {
             attachments,
         })
     }
+}
+
+/// A tool that reports an error may send more than words, such as a screenshot.
+fn failure(mut error: ToolError, wants_raw: bool) -> Failure {
+    let Some(Original::Result(raw)) = error.original.take().map(|original| *original) else { return error.into() };
+    let mut reply = Reply::from(error);
+    reply.attachments = Output::attachments_of(&raw).cloned().collect();
+    reply.structured.extend(wants_raw.then(|| ("mcpResult".into(), raw.into())));
+    Failure::Partial(reply.into())
 }
 
 /// On another thread, since an expression's budget is more than other clients should wait for.

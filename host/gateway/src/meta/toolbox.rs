@@ -5,7 +5,7 @@ use serde_json::json;
 use toolcrib_core::{Call, CallContext, JsonObject, Outcome, Result, Summary, ToolError, Toolbox, async_trait};
 
 use super::describe::DescribeTool;
-use super::page::MAX_LIMIT;
+use super::input::MAX_LIMIT;
 use super::{AnyMetaTool, to_object};
 use crate::Gateway;
 

@@ -3,15 +3,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use toolcrib_core::BadRequest;
+use toolcrib_core::Refusal;
 
-use super::Failure;
-use super::input::Count;
-
-const DEFAULT_LIMIT: usize = 20;
-pub(super) const MAX_LIMIT: usize = 100;
-
-pub(super) struct Page {
+pub(crate) struct Page {
     listing: u64,
     offset: usize,
     limit: usize,
@@ -19,15 +13,14 @@ pub(super) struct Page {
 
 impl Page {
     /// `listing` is whatever decides the items and their order.
-    pub fn new(listing: impl Hash, limit: Option<Count>, cursor: Option<&str>) -> Result<Self, Failure> {
-        let limit = limit.map_or(DEFAULT_LIMIT, |Count(limit)| limit.clamp(1, MAX_LIMIT));
+    pub fn new(listing: impl Hash, limit: usize, cursor: Option<&str>) -> Result<Self, Refusal> {
         let mut page = Self { listing: hash(listing), offset: 0, limit };
         if let Some(cursor) = cursor {
             let offset = cursor.split_once('.').and_then(|(offset, _)| u32::from_str_radix(offset, 16).ok());
             page.offset = offset.map(|it| it as usize).filter(|&it| page.cursor(it) == cursor).ok_or_else(|| {
                 let message =
                     "the cursor is not from this listing, or the catalogue has changed; start again without one";
-                Failure::Request(BadRequest(message.into()))
+                Refusal::BadRequest(message.into())
             })?;
         }
         Ok(page)
@@ -67,23 +60,23 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn pages_of_any_sizes_give_each_item_once(total in 0..300usize, limits in prop::collection::vec(0..150usize, 1..5)) {
+        fn pages_of_any_sizes_give_each_item_once(total in 0..300usize, limits in prop::collection::vec(1..150usize, 1..5)) {
             let (mut seen, mut cursor) = (Vec::new(), None);
             for limit in limits.into_iter().cycle() {
-                let page = Page::new("listing", Some(Count(limit)), cursor.as_deref()).ok().unwrap();
+                let page = Page::new("listing", limit, cursor.as_deref()).unwrap();
                 let items;
                 (items, cursor) = page.cut(0..total, |item| item);
-                prop_assert!(items.len() <= limit.clamp(1, MAX_LIMIT) && (total == 0 || !items.is_empty()));
+                prop_assert!(items.len() <= limit && (total == 0 || !items.is_empty()));
                 seen.extend(items);
                 let Some(cursor) = &cursor else { break };
-                prop_assert!(Page::new("another listing", None, Some(cursor)).is_err());
+                prop_assert!(Page::new("another listing", 1, Some(cursor)).is_err());
             }
             prop_assert_eq!(seen, Vec::from_iter(0..total));
         }
 
         #[test]
         fn a_made_up_cursor_is_refused(cursor in r"[0-9a-f]{0,20}\.?[0-9a-f]{0,16}|\PC*") {
-            prop_assert!(Page::new("listing", None, Some(&cursor)).is_err());
+            prop_assert!(Page::new("listing", 1, Some(&cursor)).is_err());
         }
     }
 }

@@ -1,0 +1,204 @@
+//! The resources and prompts of all sources as one library, and the way from each to its owner.
+//!
+//! A resource keeps its URI, since tools hand URIs out. Where two sources have the same one, the
+//! second's is `toolcrib://<source>/<URI>`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use serde_json::Value;
+use tokio::time::timeout;
+use toolcrib_core::json::text;
+use toolcrib_core::text::clip;
+use toolcrib_core::{
+    CallContext, Inquiry, JsonObject, Library, ListKind, Pattern, Refusal, Subject, Subscription, ToolError,
+};
+
+use crate::Gateway;
+use crate::catalog::OpenSource;
+use crate::names::{self, Candidate};
+
+/// How long a list that has never been read is waited for, and how long a fresher one than we have.
+const FIRST_WAIT: Duration = Duration::from_secs(10);
+const FRESH_WAIT: Duration = Duration::from_secs(2);
+
+type Items = Arc<[JsonObject]>;
+
+/// A source that has a library.
+#[derive(Clone)]
+struct Owner(Arc<OpenSource>);
+
+/// An item, and the name or URI under which clients know it.
+struct Entry<'a> {
+    owner: &'a Owner,
+    item: &'a JsonObject,
+    shown: String,
+}
+
+impl Owner {
+    fn library(&self) -> &dyn Library {
+        self.0.backend.library().expect("an owner is chosen for having one")
+    }
+
+    fn alias(&self) -> String {
+        format!("toolcrib://{}/", names::plain(&self.0.id.name))
+    }
+}
+
+impl Gateway {
+    /// A source is out of a caller's scope when all its tools are.
+    fn owners(&self, context: &CallContext) -> Vec<Owner> {
+        let (snapshot, scope) = (self.catalog.snapshot(), context.scope());
+        let is_visible =
+            |it: &OpenSource| scope.is_everything() || snapshot.tools(scope, |id| *id == it.id).next().is_some();
+        snapshot.open.iter().filter(|it| it.backend.library().is_some() && is_visible(it)).cloned().map(Owner).collect()
+    }
+
+    /// A source that is down has none, and one that is slow has those that it had.
+    async fn items_of(&self, owner: &Owner, kind: ListKind, afresh: bool) -> Items {
+        // Tasks of their own, so that what comes too late for this request is there for the next.
+        let read = |afresh| {
+            let owner = owner.clone();
+            tokio::spawn(
+                async move { owner.library().list(kind, afresh).await.inspect_err(|why| tracing::info!("{why}")) },
+            )
+        };
+        self.catalog.start(|source| source.id == owner.0.id);
+        let mut first = read(false);
+        let Ok(known) = timeout(FIRST_WAIT, &mut first).await else {
+            let catalog = self.catalog.clone();
+            tokio::spawn(async move {
+                first.await.ok()?.ok().filter(|late| !late.is_empty()).map(|_| catalog.news().announce(kind))
+            });
+            return Items::default();
+        };
+        let Ok(Ok(known)) = known else { return Items::default() };
+        if afresh && let Ok(Ok(Ok(fresh))) = timeout(FRESH_WAIT, read(true)).await { fresh } else { known }
+    }
+
+    async fn shelves(&self, owners: Vec<Owner>, kind: ListKind, afresh: bool) -> Vec<(Owner, Items)> {
+        let items = join_all(owners.iter().map(|owner| self.items_of(owner, kind, afresh))).await;
+        owners.into_iter().zip(items).collect()
+    }
+
+    /// Every resource, template or prompt, by source and then in that source's order.
+    pub(crate) async fn library_items(&self, kind: ListKind, afresh: bool, context: &CallContext) -> Vec<JsonObject> {
+        let shelves = self.shelves(self.owners(context), kind, afresh).await;
+        let show = |Entry { item, shown, .. }| {
+            let mut item = item.clone();
+            item.retain(|_, value| !value.is_null());
+            // Some servers leave it out, and strict clients then refuse the whole list.
+            item.entry("name").or_insert_with(|| shown.clone().into());
+            item.insert(kind.key().into(), shown.into());
+            item
+        };
+        entries(&shelves, kind).into_iter().map(show).collect()
+    }
+
+    pub(crate) async fn inquire_library(
+        &self,
+        mut inquiry: Inquiry,
+        context: &CallContext,
+    ) -> Result<JsonObject, Refusal> {
+        let (owner, alias);
+        (owner, inquiry.subject, alias) = match &inquiry.subject {
+            Subject::Prompt(name) => {
+                self.prompt(name, context).await.map(|(owner, own)| (owner, Subject::Prompt(own), String::new()))?
+            }
+            Subject::Resource(uri) => {
+                self.resource(uri, context).await.map(|(owner, own, alias)| (owner, Subject::Resource(own), alias))?
+            }
+        };
+        context.bound(owner.0.backend.prepare(context.cancellation())).await?;
+        let context = context.clone().with_timeout(owner.0.options.timeout.unwrap_or(self.timeout));
+        let mut result = owner.library().inquire(inquiry, &context).await?;
+        for content in result.get_mut("contents").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(Value::String(uri)) = content.get_mut("uri") {
+                uri.insert_str(0, &alias);
+            }
+        }
+        Ok(result)
+    }
+
+    pub(crate) async fn follow_resource(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal> {
+        let (owner, own, alias) = self.resource(uri, context).await?;
+        let updates = context.cancellation().run_until_cancelled(owner.library().subscribe(&own)).await;
+        Ok(updates.ok_or_else(ToolError::cancelled)??.map(move |uri| format!("{alias}{uri}")).boxed())
+    }
+
+    /// The owner of a prompt, and its own name for it.
+    async fn prompt(&self, name: &str, context: &CallContext) -> Result<(Owner, String), Refusal> {
+        let mut owners = self.owners(context);
+        owners.retain(|Owner(it)| names::could_be_from(name, &it.options.namespace, it.options.prefix));
+        for afresh in [false, true] {
+            let shelves = self.shelves(owners.clone(), ListKind::Prompts, afresh).await;
+            if let Some(entry) = entries(&shelves, ListKind::Prompts).into_iter().find(|entry| entry.shown == name) {
+                return Ok((entry.owner.clone(), text(entry.item, "name").into()));
+            }
+        }
+        Err(Refusal::BadRequest(format!(
+            "there is no prompt `{}`; prompts/list has those that there are",
+            clip(name, 200)
+        )))
+    }
+
+    /// The owner of a resource or template, its own URI for it, and what clients put before that.
+    ///
+    /// A URI is never tried on one source after another: it may say something that only its owner should know.
+    async fn resource(&self, uri: &str, context: &CallContext) -> Result<(Owner, String, String), Refusal> {
+        let owners = self.owners(context);
+        if let Some((owner, own)) = owners.iter().find_map(|owner| Some((owner, uri.strip_prefix(&owner.alias())?))) {
+            return Ok((owner.clone(), own.into(), owner.alias()));
+        }
+        for afresh in [false, true] {
+            let list = |kind| self.shelves(owners.clone(), kind, afresh);
+            let (resources, templates) = tokio::join!(list(ListKind::Resources), list(ListKind::Templates));
+            let having = |shelves: &[(Owner, Items)], fits: &dyn Fn(&JsonObject) -> bool| {
+                shelves.iter().find(|(_, items)| items.iter().any(fits)).map(|(owner, _)| owner.clone())
+            };
+            let stocked = resources.iter().zip(&templates).filter(|(some, others)| some.1.len() + others.1.len() > 0);
+            let only = <[_; 1]>::try_from(stocked.map(|(shelf, _)| shelf.0.clone()).collect::<Vec<_>>()).ok();
+            let owner = having(&resources, &|item| text(item, "uri") == uri)
+                .or_else(|| having(&templates, &|item| text(item, "uriTemplate") == uri))
+                .or_else(|| owners.iter().find(|owner| owner.library().has_linked(uri)).cloned())
+                .or_else(|| having(&templates, &|item| pattern(text(item, "uriTemplate")).matches(uri)))
+                .or_else(|| only.filter(|_| afresh).map(|[owner]| owner));
+            if let Some(owner) = owner {
+                return Ok((owner, uri.into(), String::new()));
+            }
+        }
+        Err(Refusal::NoSuchResource(uri.into()))
+    }
+}
+
+fn entries(shelves: &[(Owner, Items)], kind: ListKind) -> Vec<Entry<'_>> {
+    let all =
+        shelves.iter().flat_map(|(owner, items)| items.iter().map(move |item| (owner, item, text(item, kind.key()))));
+    let mut seen = HashSet::new();
+    if kind != ListKind::Prompts {
+        let shown = |owner: &Owner, uri: &str, is_first| if is_first { uri.into() } else { owner.alias() + uri };
+        return all
+            .map(|(owner, item, uri)| Entry { owner, item, shown: shown(owner, uri, seen.insert(uri)) })
+            .collect();
+    }
+    // As with a tool, one ID from several sources is one prompt.
+    let mut ids = HashSet::new();
+    let all: Vec<_> = all.filter(|(owner, _, name)| ids.insert((&owner.0.options.namespace, *name))).collect();
+    let candidates = all.iter().map(|(Owner(it), _, name)| Candidate {
+        namespace: &it.options.namespace,
+        name,
+        prefix: it.options.prefix,
+    });
+    let names = names::assign(&candidates.collect::<Vec<_>>());
+    all.into_iter().zip(names).map(|((owner, item, _), shown)| Entry { owner, item, shown }).collect()
+}
+
+/// A URI template, with each expression standing for anything. Its owner checks the rest.
+fn pattern(template: &str) -> Pattern {
+    let literals: Vec<_> =
+        template.split('{').map(|part| part.split_once('}').map_or(part, |(_, after)| after)).collect();
+    Pattern::new(&literals.join("*"))
+}
