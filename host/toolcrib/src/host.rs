@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolcrib_core::BackendKind;
 use toolcrib_gateway::{Gateway, GatewayOptions};
 use toolcrib_index::Bm25;
 
-use crate::compiler;
-use crate::config::{Config, ConfigError, ConfigPath};
+use crate::config::{ClientFile, Config, ConfigError, ConfigPath};
+use crate::facilities::Facilities;
 use crate::home::Home;
-use crate::plugins::{Facilities, Guard, Plan, Plugins, Rule};
+use crate::plugins::{Guard, Plan, Plugins, Rule};
+use crate::sources::Warnings;
+use crate::subprocess;
+use crate::upstreams::{Roster, Upstreams};
 
 /// Where the config and the plugins are, by the environment and the flags.
 #[derive(Debug, Clone)]
@@ -20,6 +24,8 @@ pub struct Setup {
     pub config_file: Option<PathBuf>,
     /// Before those of the config.
     pub plugin_folders: Vec<PathBuf>,
+    /// MCP clients' own files, whose servers come after those of the config.
+    pub client_files: Vec<PathBuf>,
 }
 
 impl Setup {
@@ -27,29 +33,43 @@ impl Setup {
         self.config_file.as_ref().unwrap_or(&self.home.config)
     }
 
+    /// Reads the config file and the clients' files.
     pub fn read_config(&self) -> Result<Config, ConfigError> {
+        let mut config = self.read_config_file()?;
+        config.client_files = self.client_files.iter().map(|file| ClientFile::read(file)).collect::<Result<_, _>>()?;
+        Ok(config)
+    }
+
+    fn read_config_file(&self) -> Result<Config, ConfigError> {
         match &self.config_file {
             None if !self.home.config.exists() && !self.home.config.is_symlink() => Ok(Config::default()),
             _ => Config::read(self.config_file()),
         }
     }
 
-    pub fn plan(&self, config: &Config) -> Plan {
+    pub fn plan(&self, config: &Config) -> (Plan, Roster) {
         let configured = config.plugin_dirs.iter().map(|ConfigPath(folder)| folder);
-        let folders = self.plugin_folders.iter().chain(configured).chain([&self.home.plugins]);
-        let mut plan = Plan::new(config, self.config_file(), &folders.cloned().collect::<Vec<_>>(), self.guard(config));
-        plan.inputs.insert(self.config_file().clone());
-        plan.inputs.extend(config.secret_files.iter().cloned());
-        plan
+        let folders: Vec<_> =
+            self.plugin_folders.iter().chain(configured).chain([&self.home.plugins]).cloned().collect();
+        let mut roster = Roster::new(config, self.config_file());
+        let guard = self.guard(config, &roster);
+        let mut plan = Plan::new(config, self.config_file(), &folders, guard, &mut roster);
+        plan.inputs
+            .extend([self.config_file()].into_iter().chain(&self.client_files).chain(&roster.secret_files).cloned());
+        (plan, roster)
     }
 
-    fn guard(&self, config: &Config) -> Guard {
+    fn guard(&self, config: &Config, roster: &Roster) -> Guard {
         let mut guard = Guard::default();
         // The home's own config is read at the next start that names no other.
         for file in [self.config_file(), &self.home.config] {
             guard.protect("a config file", file, Rule::NotHeld);
         }
-        config.secret_files.iter().for_each(|file| guard.protect("a file that the config reads", file, Rule::NotHeld));
+        self.client_files.iter().for_each(|file| guard.protect("a file of servers", file, Rule::NotHeld));
+        roster.secret_files.iter().for_each(|file| guard.protect("a file that the config reads", file, Rule::NotHeld));
+        roster.programs().for_each(|file| guard.protect("an upstream's program", file, Rule::NotWritten));
+        let tls = config.http(self.config_file()).ok().and_then(|http| http.tls);
+        tls.iter().for_each(|tls| guard.protect("the server's TLS key", &tls.key, Rule::NotHeld));
         guard.protect("the compile cache", &self.home.cache, Rule::NoOverlap);
         guard.protect("the state folder", &self.home.state, Rule::NoOverlap);
         guard.protect("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap);
@@ -63,37 +83,62 @@ impl Setup {
 pub struct Host {
     pub gateway: Arc<Gateway>,
     pub plugins: Plugins,
+    pub upstreams: Upstreams,
     setup: Setup,
     config: Config,
-    /// Why the config file was last refused, so that this is said once.
-    refusal: Option<ConfigError>,
+    /// Why files were last refused.
+    refusals: Warnings,
 }
 
 impl Host {
     pub fn new(setup: Setup, config: Config, options: GatewayOptions) -> Result<Self, ConfigError> {
         let gateway = Gateway::new(options, Arc::new(Bm25::new(config.boosts())));
-        let sandbox = compiler::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
-        let mut plugins = Plugins::new(sandbox, Facilities::new(&config, &setup.home)?, gateway.catalog().clone());
-        plugins.apply(setup.plan(&config));
-        Ok(Self { gateway, plugins, setup, config, refusal: None })
+        let sandbox = subprocess::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
+        let (facilities, catalog) = (Facilities::new(&config, &setup.home)?, gateway.catalog());
+        let mut plugins = Plugins::new(sandbox, facilities.clone(), catalog.clone());
+        let mut upstreams = Upstreams::new(facilities, catalog.clone());
+        let (plan, roster) = setup.plan(&config);
+        plugins.apply(plan);
+        upstreams.apply(roster);
+        Ok(Self { gateway, plugins, upstreams, setup, config, refusals: Warnings::default() })
+    }
+
+    /// Starts loading the plugins. An upstream waits until something needs it.
+    pub fn start(&self) {
+        self.gateway.catalog().start(|source| source.id.kind != BackendKind::Mcp);
     }
 
     /// Follows the files as they are now, and gives the paths at which a change would matter.
     pub fn reload(&mut self) -> BTreeSet<PathBuf> {
-        match self.setup.read_config() {
-            Ok(config) => {
-                if self.config.needs_restart_for(&config) {
-                    tracing::warn!("the config has changed; all but its plugins will follow at the next start");
-                }
-                (self.config, self.refusal) = (config, None);
-            }
-            Err(error) if self.refusal.as_ref() == Some(&error) => {}
-            Err(error) => tracing::warn!("the last good config stays in force: {}", self.refusal.insert(error)),
-        }
-        let mut plan = self.setup.plan(&self.config);
+        self.reread();
+        let (mut plan, roster) = self.setup.plan(&self.config);
         let inputs = std::mem::take(&mut plan.inputs);
         self.plugins.apply(plan);
-        self.gateway.catalog().start(|_| true);
+        let edited = self.upstreams.apply(roster);
+        // Whoever has just edited an entry wants to know whether it works.
+        self.gateway.catalog().start(|source| source.id.kind != BackendKind::Mcp || edited.contains(&source.id));
         inputs
+    }
+
+    /// Each file that no longer parses stays as it was, whatever the others do.
+    fn reread(&mut self) {
+        let mut refusals = Vec::new();
+        let mut refuse = |error| refusals.push(format!("the last good config stays in force: {error}"));
+        match self.setup.read_config_file() {
+            Ok(mut config) => {
+                if self.config.needs_restart_for(&config) {
+                    tracing::warn!(
+                        "the config has changed; all but its plugins and upstreams will follow at the next start"
+                    );
+                }
+                config.client_files = std::mem::take(&mut self.config.client_files);
+                self.config = config;
+            }
+            Err(error) => refuse(error),
+        }
+        for file in &mut self.config.client_files {
+            ClientFile::read(&file.path).map_or_else(&mut refuse, |newer| *file = newer);
+        }
+        self.refusals.replace(refusals);
     }
 }

@@ -3,16 +3,16 @@
 //! Only this crate knows YAML, flags and the environment.
 
 mod cli;
-mod compiler;
 mod config;
+mod facilities;
 mod home;
 mod host;
 mod plugins;
+mod sources;
+mod subprocess;
+mod upstreams;
 mod watch;
 
 fn main() -> std::process::ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == compiler::ARGUMENT) {
-        return toolcrib_sandbox::serve_compilation();
-    }
-    cli::main()
+    subprocess::run().unwrap_or_else(cli::main)
 }

@@ -27,6 +27,7 @@ pub struct Cli {
 }
 
 const GLOBAL: &str = "Options of every command";
+const HTTP: &str = "Options over HTTP";
 
 impl Cli {
     pub fn log_level(&self) -> Level {
@@ -47,6 +48,9 @@ pub struct Sources {
     /// Another plugin folder; may be repeated
     #[arg(long, global = true, value_name = "DIR", help_heading = GLOBAL)]
     plugins: Vec<PathBuf>,
+    /// An MCP client's own config file, to take its servers from; may be repeated
+    #[arg(long, global = true, value_name = "FILE", help_heading = GLOBAL)]
+    servers: Vec<PathBuf>,
 }
 
 impl Sources {
@@ -55,6 +59,7 @@ impl Sources {
             home: Home::locate()?,
             config_file: self.config.as_ref().map(path::absolute).transpose()?,
             plugin_folders: self.plugins.iter().map(path::absolute).collect::<std::io::Result<_>>()?,
+            client_files: self.servers.iter().map(path::absolute).collect::<std::io::Result<_>>()?,
         })
     }
 }
@@ -74,6 +79,11 @@ pub enum Command {
     /// Look at plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
+    /// Look at upstream MCP servers, and sign in to them
+    #[command(subcommand)]
+    Upstream(UpstreamCommand),
+    /// Print the entry that adds toolcrib to an MCP client
+    Connect(Connect),
     /// Check the config
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -95,8 +105,42 @@ pub enum PluginCommand {
 }
 
 #[derive(Subcommand)]
+pub enum UpstreamCommand {
+    /// Connect to each upstream, and say how it is or why it does not work
+    List {
+        /// Only this one, waited for as long as it may take, with the end of its stderr
+        name: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Sign in to a remote upstream with OAuth, in a browser
+    Login {
+        /// The upstream's name
+        name: String,
+        /// Only print the address to visit
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Erase the tokens of an upstream
+    Logout {
+        /// The upstream's name
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Connect {
+    /// The client to add it to
+    #[arg(ignore_case = true)]
+    pub client: super::connect::ClientApp,
+    /// Where a toolcrib is listening already, in place of one that the client starts
+    #[arg(long)]
+    pub url: Option<String>,
+}
+
+#[derive(Subcommand)]
 pub enum ConfigCommand {
-    /// Check the config and the plugins' settings files, without starting anything
+    /// Check the config and the files that it names, without starting or contacting anything
     Validate,
 }
 
@@ -112,6 +156,39 @@ pub struct Serve {
     /// How clients connect [default: stdio]
     #[arg(short, long)]
     pub transport: Option<TransportKind>,
+    /// Show the tools whose IDs fit as tools of their own; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub direct: Vec<String>,
+    /// Show only the direct tools
+    #[arg(long)]
+    pub no_meta_tools: bool,
+    /// The address to listen on [default: 127.0.0.1]
+    #[arg(long, help_heading = HTTP)]
+    pub host: Option<String>,
+    /// The port; 0 picks a free one [default: 8080]
+    #[arg(short, long, help_heading = HTTP)]
+    pub port: Option<u16>,
+    /// The path of the streamable endpoint [default: /mcp]
+    #[arg(long, help_heading = HTTP)]
+    pub path: Option<String>,
+    /// Keep no sessions
+    #[arg(long, help_heading = HTTP)]
+    pub stateless: bool,
+    /// Answer with JSON, and not with a stream of events
+    #[arg(long, help_heading = HTTP)]
+    pub json_response: bool,
+    /// Serve HTTPS
+    #[arg(long, help_heading = HTTP)]
+    pub tls: bool,
+    /// The certificate chain, as PEM
+    #[arg(long, value_name = "FILE", help_heading = HTTP)]
+    pub tls_cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, value_name = "FILE", help_heading = HTTP)]
+    pub tls_key: Option<PathBuf>,
+    /// Let anyone who can reach a host other than loopback use every tool
+    #[arg(long, help_heading = HTTP)]
+    pub allow_anonymous: bool,
 }
 
 #[derive(Args)]

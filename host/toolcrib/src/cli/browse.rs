@@ -6,11 +6,9 @@ use super::Result;
 use super::arguments::{Describe, Format, Search};
 use super::print::{self, text};
 use super::shell::Shell;
-use crate::host::Setup;
 
-pub async fn tools(setup: Setup, format: &Format) -> Result {
-    let shell = Shell::open(setup)?;
-    shell.load(|_| true).await;
+pub async fn tools(shell: &Shell, format: &Format) -> Result {
+    shell.load_all().await;
     let (mut tools, mut cursor) = (Vec::new(), Value::Null);
     loop {
         let mut page = shell.ask("list_tools", json!({"limit": 100, "cursor": cursor}), format.json).await?;
@@ -22,9 +20,8 @@ pub async fn tools(setup: Setup, format: &Format) -> Result {
     }
 }
 
-pub async fn search(setup: Setup, Search { query, limit, namespace, format }: &Search) -> Result {
-    let shell = Shell::open(setup)?;
-    shell.load(|_| true).await;
+pub async fn search(shell: &Shell, Search { query, limit, namespace, format }: &Search) -> Result {
+    shell.load_all().await;
     let input = json!({"query": query.join(" "), "limit": limit, "namespace": namespace});
     print_tools(&shell.ask("search_tools", input, format.json).await?, format)
 }
@@ -40,8 +37,7 @@ fn print_tools(result: &Value, format: &Format) -> Result {
     }
 }
 
-pub async fn describe(setup: Setup, Describe { id, format }: &Describe) -> Result {
-    let shell = Shell::open(setup)?;
+pub async fn describe(shell: &Shell, Describe { id, format }: &Describe) -> Result {
     shell.load_for(id).await;
     let described = shell.ask("describe_tool", json!({"tool_id": id, "detail_level": "full"}), format.json).await?;
     if format.json {

@@ -9,13 +9,11 @@ use super::arguments::Call;
 use super::shell::Shell;
 use super::{Failure, Result, print};
 use crate::config::ConfigError;
-use crate::host::Setup;
 
 /// The most bytes of arguments that are read from stdin.
 const MAX_STDIN: u64 = 32 << 20;
 
-pub async fn run(setup: Setup, Call { id, args, select, json }: &Call) -> Result {
-    let shell = Shell::open(setup)?;
+pub async fn run(shell: &Shell, Call { id, args, select, json }: &Call) -> Result {
     let args = match args.as_slice() {
         [dash] if dash == "-" => Given::Json(parse_object(&read_stdin()?)?),
         [text] if text.trim_start().starts_with(['{', '[']) => Given::Json(parse_object(text)?),

@@ -3,21 +3,26 @@
 mod arguments;
 mod browse;
 mod call;
+mod connect;
 mod plugin;
 mod print;
 mod serve;
 mod shell;
 mod stderr;
+mod upstream;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::json;
+use tokio::runtime::Builder;
 use toolcrib_core::ToolError;
 
 use self::arguments::{Cli, Command, ConfigCommand, PluginCommand};
+use self::shell::Shell;
 use crate::config::ConfigError;
+use crate::facilities::Facilities;
 use crate::host::Setup;
 
 /// Why a command did not succeed.
@@ -53,14 +58,7 @@ impl From<io::Error> for Failure {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let log = stderr::Log::install(cli.log_level());
-    // One thread, so that a call never waits for another to wake. Long work moves off it by itself.
-    let outcome =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::from).and_then(|runtime| {
-            let outcome = runtime.block_on(run(cli));
-            // What still blocks a thread, such as a name lookup, is not worth waiting for.
-            runtime.shutdown_background();
-            outcome
-        });
+    let outcome = run(&cli);
     let status = match outcome {
         Ok(()) | Err(Failure::OutputClosed) => 0,
         Err(Failure::Failed(message)) => {
@@ -76,35 +74,60 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-async fn run(cli: Cli) -> Result {
+fn run(cli: &Cli) -> Result {
     let setup = || cli.sources.setup();
     match &cli.command {
-        Command::Serve(arguments) => serve::run(setup()?, arguments).await,
-        Command::Tools(arguments) => browse::tools(setup()?, arguments).await,
-        Command::Search(arguments) => browse::search(setup()?, arguments).await,
-        Command::Describe(arguments) => browse::describe(setup()?, arguments).await,
-        Command::Call(arguments) => call::run(setup()?, arguments).await,
-        Command::Plugin(PluginCommand::List(format)) => plugin::list(setup()?, format).await,
-        Command::Plugin(PluginCommand::Inspect { plugin, format }) => plugin::inspect(setup()?, plugin, format).await,
+        Command::Serve(arguments) => serve::run(setup()?, arguments),
+        Command::Tools(arguments) => Shell::run(setup()?, async |shell| browse::tools(shell, arguments).await),
+        Command::Search(arguments) => Shell::run(setup()?, async |shell| browse::search(shell, arguments).await),
+        Command::Describe(arguments) => Shell::run(setup()?, async |shell| browse::describe(shell, arguments).await),
+        Command::Call(arguments) => Shell::run(setup()?, async |shell| call::run(shell, arguments).await),
+        Command::Plugin(PluginCommand::List(format)) => {
+            Shell::run(setup()?, async |shell| plugin::list(shell, format).await)
+        }
+        Command::Plugin(PluginCommand::Inspect { plugin, format }) => {
+            block_on(Builder::new_current_thread(), plugin::inspect(setup()?, plugin, format))
+        }
+        Command::Upstream(command) => Shell::run(setup()?, async |shell| upstream::run(shell, command).await),
+        Command::Connect(arguments) => connect::run(&setup()?, arguments),
         Command::Config(ConfigCommand::Validate) => validate(&setup()?),
         Command::Version(format) => version(format.json),
     }
 }
 
-/// Reads the config and every settings file. It compiles, starts and contacts nothing.
+/// All but a server of many clients run on one thread, so that a call never waits for another to wake.
+/// Long work moves off it by itself.
+fn block_on(mut runtime: Builder, work: impl Future<Output = Result>) -> Result {
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // What still blocks a thread, such as a name lookup, is not worth waiting for.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Reads the config and every file that it names. It compiles, starts and contacts nothing.
 fn validate(setup: &Setup) -> Result {
-    let config = setup.read_config()?;
-    crate::plugins::Facilities::new(&config, &setup.home)?;
-    let plan = setup.plan(&config);
-    plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let enabled: Vec<_> = plan.plugins.values().filter(|plugin| !plugin.settings.disabled).collect();
-    let faults: Vec<_> = enabled.iter().filter_map(|plugin| Some(plugin.fault.as_ref()?.error().clone())).collect();
+    let (config, file) = (setup.read_config()?, setup.config_file());
+    Facilities::new(&config, &setup.home)?;
+    config.http(file)?.check().map_err(|why| ConfigError::new(why.to_string()).in_file(file))?;
+    let (plan, roster) = setup.plan(&config);
+    plan.warnings.iter().chain(&roster.warnings).for_each(|warning| tracing::warn!("{warning}"));
+
+    let plugins: Vec<_> = plan.plugins.values().filter(|plugin| !plugin.settings.disabled).collect();
+    let mut faults: Vec<_> = plugins.iter().filter_map(|plugin| Some(plugin.fault.as_ref()?.error().clone())).collect();
+    for (name, entry, fault) in roster.faults() {
+        if entry.is_borrowed {
+            tracing::warn!("upstream `{name}` is skipped: {fault}");
+        } else {
+            faults.push(fault.clone().about(&format!("upstream `{name}`")));
+        }
+    }
     if !faults.is_empty() {
         return Err(Failure::Usage(faults));
     }
-    let file = setup.config_file();
+    let upstreams = roster.upstreams.values().filter(|entry| entry.namespace.is_some() && entry.launch.is_ok()).count();
     let verdict = if file.exists() { "is valid" } else { "does not exist, so the defaults are valid and apply" };
-    print::line(&format!("{} {verdict}; plugins: {}", file.display(), enabled.len()))
+    print::line(&format!("{} {verdict}; plugins: {}; upstreams: {upstreams}", file.display(), plugins.len()))
 }
 
 fn version(json: bool) -> Result {

@@ -14,8 +14,7 @@ use crate::config::{ComponentRef, ConfigError};
 use crate::host::Setup;
 use crate::plugins::{self, Installed};
 
-pub async fn list(setup: Setup, format: &Format) -> Result {
-    let shell = Shell::open(setup)?;
+pub async fn list(shell: &Shell, format: &Format) -> Result {
     shell.load(|source| source.id == plugins::id(&source.id.name)).await;
     let sources = shell.catalog().sources();
     let entry =
@@ -57,7 +56,7 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
 
 pub async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
     let binary = locate(&setup, plugin)?;
-    let sandbox = crate::compiler::sandbox(&setup.home)?;
+    let sandbox = crate::subprocess::sandbox(&setup.home)?;
     let outline =
         while_compiling(plugin, sandbox.inspect(&binary)).await.map_err(|why| Failure::Failed(why.message))?;
     if format.json {
@@ -96,7 +95,7 @@ pub async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
 /// A file or a built-in, or else the component of an installed plugin.
 fn locate(setup: &Setup, plugin: &str) -> Result<Binary> {
     if !plugin.contains([':', '/']) && !Path::new(plugin).is_file() {
-        let installed = setup.plan(&setup.read_config()?).plugins.remove(plugin).map(|planned| planned.binary);
+        let installed = setup.plan(&setup.read_config()?).0.plugins.remove(plugin).map(|planned| planned.binary);
         if let Some(binary) = installed.or_else(|| plugins::built_in::named(plugin)) {
             return Ok(binary);
         }

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use serde_json::Value;
-use toolcrib_core::{CallContext, Progress, Reply, Service, Step};
+use tokio::runtime::Builder;
+use toolcrib_core::json::fields;
+use toolcrib_core::{BackendKind, CallContext, Progress, Reply, Step};
 use toolcrib_gateway::{Catalog, SourceState, SourceStatus};
 
 use super::stderr::Spinner;
-use super::{Failure, Result, print};
+use super::{Failure, Result, block_on, print};
 use crate::host::{Host, Setup};
 
 /// How long a wait lasts before it is shown. Reading the cache takes less.
@@ -20,12 +22,18 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn open(setup: Setup) -> Result<Self> {
+    /// Runs `command`, and then waits until any child that it started has gone.
+    pub fn run(setup: Setup, command: impl AsyncFnOnce(&Self) -> Result) -> Result {
         let config = setup.read_config()?;
         let mut options = config.gateway();
         // `providers` is about what agents see. The operator's own commands always work.
         options.disabled.clear();
-        Ok(Self { host: Host::new(setup, config, options)? })
+        block_on(Builder::new_current_thread(), async {
+            let shell = Self { host: Host::new(setup, config, options)? };
+            let outcome = command(&shell).await;
+            shell.host.upstreams.manager.disconnect().await;
+            outcome
+        })
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -40,21 +48,31 @@ impl Shell {
         }
     }
 
-    /// Loads the source of the tool `id`. If there is none, loads all, so that one can be suggested.
+    /// Waits for plugins as long as they take, and for upstreams as long as a client's first listing would.
+    pub async fn load_all(&self) {
+        self.catalog().start(|_| true);
+        let first_listing = self.call("list_namespaces", Value::Null);
+        let _ = tokio::join!(self.load(|source| source.id.kind != BackendKind::Mcp), first_listing);
+        for source in self.catalog().sources().iter().filter(|source| source.state == SourceState::Loading) {
+            let (id, name) = (&source.id, &source.id.name);
+            tracing::warn!("{id} is still starting, and is left out; `toolcrib upstream list {name}` waits for it");
+        }
+    }
+
+    /// Loads the plugin of the tool `id`. If it has no source, loads all plugins, so that one can be suggested.
     pub async fn load_for(&self, id: &str) {
         let is_own = |source: &SourceStatus| id.split_once(':').is_some_and(|(it, _)| it == source.namespace.as_str());
         let has_own = self.catalog().sources().iter().any(is_own);
-        self.load(|source| !has_own || is_own(source)).await;
+        self.load(|source| source.id.kind != BackendKind::Mcp && (!has_own || is_own(source))).await;
     }
 
     /// Calls a meta-tool, and shows its progress.
     pub async fn call(&self, meta_tool: &str, input: Value) -> Result<Reply> {
-        let input = if let Value::Object(input) = input { input } else { Default::default() };
-        let call = async |context| self.host.gateway.call_tool(meta_tool, input, &context).await;
+        let call = async |context| self.host.gateway.call_meta_tool(meta_tool, fields(input), &context).await;
         let (mut steps, mut spinner) = (pin!(CallContext::default().observe(call)), Spinner::default());
         while let Some(step) = steps.next().await {
             match step {
-                Step::Done(reply) => return reply.map_err(|refusal| Failure::Failed(refusal.0)),
+                Step::Done(reply) => return reply.map_err(|refusal| Failure::Failed(refusal.to_string())),
                 Step::Progress(Progress::Advanced { done, total, message }) => {
                     let total = total.map(|total| format!("/{total}")).unwrap_or_default();
                     spinner.show(&format!("{done}{total} {}", message.unwrap_or_default()));
@@ -77,7 +95,7 @@ impl Shell {
     }
 }
 
-/// Shows on a terminal which sources are being compiled, until it is dropped.
+/// Shows on a terminal which sources are loading, until it is dropped.
 pub async fn show_loading(catalog: Catalog) {
     let (mut changes, mut spinner) = (catalog.changes(), Spinner::default());
     tokio::time::sleep(NOTICEABLE).await;
@@ -87,7 +105,7 @@ pub async fn show_loading(catalog: Catalog) {
             sources.iter().filter(|it| it.state == SourceState::Loading).map(|it| &*it.id.name).collect();
         match loading.as_slice() {
             [] => spinner = Spinner::default(),
-            names => spinner.show(&format!("compiling {}", names.join(", "))),
+            names => spinner.show(&format!("loading {}", names.join(", "))),
         }
         // The catalogue is held here, so its signal cannot end.
         let _ = changes.changed().await;

@@ -49,6 +49,8 @@ impl Log {
         // Libraries are left out: what they log may hold arguments and headers.
         let targets =
             Targets::new().with_target("toolcrib", level).with_target("plugin", plugins).with_target("grants", plugins);
+        // Whoever starts a server on port 0 has no other way to learn it.
+        let targets = targets.with_target("address", Level::INFO);
         let subscriber = tracing_subscriber::registry().with(Lines(lines.clone())).with(targets);
         // This fails only if there is one already.
         let _ = tracing::subscriber::set_global_default(subscriber);

@@ -1,4 +1,4 @@
-//! A YAML file as a tree that remembers where each part stood.
+//! A config file as a tree that remembers where each part stood.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -20,7 +20,7 @@ pub(super) struct Node {
     pub value: Value,
     pub position: Position,
     /// Where in the text it was defined, in bytes.
-    source: Option<std::ops::Range<usize>>,
+    pub source: Option<std::ops::Range<usize>>,
 }
 
 #[derive(Debug)]
@@ -60,12 +60,16 @@ impl Node {
 
 /// Reads text in UTF-8 or UTF-16, with or without a byte order mark.
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
+    read_text_up_to(path, MAX_FILE)
+}
+
+pub(super) fn read_text_up_to(path: &Path, limit: u64) -> io::Result<String> {
     if fs::metadata(path)?.is_dir() {
         return Err(io::Error::other("it is a folder"));
     }
     let mut bytes = Vec::new();
-    if File::open(path)?.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE >> 20)));
+    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
     }
     let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or(match bytes[..] {
         [0, _, ..] => (UTF_16BE, 0),

@@ -38,6 +38,12 @@ impl ConfigError {
         }
     }
 
+    /// Says what the message is about.
+    #[must_use]
+    pub fn about(self, subject: &str) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+
     #[must_use]
     pub fn in_file(mut self, file: &Path) -> Self {
         self.file.get_or_insert_with(|| file.into());

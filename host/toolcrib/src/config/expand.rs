@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::path::{Component, Path, PathBuf};
 
+use toolcrib_core::Secret;
+
 use super::document::read_text;
 use super::error::ConfigError;
 
@@ -11,14 +13,27 @@ const MAX_NESTING: usize = 8;
 
 /// Where the values of variables come from.
 pub(super) struct Variables<'a> {
-    pub environment: &'a dyn Fn(&str) -> Option<String>,
-    /// The folder that `${file:…}` starts from, unless it is refused here.
-    pub files: Option<&'a Path>,
-    /// The files that have been read for that.
-    pub read: RefCell<Vec<PathBuf>>,
+    environment: &'a dyn Fn(&str) -> Option<String>,
+    /// What `${workspaceFolder}` is, and where `${file:…}` starts from.
+    folder: &'a Path,
+    may_read_files: bool,
+    pub used: RefCell<Used>,
 }
 
-impl Variables<'_> {
+/// What went into a file's values from outside it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Used {
+    /// The files that `${file:…}` read.
+    pub files: Vec<PathBuf>,
+    /// Their contents, and the values of variables.
+    pub values: Vec<Secret>,
+}
+
+impl<'a> Variables<'a> {
+    pub fn new(environment: &'a dyn Fn(&str) -> Option<String>, folder: &'a Path, may_read_files: bool) -> Self {
+        Self { environment, folder, may_read_files, used: RefCell::default() }
+    }
+
     /// What a variable expands to is never expanded again.
     pub fn expand(&self, text: &str) -> Result<String, ConfigError> {
         self.expand_within(text, MAX_NESTING)
@@ -42,27 +57,41 @@ impl Variables<'_> {
 
     fn value(&self, reference: &str, nesting: usize) -> Result<String, ConfigError> {
         if let Some(file) = reference.strip_prefix("file:").filter(|file| !file.starts_with('-')) {
-            let folder = self.files.ok_or_else(|| {
+            let folder = self.may_read_files.then_some(self.folder).ok_or_else(|| {
                 ConfigError::new("`${file:…}` is refused in a plugin's settings file")
                     .hint("move these settings under `plugins` in the config file, or use an environment variable")
             })?;
             let file = path(&self.expand_within(file, nesting)?, folder)?;
             let text =
                 read_text(&file).map_err(|why| ConfigError::new(format!("cannot read {}: {why}", file.display())))?;
-            self.read.borrow_mut().push(file);
-            return Ok(text.trim_end_matches(['\r', '\n']).into());
+            self.used.borrow_mut().files.push(file);
+            return Ok(self.note(text.trim_end_matches(['\r', '\n']).into()));
         }
+        // These are as editors spell them, so that their entries can be pasted.
+        let shown = |path: &Path| Ok(path.to_string_lossy().into_owned());
+        let reference = match reference {
+            "userHome" => return shown(&path("~", self.folder)?),
+            "workspaceFolder" => return shown(self.folder),
+            "workspaceFolderBasename" => return shown(self.folder.file_name().unwrap_or_default().as_ref()),
+            "pathSeparator" | "/" => return Ok(std::path::MAIN_SEPARATOR.into()),
+            other => other.strip_prefix("env:").filter(|name| !name.starts_with('-')).unwrap_or(other),
+        };
         let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, it)| (name, Some(it)));
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             return Err(malformed("a variable's name has only letters, digits and `_`"));
         }
         match ((self.environment)(name), default) {
-            (Some(value), None) => Ok(value),
-            (Some(value), _) if !value.is_empty() => Ok(value),
+            (Some(value), None) => Ok(self.note(value)),
+            (Some(value), _) if !value.is_empty() => Ok(self.note(value)),
             (_, Some(default)) => self.expand_within(default, nesting),
             (None, None) => Err(ConfigError::new(format!("the environment variable `{name}` is not set"))
                 .hint(format!("set it, or give a default: `${{{name}:-default}}`"))),
         }
+    }
+
+    fn note(&self, value: String) -> String {
+        self.used.borrow_mut().values.push(Secret::new(&value));
+        value
     }
 }
 
@@ -105,7 +134,7 @@ mod tests {
             "EMPTY" => Some(String::new()),
             _ => None,
         };
-        Variables { environment: &environment, files: None, read: RefCell::default() }.expand(text)
+        Variables::new(&environment, Path::new("/"), false).expand(text)
     }
 
     #[test]

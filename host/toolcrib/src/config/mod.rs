@@ -1,31 +1,43 @@
-//! The config file, and plugins' settings files.
+//! The config file, plugins' settings files, and MCP clients' own files.
 
 mod allow;
+mod client_file;
+mod dialect;
 mod document;
+mod env_file;
 mod error;
 mod expand;
 mod plugin;
 mod reader;
 mod source;
+mod transport;
+mod upstream;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use toolcrib_core::Pattern;
 use toolcrib_gateway::{GatewayOptions, META_TOOLS};
 use toolcrib_index::Boosts;
 
 pub use self::allow::FileRule;
+pub use self::client_file::ClientFile;
 use self::document::Node;
 pub use self::error::ConfigError;
+pub use self::expand::Used;
 use self::expand::Variables;
 pub use self::expand::path as resolve_path;
 pub use self::plugin::{ComponentRef, PluginSettings};
 use self::reader::Reader;
+pub use self::transport::TransportKind;
+use self::transport::{Health, Transport};
+use self::upstream::Backends;
+pub use self::upstream::{Launch, Target, UpstreamSettings};
 pub use self::values::ConfigPath;
-use self::values::TimeLimit;
+use self::values::{Span, TimeLimit};
 
 /// The config file. What it leaves out has the default of the crate that it is for.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -33,15 +45,23 @@ use self::values::TimeLimit;
 pub struct Config {
     server: Server,
     pub transport: Transport,
+    health: Health,
+    expose: Expose,
+    notify: Notify,
     providers: DisabledMetaTools,
     search: Search,
     execution: Execution,
     pub network: NetworkSettings,
     pub plugin_dirs: Vec<ConfigPath>,
     pub plugins: BTreeMap<String, PluginSettings>,
-    /// What `${file:…}` read.
+    #[serde(rename = "mcpServers", alias = "mcp_servers")]
+    pub mcp_servers: BTreeMap<String, UpstreamSettings>,
+    pub backends: Backends,
     #[serde(skip)]
-    pub secret_files: Vec<PathBuf>,
+    pub used: Used,
+    /// Those that `--servers` names.
+    #[serde(skip)]
+    pub client_files: Vec<ClientFile>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -59,16 +79,16 @@ struct Server {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct Transport {
-    #[serde(rename = "type")]
-    pub kind: TransportKind,
+struct Expose {
+    meta_tools: Option<bool>,
+    direct: Vec<Pattern>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum TransportKind {
-    #[default]
-    Stdio,
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Notify {
+    tool_list_changed: Option<bool>,
+    debounce: Option<Span>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -107,7 +127,7 @@ struct DisabledMetaTools(BTreeSet<String>);
 
 impl Config {
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        read(file, true).map(|(config, secret_files)| Self { secret_files, ..config })
+        read(file, true).map(|(config, used)| Self { used, ..config })
     }
 
     pub fn gateway(&self) -> GatewayOptions {
@@ -117,6 +137,12 @@ impl Config {
         options.timeout = self.execution.timeout.map_or(options.timeout, |TimeLimit(limit)| limit);
         options.max_tool_calls = self.execution.max_tool_calls.unwrap_or(options.max_tool_calls);
         options.disabled = self.providers.0.clone();
+        options
+            .disabled
+            .extend(META_TOOLS.into_iter().filter(|_| self.expose.meta_tools == Some(false)).map(String::from));
+        options.direct = self.expose.direct.clone();
+        options.announces_tools = self.notify.tool_list_changed.unwrap_or(options.announces_tools);
+        options.debounce = self.notify.debounce.map_or(options.debounce, |Span(quiet)| quiet);
         options
     }
 
@@ -134,21 +160,22 @@ impl Config {
         let fixed = |config: &Self| Self {
             plugin_dirs: Vec::new(),
             plugins: BTreeMap::new(),
-            secret_files: Vec::new(),
+            mcp_servers: BTreeMap::new(),
+            backends: Backends::default(),
+            used: Used::default(),
+            client_files: Vec::new(),
             ..config.clone()
         };
         fixed(self) != fixed(other)
     }
 }
 
-/// Also gives the files that `${file:…}` read.
-fn read<T: DeserializeOwned>(file: &Path, may_read_files: bool) -> Result<(T, Vec<PathBuf>), ConfigError> {
+fn read<T: DeserializeOwned>(file: &Path, may_read_files: bool) -> Result<(T, Used), ConfigError> {
     let text = document::read_text(file).map_err(|why| ConfigError::new(format!("the file cannot be read: {why}")));
     let folder = file.parent().unwrap_or(file);
-    let variables =
-        Variables { environment: &variable, files: may_read_files.then_some(folder), read: Default::default() };
+    let variables = Variables::new(&variable, folder, may_read_files);
     let settings = text.and_then(|text| parse(&reader::File { text: &text, folder, variables: &variables }));
-    Ok((settings.map_err(|error| error.in_file(file))?, variables.read.take()))
+    Ok((settings.map_err(|error| error.in_file(file))?, variables.used.take()))
 }
 
 /// The value of an environment variable, if it is set.

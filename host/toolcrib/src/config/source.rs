@@ -18,6 +18,7 @@ macro_rules! source_settings {
             $($own)*
             pub namespace: Option<toolcrib_core::Namespace>,
             pub disabled: bool,
+            prefix: Option<bool>,
             tags: Vec<String>,
             include: Vec<toolcrib_core::Pattern>,
             exclude: Vec<toolcrib_core::Pattern>,
@@ -32,6 +33,7 @@ macro_rules! source_settings {
                 options.include = self.include.clone();
                 options.exclude = self.exclude.clone();
                 options.overrides = $crate::config::source::overrides(&self.overrides);
+                options.prefix = self.prefix.unwrap_or(options.prefix);
                 options.timeout = self.timeout();
                 options
             }

@@ -40,7 +40,7 @@ macro_rules! spelled_as_text {
 }
 pub(super) use spelled_as_text;
 
-spelled_as_text!(TimeLimit, Size);
+spelled_as_text!(TimeLimit, Span, Size);
 
 /// From a millisecond to a year.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +54,26 @@ impl FromStr for TimeLimit {
         // To humantime, `5M` is five months.
         let duration = humantime::parse_duration(&text.trim().to_lowercase()).ok().filter(|it| possible.contains(it));
         duration.map(Self).ok_or("expected a duration with its unit, from 1ms to a year: `500ms`, `30s`, `5m`, `1h30m`")
+    }
+}
+
+/// A duration that may be none at all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_zero = humantime::parse_duration(text.trim()).is_ok_and(|it| it.is_zero());
+        if is_zero { Ok(Self(Duration::ZERO)) } else { text.parse().map(|TimeLimit(limit)| Self(limit)) }
+    }
+}
+
+impl Span {
+    /// For a setting where zero means never.
+    pub fn unless_zero(self) -> Option<Duration> {
+        Some(self.0).filter(|it| !it.is_zero())
     }
 }
 

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolcrib_egress::{Gate, Network, Proxies};
+use toolcrib_egress::Gate;
 use toolcrib_sandbox::{Binary, FolderGrant, Limits, Settings};
-use toolcrib_store::Store;
 
 use super::guard::Guard;
 use super::{Planned, Stamp, built_in};
-use crate::config::{Config, ConfigError, ConfigPath, PluginSettings, resolve_path, variable};
-use crate::home::Home;
+use crate::config::{ConfigError, PluginSettings, resolve_path, variable};
+use crate::facilities::Facilities;
 
 /// The files that a plugin may reach, once the guard has admitted them.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -58,25 +57,7 @@ impl FileAccess {
     }
 }
 
-/// The network and the store, which all plugins share.
-pub struct Facilities {
-    network: Arc<Network>,
-    store: Arc<Store>,
-}
-
 impl Facilities {
-    pub fn new(config: &Config, home: &Home) -> Result<Self, ConfigError> {
-        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_uppercase())).unwrap_or_default();
-        let [http, https, all, except] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"].map(either_case);
-        let mut network = Network::new(Proxies { http, https, all, except });
-        if let Some(ConfigPath(file)) = &config.network.ca_file {
-            let unusable =
-                |cause| ConfigError::new(format!("`network.ca_file` {} cannot be used: {cause}", file.display()));
-            network = network.trusting(file).map_err(unusable)?;
-        }
-        Ok(Self { network: Arc::new(network), store: Arc::new(Store::new(&home.state)) })
-    }
-
     pub fn equip(&self, Planned { binary, settings, files, .. }: &Planned) -> Settings {
         let mut limits = Limits::default();
         // WASI has no file locks, and agents send several edits of one file at once.

@@ -9,17 +9,15 @@ mod stamp;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use toolcrib_core::{
-    Backend, BackendKind, CallContext, JsonObject, Output, Provided, SourceId, Tool, ToolError, ToolProvider,
-    async_trait,
-};
+use toolcrib_core::{Backend, BackendKind, SourceId};
 use toolcrib_gateway::{Catalog, Source};
 use toolcrib_sandbox::{Plugin, Sandbox};
 
-pub use self::access::Facilities;
 pub use self::guard::{Guard, Rule};
 pub use self::plan::{Fault, Plan, Planned};
 use self::stamp::Stamp;
+use crate::facilities::Facilities;
+use crate::sources::{self, Warnings};
 
 /// The plugins as they were last planned.
 pub struct Plugins {
@@ -27,7 +25,7 @@ pub struct Plugins {
     facilities: Facilities,
     catalog: Catalog,
     current: BTreeMap<String, Installed>,
-    warnings: Vec<String>,
+    warnings: Warnings,
 }
 
 pub struct Installed {
@@ -44,7 +42,7 @@ impl Installed {
 
 impl Plugins {
     pub fn new(sandbox: Sandbox, facilities: Facilities, catalog: Catalog) -> Self {
-        Self { sandbox, facilities, catalog, current: BTreeMap::new(), warnings: Vec::new() }
+        Self { sandbox, facilities, catalog, current: BTreeMap::new(), warnings: Warnings::default() }
     }
 
     pub fn installed(&self) -> &BTreeMap<String, Installed> {
@@ -84,8 +82,7 @@ impl Plugins {
         if !sources.is_empty() {
             self.catalog.insert(sources);
         }
-        warnings.iter().filter(|it| !self.warnings.contains(it)).for_each(|warning| tracing::warn!("{warning}"));
-        self.warnings = warnings;
+        self.warnings.replace(warnings);
     }
 
     fn instantiate(&self, name: &str, planned: &Planned, old: Option<Installed>) -> Option<Arc<Plugin>> {
@@ -122,7 +119,7 @@ fn source(name: &str, planned: &Planned, plugin: Option<Arc<Plugin>>) -> Option<
         return None;
     };
     let backend: Arc<dyn Backend> = match fault {
-        Some(fault) => Arc::new(Provided(Broken(ToolError::failed(fault.to_string())))),
+        Some(fault) => sources::broken(fault),
         None => plugin?,
     };
     Some(Source { id: id(name), options: planned.settings.options(namespace), backend })
@@ -130,17 +127,4 @@ fn source(name: &str, planned: &Planned, plugin: Option<Arc<Plugin>>) -> Option<
 
 pub fn id(name: &str) -> SourceId {
     SourceId::new(BackendKind::Provider, name)
-}
-
-struct Broken(ToolError);
-
-#[async_trait]
-impl ToolProvider for Broken {
-    fn tools(&self) -> toolcrib_core::Result<Vec<Tool>> {
-        Err(self.0.clone())
-    }
-
-    async fn call(&self, _: &str, _: &JsonObject, _: &CallContext) -> toolcrib_core::Result<Output> {
-        Err(self.0.clone())
-    }
 }

@@ -12,6 +12,8 @@ use super::access::FileAccess;
 use super::guard::{Guard, Rule, Trail};
 use super::{Stamp, built_in};
 use crate::config::{Config, ConfigError, PluginSettings};
+use crate::sources::Namespaces;
+use crate::upstreams::Roster;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -92,7 +94,13 @@ struct Files {
 
 impl Plan {
     /// `folders` come in their order of precedence. It reads settings files, and no component.
-    pub fn new(config: &Config, config_file: &Path, folders: &[PathBuf], mut guard: Guard) -> Self {
+    pub fn new(
+        config: &Config,
+        config_file: &Path,
+        folders: &[PathBuf],
+        mut guard: Guard,
+        upstreams: &mut Roster,
+    ) -> Self {
         let mut plan = Self::default();
         let mut files = plan.scan(folders, config_file);
         for name in config.plugins.keys().map(String::as_str).chain(built_in::ON_BY_DEFAULT) {
@@ -103,7 +111,7 @@ impl Plan {
             let plugin = plan.choose(&name, &files, in_config);
             plan.plugins.insert(name, plugin);
         }
-        plan.assign_namespaces();
+        plan.assign_namespaces(upstreams);
         folders.iter().for_each(|folder| guard.protect("a plugin folder", folder, Rule::NotHeld));
         plan.admit_files(guard);
         plan
@@ -213,24 +221,26 @@ impl Plan {
         }
     }
 
-    /// Sources share a namespace only where the operator set `namespace`.
-    fn assign_namespaces(&mut self) {
-        let mut enabled: Vec<_> = self.plugins.iter_mut().filter(|(_, plugin)| !plugin.settings.disabled).collect();
-        enabled.sort_by_key(|(_, plugin)| plugin.rank);
-        let mut owners = BTreeMap::new();
-        for (name, plugin) in enabled {
-            let claimed = plugin.settings.namespace.clone().map(Ok).unwrap_or_else(|| {
-                let namespace = Namespace::new(name).map_err(|why| why.to_string())?;
-                match *owners.entry(namespace.clone()).or_insert(name) {
-                    owner if owner == name => Ok(namespace),
-                    owner => Err(format!("its namespace `{namespace}` clashes with that of plugin `{owner}`")),
+    /// Upstreams come after the config's plugins, and before all others.
+    fn assign_namespaces(&mut self, upstreams: &mut Roster) {
+        let mut namespaces = Namespaces::default();
+        for rank in [Rank::Config, Rank::Folder, Rank::BuiltIn] {
+            for (name, plugin) in self.plugins.iter_mut().filter(|(_, it)| it.rank == rank && !it.settings.disabled) {
+                match namespaces.claim(super::id(name), plugin.settings.namespace.as_ref()) {
+                    Ok(namespace) => plugin.namespace = Some(namespace),
+                    // Nobody asked for it, so it is no fault of the config.
+                    Err(_) if rank == Rank::BuiltIn => {
+                        plugin.settings.disabled = true;
+                        self.warnings.push(format!(
+                            "the built-in plugin `{name}` is not used, since its namespace clashes with that of another source; \
+                             give it a `namespace`, or set `disabled: true`, under `plugins.{name}`"
+                        ));
+                    }
+                    Err(clash) => plugin.fault = Some(Fault::Other(clash)),
                 }
-            });
-            match claimed {
-                Ok(namespace) => plugin.namespace = Some(namespace),
-                Err(why) => {
-                    plugin.fault = Some(Fault::Other(ConfigError::new(why).hint("rename it, or set `namespace`")))
-                }
+            }
+            if rank == Rank::Config {
+                upstreams.assign_namespaces(&mut namespaces);
             }
         }
     }

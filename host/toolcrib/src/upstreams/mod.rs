@@ -1,0 +1,110 @@
+//! Keeps the catalogue's upstreams in line with the files that define them.
+
+mod roster;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use toolcrib_core::{BackendKind, SourceId};
+use toolcrib_egress::{Gate, OriginGrant};
+use toolcrib_gateway::{Catalog, Source};
+use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote};
+
+pub use self::roster::{Entry, Roster};
+use crate::config::{Launch, Target};
+use crate::facilities::Facilities;
+use crate::sources::{self, Warnings};
+use crate::subprocess;
+
+/// The upstreams as they were last planned.
+pub struct Upstreams {
+    /// Has a client for each entry that can be used.
+    pub manager: Manager,
+    pub entries: BTreeMap<String, Entry>,
+    facilities: Facilities,
+    catalog: Catalog,
+    warnings: Warnings,
+}
+
+impl Upstreams {
+    pub fn new(facilities: Facilities, catalog: Catalog) -> Self {
+        Self {
+            manager: Manager::default(),
+            entries: BTreeMap::new(),
+            facilities,
+            catalog,
+            warnings: Warnings::default(),
+        }
+    }
+
+    /// Adds, replaces and removes what differs, and gives what it added or replaced. An entry of which
+    /// only the filters, the docs or the namespace differ keeps its connection.
+    pub fn apply(&mut self, roster: Roster) -> Vec<SourceId> {
+        let skipped: Vec<_> =
+            roster.faults().map(|(name, _, fault)| format!("{} is skipped: {fault}", id(name))).collect();
+        self.warnings.replace([roster.warnings, skipped].concat());
+
+        let previous = std::mem::replace(&mut self.entries, roster.upstreams);
+        for (name, old) in &previous {
+            let goes_on =
+                |new: &Entry| new.namespace.is_some() && (&new.launch, new.refresh) == (&old.launch, old.refresh);
+            if !self.entries.get(name).is_some_and(goes_on) {
+                // At once, since the old child may hold a port or a lock that the new one needs.
+                self.catalog.remove(&id(name));
+                self.manager.remove(name);
+            }
+        }
+        let edited = self.entries.iter().filter(|(name, entry)| previous.get(*name) != Some(entry));
+        let sources: Vec<_> = edited.filter_map(|(name, entry)| self.source(name, entry)).collect();
+        let ids: Vec<_> = sources.iter().map(|source| source.id.clone()).collect();
+        if !ids.is_empty() {
+            self.catalog.insert(sources);
+        }
+        ids
+    }
+
+    fn source(&self, name: &str, entry: &Entry) -> Option<Source> {
+        let options = entry.settings.options(entry.namespace.clone()?);
+        let backend = entry.launch.as_ref().map_or_else(sources::broken, |launch| {
+            let client = self.manager.get(name).unwrap_or_else(|| self.client(name, launch, entry));
+            self.manager.insert(client.clone());
+            Arc::new(McpToolset::over(client))
+        });
+        Some(Source { id: id(name), options, backend })
+    }
+
+    pub fn client(&self, name: &str, launch: &Launch, entry: &Entry) -> Client {
+        let endpoint = match launch.target.clone() {
+            Target::Program(program) => Endpoint::Program(program, Some(subprocess::keeper)),
+            Target::Remote(remote) => {
+                let gate = Gate::new(self.facilities.network.clone(), reach(&remote), Vec::new());
+                Endpoint::Remote(*remote, Arc::new(gate))
+            }
+        };
+        let mut options = ClientOptions::new(name, endpoint);
+        (options.revision, options.idle_timeout, options.refresh) =
+            (launch.revision, launch.idle_timeout, entry.refresh);
+        options.startup_timeout = launch.startup_timeout.unwrap_or(options.startup_timeout);
+        options.max_retries = launch.max_retries.unwrap_or(options.max_retries);
+        (options.secrets, options.records) = (launch.secrets.clone(), Some(self.facilities.store.clone() as _));
+        Client::new(options)
+    }
+}
+
+/// Its own origin, wherever that is, and the authorization server that it may name. That has to prove
+/// its name by TLS, so a server cannot point us at a plain service inside the network, unless both are
+/// on this machine.
+fn reach(remote: &Remote) -> Vec<OriginGrant> {
+    let local =
+        ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"].into_iter().filter(|_| remote.is_loopback());
+    let grant = |origin: &str| {
+        let mut grant: OriginGrant = origin.parse().ok()?;
+        grant.private = true;
+        Some(grant)
+    };
+    local.chain([&*remote.origin(), "https://*:*"]).filter_map(grant).collect()
+}
+
+pub fn id(name: &str) -> SourceId {
+    SourceId::new(BackendKind::Mcp, name)
+}
