@@ -10,6 +10,11 @@ build:
 test:
     tests/run
 
+# Run the official conformance suite against toolcrib, as a server and as a client
+conformance:
+    tests/run setup
+    CI=true cargo test --workspace --test integration conformance:: -- --nocapture
+
 # Run only the linters
 lint:
     tests/run lint
@@ -18,7 +23,7 @@ lint:
 fmt:
     tests/run setup
     cargo fmt --all
-    tests/clients/.venv/bin/ruff format tests/clients
+    tests/clients/.venv/bin/ruff format --config tests/clients/ruff.toml tests/clients tests/servers
 
 # Print speed and memory as ratios from one run; name sections to run only those
 bench *sections:

@@ -65,7 +65,7 @@ fn call(id: &str) -> Call {
 }
 
 async fn meta(gateway: &Gateway, name: &str, input: Value, context: &CallContext) -> Value {
-    gateway.call_tool(name, serde_json::from_value(input).unwrap(), context).await.unwrap().into_json().into()
+    gateway.call_meta_tool(name, serde_json::from_value(input).unwrap(), context).await.unwrap().into_json().into()
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{PATIENCE, eventually, ids};
+use super::{PATIENCE, eventually, hello, ids, run_tool, with};
 
 /// Speaks JSON-RPC to a server on stdio. Every test that uses it also checks that stdout holds
 /// nothing but protocol messages, and that each result fits its meta-tool's output schema.
@@ -37,10 +37,10 @@ impl Client {
     }
 
     pub fn initialized(mut self) -> Self {
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        self.introduction = self.request("initialize", hello)["result"].take();
+        self.introduction = self.request("initialize", hello("2025-11-25"))["result"].take();
         self.notify("notifications/initialized", json!({}));
-        for tool in self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
+        let list = self.request("tools/list", json!({}));
+        for tool in list["result"]["tools"].as_array().unwrap().iter().filter(|tool| tool["outputSchema"].is_object()) {
             let validator = jsonschema::validator_for(&tool["outputSchema"]).unwrap();
             self.output_schemas.insert(tool["name"].as_str().unwrap().into(), validator);
         }
@@ -80,7 +80,15 @@ impl Client {
     #[track_caller]
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params);
-        self.receive(|message| message["id"] == id)
+        self.receive(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    /// Waits to be asked by `method`, answers with `result`, and gives the question.
+    #[track_caller]
+    pub fn answer(&mut self, method: &str, result: Value) -> Value {
+        let mut question = self.receive(|message| message["method"] == method);
+        self.write(format!("{}\n", json!({"jsonrpc": "2.0", "id": question["id"], "result": result})));
+        question["params"].take()
     }
 
     /// A meta-tool's `structuredContent`.
@@ -92,7 +100,7 @@ impl Client {
 
     #[track_caller]
     pub fn result(&mut self, meta_tool: &str, id: u64) -> Value {
-        let mut response = self.receive(|message| message["id"] == id);
+        let mut response = self.receive(|message| message["id"] == id && message["method"].is_null());
         assert!(response["result"].is_object(), "{response}");
         let (structured, result) = (response["result"]["structuredContent"].take(), &response["result"]);
         assert_eq!(result["content"][0]["text"], structured.to_string());
@@ -110,7 +118,7 @@ impl Client {
 
     /// Sends a call, and does not wait.
     pub fn start(&mut self, tool_id: &str, args: Value) -> u64 {
-        self.send("tools/call", json!({"name": "run_tool", "arguments": {"tool_id": tool_id, "args": args}}))
+        self.send("tools/call", run_tool(tool_id, args))
     }
 
     #[track_caller]
@@ -123,7 +131,7 @@ impl Client {
     #[track_caller]
     pub fn begin(&mut self, tool_id: &str, args: Value) -> u64 {
         let token = self.last_id + 1;
-        let call = json!({"name": "run_tool", "arguments": {"tool_id": tool_id, "args": args}, "_meta": {"progressToken": token}});
+        let call = with(run_tool(tool_id, args), json!({"_meta": {"progressToken": token}}));
         let id = self.send("tools/call", call);
         self.receive(|message| message["params"]["progressToken"] == token);
         id

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, guest};
+use super::{Client, guest, installed};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_toolcrib");
 
@@ -100,7 +100,8 @@ impl Home {
 
     /// Any program, set up to use this home, with the binary first on its `PATH`.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let (own, node) = (Path::new(BINARY).parent().unwrap(), installed(".node/bin"));
+        let path = format!("{}:{}:{}", own.display(), node.display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command.env("TOOLCRIB_HOME", self.folder.path()).env("PATH", path).envs(self.environment.clone());
         command.current_dir(self.folder.path()).stdin(Stdio::null());

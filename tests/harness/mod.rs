@@ -3,6 +3,8 @@
 mod client;
 mod guests;
 mod home;
+mod site;
+mod upstream;
 mod web;
 
 use std::time::{Duration, Instant};
@@ -10,8 +12,10 @@ use std::time::{Duration, Instant};
 pub use client::Client;
 pub use guests::{guest, repository};
 pub use home::Home;
-use serde_json::Value;
-pub use web::{Web, respond};
+use serde_json::{Value, json};
+pub use site::{Answer, Site, request};
+pub use upstream::{installed, is_running, node, untidy, with};
+pub use web::{Request, Web, respond};
 
 /// Only a test that is about to fail waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -60,4 +64,20 @@ pub fn have(part: &std::path::Path) -> bool {
         std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {message}\n").as_bytes()).unwrap();
     }
     part.exists()
+}
+
+/// The params of a `tools/call`.
+pub fn run_tool(id: &str, args: Value) -> Value {
+    json!({"name": "run_tool", "arguments": {"tool_id": id, "args": args}})
+}
+
+/// The params of `initialize`, from a client that can fill in forms and sample.
+pub fn hello(revision: &str) -> Value {
+    json!({"protocolVersion": revision, "capabilities": {"elicitation": {}, "sampling": {}}, "clientInfo": {"name": "test", "version": "1"}})
+}
+
+/// `params` as such a client sends them in 2026-07-28.
+pub fn stateless(params: Value) -> Value {
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": hello("")["capabilities"]});
+    with(params, json!({"_meta": meta}))
 }
