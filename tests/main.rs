@@ -10,6 +10,7 @@ mod catalogue;
 mod cli;
 mod client_files;
 mod config;
+mod conformance;
 mod direct;
 mod docs;
 mod fetch;

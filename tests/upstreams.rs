@@ -22,6 +22,16 @@ fn a_server_of_any_revision_is_found_and_called() {
 }
 
 #[test]
+fn an_old_server_that_ignores_or_dies_of_the_newest_greeting_works_all_the_same() {
+    for (probed, settings, starts) in
+        [("ignores", json!({}), 1), ("exits", json!({}), 2), ("exits", json!({"protocol_version": "2025-06-18"}), 1)]
+    {
+        let home = Home::with_untidy(json!({"probed": probed}), settings);
+        assert_eq!((home.serve().run("up:whoami", json!({})), home.pids("up").len()), (Ok(json!("up")), starts));
+    }
+}
+
+#[test]
 fn a_banner_and_a_log_line_on_stdout_are_logged_and_skipped() {
     let banner = [
         "Welcome \u{1b}[2J",

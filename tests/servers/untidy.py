@@ -144,6 +144,8 @@ def answer(message):
 def receive(line):
     message = json.loads(line)
     note(message)
+    if message.get("method") == "server/discover" and options.get("probed") in ["exits", "ignores"]:
+        return os._exit(1) if options["probed"] == "exits" else None
     if "method" not in message:
         answers.put(message)
     elif "id" in message and not options.get("silent"):

@@ -12,21 +12,20 @@ use super::fault::Fault;
 use crate::Revision;
 use crate::wire::{RpcError, encode, meta};
 
-/// How long `server/discover` may go unanswered over HTTP before `initialize` is tried beside it.
-const HTTP_PATIENCE: Duration = Duration::from_secs(3);
+/// How long `server/discover` may go unanswered before `initialize` is tried beside it.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// How long the later of the two is waited for once the earlier has succeeded.
+const SECOND_WAIT: Duration = Duration::from_secs(1);
 
 impl Connection {
-    /// Settles the terms.
-    ///
-    /// Over streamable HTTP the newest revision is tried first. Elsewhere `initialize` is: a server
-    /// that has no use for it says so, whereas older ones hang or exit when anything else comes first.
-    pub async fn shake_hands(&self) -> Result<(), Fault> {
+    /// Settles the terms. With `probes` the newest revision is tried first, and otherwise `initialize`.
+    pub async fn shake_hands(&self, probes: bool) -> Result<(), Fault> {
         let options = &self.inbox.options;
         let initialize = self.initialize(options.revision.unwrap_or(Revision::NEWEST_WITH_HANDSHAKE));
         let terms = match options.revision {
             Some(revision) if revision.is_stateless() => self.discover().await?,
             Some(_) => initialize.await?,
-            None if self.link.has_streams() => either(self.discover(), HTTP_PATIENCE, initialize).await?,
+            None if probes => either(self.discover(), PATIENCE, initialize).await?,
             None => either(initialize, options.startup_timeout / 2, self.discover()).await?,
         };
         let revision = self.terms.get_or_init(|| terms).revision;
@@ -81,7 +80,8 @@ async fn either<T>(
             biased;
             result = &mut first => match result {
                 Err(fault) => second.await.map_err(|other| [fault, other]),
-                Ok(terms) => Ok(terms),
+                // A server that speaks both and was only slow goes by what it was asked last.
+                Ok(terms) => Ok(tokio::time::timeout(SECOND_WAIT, second).await.ok().and_then(Result::ok).unwrap_or(terms)),
             },
             result = &mut second => match result {
                 Err(other) => first.await.map_err(|fault| [fault, other]),

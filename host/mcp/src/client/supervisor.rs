@@ -14,7 +14,7 @@ use super::breaker::{Breaker, Verdict};
 use super::calls::Traces;
 use super::connection::{Connection, Request};
 use super::fault::Fault;
-use super::link::{Opener, Tail};
+use super::link::Opener;
 use super::lists::Lists;
 use super::subscriptions::Subscriptions;
 use super::{ClientOptions, Endpoint, Event, State, Status};
@@ -79,7 +79,7 @@ impl Upstream {
             lists: Lists::default(),
             subscriptions: Subscriptions::default(),
             traces: Mutex::default(),
-            opener: Opener::new(options.clone(), Tail::default()),
+            opener: Opener::new(options.clone()),
             life: Mutex::new(Life {
                 era,
                 attempt: None,

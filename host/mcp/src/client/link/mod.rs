@@ -9,11 +9,12 @@ mod streamable;
 mod web;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::HeaderName;
 use toolcrib_core::{CancellationToken, JsonObject, async_trait};
 
-pub(super) use self::child::Tail;
+use self::child::Tail;
 #[cfg(unix)]
 pub use self::keeper::keep_child;
 use self::legacy::LegacySse;
@@ -25,7 +26,7 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::inbox::Inbox;
 use super::oauth::Tokens;
-use super::{ClientOptions, Endpoint, Flavor};
+use super::{ClientOptions, Endpoint, Flavor, Remote};
 use crate::Revision;
 use crate::wire::Outbox;
 
@@ -68,17 +69,19 @@ pub(super) trait Link: Send + Sync {
 pub(super) struct Opener {
     options: Arc<ClientOptions>,
     tokens: Option<Arc<Tokens>>,
+    /// Older servers on stdio hang or exit when anything comes before `initialize`. One that has is spared from then on.
+    is_spared_probing: AtomicBool,
     pub stderr: Tail,
 }
 
 impl Opener {
-    pub fn new(options: Arc<ClientOptions>, stderr: Tail) -> Self {
-        Self { tokens: Tokens::new(&options).map(Arc::new), options, stderr }
+    pub fn new(options: Arc<ClientOptions>) -> Self {
+        Self { tokens: Tokens::new(&options).map(Arc::new), ..Self::anonymous(options) }
     }
 
     /// One that sends no token, to learn what the server asks of a stranger.
     pub fn anonymous(options: Arc<ClientOptions>) -> Self {
-        Self { tokens: None, options, stderr: Tail::default() }
+        Self { tokens: None, options, is_spared_probing: AtomicBool::new(false), stderr: Tail::default() }
     }
 
     /// Opens a connection that ends with `era`, and shakes hands. `opened` has it from the start, so
@@ -89,14 +92,25 @@ impl Opener {
         listener: impl Fn(&str, JsonObject) + Clone + Send + Sync + 'static,
         opened: &mut Option<Arc<Connection>>,
     ) -> Result<Arc<Connection>, Fault> {
-        let wanted = if let Endpoint::Remote(remote, _) = &self.options.endpoint { remote.flavor } else { None };
-        let first = self.connect_as(wanted, era, listener.clone(), opened).await;
+        let Endpoint::Remote(Remote { flavor: wanted, .. }, _) = self.options.endpoint else {
+            // Set beforehand, since a hang ends with this future being dropped.
+            if self.options.revision.is_none() && !self.is_spared_probing.swap(true, Ordering::Relaxed) {
+                let probed = self.connect_as(None, true, era, listener.clone(), opened).await;
+                let Some(upset) = opened.as_ref().filter(|it| probed.is_err() && it.inbox.failure().is_some()) else {
+                    self.is_spared_probing.store(false, Ordering::Relaxed);
+                    return probed;
+                };
+                upset.close().await;
+            }
+            return self.connect_as(None, false, era, listener, opened).await;
+        };
+        let first = self.connect_as(wanted, wanted != Some(Flavor::Sse), era, listener.clone(), opened).await;
         match &first {
             Err(Fault::Status { status, .. })
                 if wanted.is_none() && matches!(status.as_u16(), 400 | 404 | 405 | 406 | 415 | 501) =>
             {
                 opened.take().inspect(|connection| connection.inbox.closed.cancel());
-                match self.connect_as(Some(Flavor::Sse), era, listener, opened).await {
+                match self.connect_as(Some(Flavor::Sse), false, era, listener, opened).await {
                     // It is no server of that kind either, and the first answer says more.
                     Err(Fault::Status { .. } | Fault::Unusable(_)) => first,
                     second => second,
@@ -109,6 +123,7 @@ impl Opener {
     async fn connect_as(
         &self,
         flavor: Option<Flavor>,
+        probes: bool,
         era: &CancellationToken,
         listener: impl Fn(&str, JsonObject) + Send + Sync + 'static,
         opened: &mut Option<Arc<Connection>>,
@@ -131,6 +146,6 @@ impl Opener {
             }
         };
         let connection = opened.insert(Connection::new(inbox, link, drain));
-        connection.shake_hands().await.map(|()| connection.clone())
+        connection.shake_hands(probes).await.map(|()| connection.clone())
     }
 }

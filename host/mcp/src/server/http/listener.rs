@@ -97,7 +97,11 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, site: &Site, is_o
     };
     let patience = if is_one_too_many { Duration::from_secs(1) } else { site.options.read_header_timeout };
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEAD).keep_alive(!is_one_too_many);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience)
+        .max_header_size(MAX_HEAD)
+        .keep_alive(!is_one_too_many);
     let service = service_fn(|request| respond(request).map(Ok::<_, Infallible>).boxed());
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     if site.server.closing.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
