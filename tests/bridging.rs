@@ -104,6 +104,27 @@ fn waiting_for_an_answer_is_off_the_calls_clock() {
 }
 
 #[test]
+fn a_question_that_is_withdrawn_or_answered_badly_leaves_nothing_waiting() {
+    let home = Home::with_untidy(json!({}), json!({"timeout": "3s"}));
+    let mut client = home.serve();
+    let call = client.start("up:ask", json!({}));
+    let id = client.receive(|message| message["method"] == "elicitation/create")["id"].take();
+    client.write(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"action":"cut \ud83d"}}}}"#) + "\n");
+    assert_eq!((client.outcome(call), client.backlog.len()), (Ok(json!({"result": {"action": "cut \u{fffd}"}})), 0));
+    assert_eq!(client.run("up:ask", json!({"withdraw": true})).unwrap_err()["code"], "timeout");
+}
+
+#[test]
+fn only_a_client_that_can_visit_a_url_is_told_to() {
+    let home = Home::with_untidy(json!({}), json!({}));
+    let call = json!({"name": "up__fail", "arguments": {"error": {"code": -32042, "message": "Visit"}}});
+    for (elicitation, code) in [(json!({"url": {}}), json!(-32042)), (json!({}), Value::Null)] {
+        let mut client = greeted(&home, with(hello(OLD), json!({"capabilities": {"elicitation": elicitation}})));
+        assert_eq!(client.request("tools/call", call.clone())["error"]["code"], code);
+    }
+}
+
+#[test]
 fn a_client_is_never_asked_what_it_has_not_declared_or_its_revision_lacks() {
     for (upstream, hello) in [
         (OLD, with(hello(OLD), json!({"capabilities": {}}))),
@@ -198,7 +219,7 @@ fn each_resource_prompt_and_completion_goes_to_its_owner() {
     );
     assert_eq!(keys(&mut client, "prompts/list", "prompts", "name"), ["a__greet", "greet"]);
 
-    let link = json!({"content": [{"type": "resource_link", "uri": "made://up", "name": "n"}]});
+    let link = json!({"content": [{"type": "resource_link", "uri": "made://up", "name": "n"}, {"type": "resource_link", "uri": "a://7/text", "name": "n"}]});
     client.run("b:result", json!({"result": link})).unwrap();
     for (uri, owner) in [
         ("memo://shared", "a"),
@@ -206,6 +227,7 @@ fn each_resource_prompt_and_completion_goes_to_its_owner() {
         ("memo://b", "b"),
         ("b://7/text", "b"),
         ("made://up", "b"),
+        ("a://7/text", "a"),
     ] {
         assert_eq!(
             client.request("resources/read", json!({"uri": uri}))["result"],

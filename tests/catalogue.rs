@@ -29,7 +29,10 @@ fn a_model_is_told_how_to_use_the_server_and_what_it_holds() {
         assert_eq!(tool["annotations"]["readOnlyHint"], tool["name"] != "run_tool");
         assert_eq!(tool["inputSchema"]["type"], "object");
         let schema = tool["inputSchema"].to_string();
-        assert!(["$ref", "oneOf", "anyOf", "null"].iter().all(|strange| !schema.contains(strange)), "{schema}");
+        assert!(
+            ["$ref", "oneOf", "anyOf", "allOf", "null"].iter().all(|strange| !schema.contains(strange)),
+            "{schema}"
+        );
     }
 }
 

@@ -170,3 +170,34 @@ fn connect_prints_an_entry_that_starts_this_server() {
     );
     assert_eq!(home.run(&["connect", "notepad"]).status, 2);
 }
+
+#[test]
+fn what_a_client_leaves_to_the_child_or_to_the_open_project_is_left_so() {
+    let web = Web::agreeable();
+    let entry = r#""command": COMMAND, "args": [ARGS, "Authorization:${OWN}"], "env": {"OWN": "p$$w!$HOME"}, "cwd": "", "timeout": 0"#;
+    for (file, text) in [
+        (".cursor/mcp.json", format!(r#"{{"mcpServers": {{"up": {{{entry}}}}}}}"#)),
+        (
+            ".claude.json",
+            format!(
+                r#"{{"projects": {{"/other": {{"mcpServers": {{"no": {{}}}}}}, PROJECT: {{"mcpServers": {{"up": {{{entry}}}}}}}}}}}"#
+            ),
+        ),
+        (
+            ".cursor/zed.json",
+            format!(r#"{{"context_servers": {{"up": {{"command": {{{}}}}}}}}}"#, entry.replace("command", "path")),
+        ),
+        (
+            ".cursor/other.json",
+            format!(r#"{{"mcp": {{"excluded": ["no"]}}, "mcpServers": {{"no": {{}}, "up": {{{entry}}}}}}}"#),
+        ),
+    ] {
+        let home = Home::new().file("project/.keep", "");
+        let (root, project) = (home.path("").canonicalize().unwrap(), home.path("project").canonicalize().unwrap());
+        home.write(file, fill(&text, &web).replace("PROJECT", &json!(project).to_string()));
+        let mut command = home.command(&["call", "up:env", "--servers"]);
+        let run = Home::finish(command.arg(root.join(file)).env("HOME", &root).current_dir(&project));
+        let seen = json!([run.json()["args"][0], run.json()["env"]["OWN"], run.json()["cwd"], run.stderr]);
+        assert_eq!(seen, json!(["Authorization:${OWN}", "p$$w!$HOME", project, ""]), "{file}");
+    }
+}

@@ -51,7 +51,9 @@ fn a_server_that_takes_only_post_works_under_either_spelling_of_its_entry() {
 
 #[test]
 fn after_a_server_has_forgotten_its_session_one_new_handshake_serves_every_call() {
-    for (status, body) in [(404, ""), (400, r#"{"error":{"code":-32000,"message":"No valid session ID provided"}}"#)] {
+    for (status, body) in
+        [(404, ""), (410, "Gone"), (400, r#"{"error":{"code":-32000,"message":"No valid session ID provided"}}"#)]
+    {
         let epoch = Arc::new(AtomicUsize::new(0));
         let current = epoch.clone();
         let web = Web::new(move |request| {
@@ -135,6 +137,25 @@ fn a_call_that_may_have_reached_the_server_fails_clearly_and_is_never_sent_again
             (sent == 1).then(|| assert_error(&error, code, mention)).is_some()
         });
     }
+}
+
+#[test]
+fn a_tools_own_404_is_not_taken_for_a_lost_session_and_a_burst_of_failures_counts_once() {
+    let gathered = std::sync::Barrier::new(10);
+    let web = Web::new(move |request| match &request.body {
+        body if body.contains("missing") => respond(404, &[], "no such ticket"),
+        body if body.contains("burst") => respond(502, &[], gathered.wait().is_leader().to_string()),
+        _ => plain_server(request, &[("mcp-session-id", "1")]),
+    });
+    let home = home_for(&web);
+    let mut client = home.serve();
+    assert_error(&client.run("up:echo", json!({"missing": 1})).unwrap_err(), "execution_failed", "no such ticket");
+    let seen = web.take();
+    assert_eq!((count(&seen, "tools/call"), count(&seen, "initialize")), (1, 1));
+
+    let calls = [(); 10].map(|()| client.start("up:echo", json!({"burst": 1})));
+    calls.into_iter().for_each(|id| assert_error(&client.outcome(id).unwrap_err(), "execution_failed", "502"));
+    assert!(client.run("up:echo", json!({})).is_ok());
 }
 
 #[test]

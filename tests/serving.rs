@@ -74,6 +74,24 @@ fn stateless_mode_json_responses_and_another_path_come_from_flags_or_config() {
 }
 
 #[test]
+fn with_json_responses_progress_goes_down_the_standing_stream_while_there_is_one() {
+    let home = Home::with_untidy(json!({}), json!({}));
+    let site = home.listen(&["--json-response"]);
+    let session = site.initialize();
+    let mut standing = site.fetch("GET /mcp", &[("mcp-session-id", &session)], "");
+    let call = || {
+        site.within(&session, "tools/call", observed(run_tool("up:steps", json!({"count": 2, "seconds": 0.1}))))
+            .message()
+    };
+    assert_eq!(
+        (call()["result"]["isError"].take(), standing.message()["params"]["message"].take()),
+        (json!(false), json!("step 1"))
+    );
+    drop(standing);
+    assert_eq!(call()["result"]["isError"], false);
+}
+
+#[test]
 fn a_request_that_cannot_be_used_gets_its_status_and_a_reason() {
     let home = Home::new();
     let site = home.listen(&[]);

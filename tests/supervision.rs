@@ -160,7 +160,8 @@ fn no_descendant_is_left_however_we_end_or_when_its_entry_is_removed() {
 
 #[test]
 fn editing_the_config_touches_only_the_entries_that_changed() {
-    let entry = |name| untidy(name, json!({}));
+    // A file that a server makes for itself is no change to its entry.
+    let entry = |name| with(untidy(name, json!({})), json!({"env": {"DATA": "${TOOLCRIB_HOME}/same.jsonl"}}));
     let home = Home::with_upstreams(
         json!({"same": entry("same"), "changed": entry("changed"), "filtered": entry("filtered"), "gone": entry("gone")}),
     );
@@ -188,4 +189,26 @@ fn editing_the_config_touches_only_the_entries_that_changed() {
         ["same", "filtered", "changed", "gone"].map(|name| home.pids(name).iter().map(is_running).collect::<Vec<_>>())
     };
     eventually("only what changed has ended", || lives() == [vec![true], vec![true], vec![false, true], vec![false]]);
+}
+
+#[test]
+fn secrets_in_arguments_are_struck_out_of_what_a_child_says() {
+    let args = [
+        "-c",
+        r#"echo "$@" >&2; exit 1"#,
+        "sh",
+        "--api-key",
+        "sk-live-1",
+        "--token=sk-live-2",
+        "db://u:sk-live-3@h",
+        "${KEY}",
+        "/etc/hosts",
+    ];
+    let home = Home::with_upstreams(json!({"up": {"command": "sh", "args": args}})).env("KEY", "sk-live-4");
+    let error = home.serve().run("up:any", json!({})).unwrap_err();
+    assert_error(
+        &error,
+        "no_backends",
+        "--api-key [redacted] --token=[redacted] db://u:[redacted]@h [redacted] /etc/hosts",
+    );
 }

@@ -22,10 +22,13 @@ fn a_server_of_any_revision_is_found_and_called() {
 }
 
 #[test]
-fn an_old_server_that_ignores_or_dies_of_the_newest_greeting_works_all_the_same() {
-    for (probed, settings, starts) in
-        [("ignores", json!({}), 1), ("exits", json!({}), 2), ("exits", json!({"protocol_version": "2025-06-18"}), 1)]
-    {
+fn an_old_server_that_ignores_hangs_on_or_dies_of_the_newest_greeting_works_all_the_same() {
+    for (probed, settings, starts) in [
+        ("ignores", json!({}), 1),
+        ("exits", json!({}), 2),
+        ("hangs", json!({}), 2),
+        ("exits", json!({"protocol_version": "2025-06-18"}), 1),
+    ] {
         let home = Home::with_untidy(json!({"probed": probed}), settings);
         assert_eq!((home.serve().run("up:whoami", json!({})), home.pids("up").len()), (Ok(json!("up")), starts));
     }
@@ -43,6 +46,16 @@ fn a_banner_and_a_log_line_on_stdout_are_logged_and_skipped() {
     assert_eq!(client.run("up:whoami", json!({})), Ok(json!("up")));
     client.await_log("skipped: Welcome [2J");
     client.await_log(r#""msg":"up""#);
+}
+
+#[test]
+fn a_server_that_logs_what_it_receives_on_stdout_is_not_taken_to_be_asking() {
+    for prefix in ["Received: ", ""] {
+        assert_eq!(
+            Home::with_untidy(json!({"echo": prefix}), json!({})).serve().run("up:whoami", json!({})),
+            Ok(json!("up"))
+        );
+    }
 }
 
 #[test]
@@ -87,6 +100,8 @@ fn a_reply_that_json_cannot_hold_ends_its_call_at_once_and_no_other() {
         (format!("> {}", reply(r#"{"content":"plain"}"#)), Ok(json!("plain"))),
         (r#"[{"id":"ID","result":{"content":[],"structuredContent":null}}]"#.into(), Ok(Value::Null)),
         (reply(r#"{"structuredContent":1e999}"#), Err("cannot be read")),
+        (format!(r#"{{"level":"info"}}{}"#, reply(r#"{"content":"second"}"#)), Ok(json!("second"))),
+        ("{\n  \"id\": ID,\n  \"result\": {\n    \"content\": \"spread\"\n  }\n}".into(), Ok(json!("spread"))),
         (reply(&deep), Err("cannot be read")),
         (reply(r#"{"content":[{"text":"#), Err("cannot be read")),
         (reply("5"), Err("not an object")),
@@ -277,7 +292,7 @@ fn a_list_is_read_again_when_the_server_says_so_on_an_interval_and_when_stale() 
 }
 
 #[test]
-fn a_stale_saved_list_is_checked_once_and_its_child_stopped_again() {
+fn a_stale_saved_list_is_checked_and_its_child_stopped_again() {
     let config =
         json!({"mcpServers": {"up": untidy("up", json!({}))}, "backends": {"mcp_refresh": {"stale_after": "500ms"}}});
     let home = Home::new().config(&config.to_string());
@@ -315,6 +330,13 @@ fn one_id_from_several_sources_falls_back_only_if_the_call_never_started() {
     std::fs::create_dir(home.path("a.jsonl")).unwrap();
     assert_eq!(run("all:crash", json!({"kind": "mcp", "serverName": "a"})), "execution_failed");
     assert_eq!(run("all:whoami", Value::Null), b);
+}
+
+#[test]
+fn a_silent_upstream_does_not_hold_back_another_that_shares_its_namespace() {
+    let shared = |name, options| with(untidy(name, options), json!({"namespace": "all", "startup_timeout": "1h"}));
+    let home = Home::with_upstreams(json!({"a": shared("a", json!({"silent": true})), "b": shared("b", json!({}))}));
+    assert_eq!(home.serve().run("all:whoami", json!({})), Ok(json!("b")));
 }
 
 #[test]

@@ -7,9 +7,11 @@
 mod bare;
 #[path = "../harness/guests.rs"]
 mod guests;
+mod http;
 mod measure;
 mod openapi;
 mod server;
+mod upstream;
 
 use std::time::{Duration, Instant};
 
@@ -18,13 +20,24 @@ use serde_json::json;
 use self::measure::{Target, interleave, report};
 use self::server::{Server, run_tool};
 
-const SECTIONS: &[(&str, fn())] =
-    &[("call", call), ("idle", idle), ("openapi", openapi::run), ("spinners", spinners), ("leak", leak)];
+const SECTIONS: &[(&str, fn())] = &[
+    ("call", call),
+    ("idle", idle),
+    ("openapi", openapi::run),
+    ("spinners", spinners),
+    ("leak", leak),
+    ("upstream", upstream::run),
+    ("http", http::run),
+    ("sessions", http::sessions),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     if wanted == [bare::COMMAND] {
         return bare::serve();
+    }
+    if wanted == [bare::HTTP_COMMAND] {
+        return bare::serve_http();
     }
     for (name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|it| name.contains(it)) {

@@ -21,12 +21,14 @@ pub fn median(samples: &mut [Duration]) -> Duration {
 pub enum Target {
     None,
     AtMost(f64),
+    AtLeast(f64),
 }
 
 pub fn report(what: &str, figure: f64, target: Target, detail: &str) {
     let verdict = match target {
         Target::None => String::new(),
         Target::AtMost(most) => format!("{} {most}", if figure <= most { "within" } else { "MISSES" }),
+        Target::AtLeast(least) => format!("{} {least}", if figure >= least { "reaches" } else { "MISSES" }),
     };
     println!("{what:<52} {figure:>7.2}  {verdict:<12} {detail}");
 }

@@ -16,6 +16,12 @@ pub fn home(files: &[(&str, &[u8])]) -> TempDir {
     home
 }
 
+pub fn resident_mib(process: &Child) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).unwrap();
+    kib.trim().parse::<f64>().unwrap() / 1024.0
+}
+
 /// The params of a `tools/call`.
 pub fn run_tool(id: &str, args: Value) -> String {
     json!({"name": "run_tool", "arguments": {"tool_id": id, "args": args}}).to_string()
@@ -78,9 +84,7 @@ impl Server {
     }
 
     pub fn resident_mib(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).unwrap();
-        kib.trim().parse::<f64>().unwrap() / 1024.0
+        resident_mib(&self.child)
     }
 
     /// What its living threads have used.

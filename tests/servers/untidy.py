@@ -97,6 +97,8 @@ def call(request, params):
             return {"resultType": "input_required", "inputRequests": {"who": question}, "requestState": "asked"}
         case "ask":
             send(id=request, method="elicitation/create", params=FORM)
+            if args.get("withdraw"):
+                return send(method="notifications/cancelled", params={"requestId": request})
             answer = answers.get()
             return text(json.dumps({key: answer[key] for key in ["result", "error"] if key in answer}))
         case _:
@@ -144,7 +146,10 @@ def answer(message):
 def receive(line):
     message = json.loads(line)
     note(message)
-    if message.get("method") == "server/discover" and options.get("probed") in ["exits", "ignores"]:
+    if "echo" in options:
+        write(options["echo"] + json.dumps(message))
+    if message.get("method") == "server/discover" and "probed" in options:
+        options["silent"] = options["probed"] == "hangs"
         return os._exit(1) if options["probed"] == "exits" else None
     if "method" not in message:
         answers.put(message)

@@ -10,6 +10,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use serde_json::Value;
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 use toolcrib_core::json::text;
 use toolcrib_core::text::clip;
@@ -21,9 +22,23 @@ use crate::Gateway;
 use crate::catalog::OpenSource;
 use crate::names::{self, Candidate};
 
-/// How long a list that has never been read is waited for, and how long a fresher one than we have.
+/// How long a list is waited for: the first time, when we have one and want a fresher, and otherwise.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
 const FRESH_WAIT: Duration = Duration::from_secs(2);
+const BRIEF_WAIT: Duration = Duration::from_millis(250);
+
+/// How hard to try for a list, from least to most.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Effort {
+    /// Take what is at hand.
+    Known,
+    /// Wait for one that has never been waited for.
+    Patient,
+    /// Ask a source that is running again.
+    Fresh,
+    /// The same for a list that a client is about to see, and has to be told of if it comes too late.
+    Shown,
+}
 
 type Items = Arc<[JsonObject]>;
 
@@ -58,35 +73,48 @@ impl Gateway {
     }
 
     /// A source that is down has none, and one that is slow has those that it had.
-    async fn items_of(&self, owner: &Owner, kind: ListKind, afresh: bool) -> Items {
-        // Tasks of their own, so that what comes too late for this request is there for the next.
-        let read = |afresh| {
-            let owner = owner.clone();
-            tokio::spawn(
-                async move { owner.library().list(kind, afresh).await.inspect_err(|why| tracing::info!("{why}")) },
-            )
-        };
+    async fn items_of(&self, owner: &Owner, kind: ListKind, effort: Effort) -> Items {
         self.catalog.start(|source| source.id == owner.0.id);
-        let mut first = read(false);
-        let Ok(known) = timeout(FIRST_WAIT, &mut first).await else {
-            let catalog = self.catalog.clone();
-            tokio::spawn(async move {
-                first.await.ok()?.ok().filter(|late| !late.is_empty()).map(|_| catalog.news().announce(kind))
-            });
-            return Items::default();
-        };
-        let Ok(Ok(known)) = known else { return Items::default() };
-        if afresh && let Ok(Ok(Ok(fresh))) = timeout(FRESH_WAIT, read(true)).await { fresh } else { known }
+        let (mut known, read) = (None, |known, wait| self.read(owner, kind, known, wait, effort == Effort::Shown));
+        if effort >= Effort::Patient {
+            let wait = async { known = read(None, FIRST_WAIT).await };
+            owner.0.first_waits[kind as usize].get_or_init(|| wait).await;
+        }
+        match if known.is_some() { known } else { read(None, BRIEF_WAIT).await } {
+            Some(known) if effort >= Effort::Fresh => read(Some(known.clone()), FRESH_WAIT).await.unwrap_or(known),
+            known => known.unwrap_or_default(),
+        }
     }
 
-    async fn shelves(&self, owners: Vec<Owner>, kind: ListKind, afresh: bool) -> Vec<(Owner, Items)> {
-        let items = join_all(owners.iter().map(|owner| self.items_of(owner, kind, afresh))).await;
+    /// Reads afresh if there is a `known` list. In a task, so that one which comes too late is there next time.
+    async fn read(
+        &self,
+        owner: &Owner,
+        kind: ListKind,
+        known: Option<Items>,
+        wait: Duration,
+        is_shown: bool,
+    ) -> Option<Items> {
+        let (owner, catalog, (sender, answer)) = (owner.clone(), self.catalog.clone(), oneshot::channel());
+        tokio::spawn(async move {
+            match owner.library().list(kind, known.is_some()).await.map(|items| sender.send(items)) {
+                Ok(Err(late)) if is_shown && late != known.unwrap_or_default() => catalog.news().announce(kind),
+                Ok(_) => {}
+                Err(why) => tracing::info!("{why}"),
+            }
+        });
+        timeout(wait, answer).await.ok()?.ok()
+    }
+
+    async fn shelves(&self, owners: Vec<Owner>, kind: ListKind, effort: Effort) -> Vec<(Owner, Items)> {
+        let items = join_all(owners.iter().map(|owner| self.items_of(owner, kind, effort))).await;
         owners.into_iter().zip(items).collect()
     }
 
     /// Every resource, template or prompt, by source and then in that source's order.
     pub(crate) async fn library_items(&self, kind: ListKind, afresh: bool, context: &CallContext) -> Vec<JsonObject> {
-        let shelves = self.shelves(self.owners(context), kind, afresh).await;
+        let shelves =
+            self.shelves(self.owners(context), kind, if afresh { Effort::Shown } else { Effort::Known }).await;
         let show = |Entry { item, shown, .. }| {
             let mut item = item.clone();
             item.retain(|_, value| !value.is_null());
@@ -133,8 +161,8 @@ impl Gateway {
     async fn prompt(&self, name: &str, context: &CallContext) -> Result<(Owner, String), Refusal> {
         let mut owners = self.owners(context);
         owners.retain(|Owner(it)| names::could_be_from(name, &it.options.namespace, it.options.prefix));
-        for afresh in [false, true] {
-            let shelves = self.shelves(owners.clone(), ListKind::Prompts, afresh).await;
+        for effort in [Effort::Known, Effort::Patient, Effort::Fresh] {
+            let shelves = self.shelves(owners.clone(), ListKind::Prompts, effort).await;
             if let Some(entry) = entries(&shelves, ListKind::Prompts).into_iter().find(|entry| entry.shown == name) {
                 return Ok((entry.owner.clone(), text(entry.item, "name").into()));
             }
@@ -153,19 +181,24 @@ impl Gateway {
         if let Some((owner, own)) = owners.iter().find_map(|owner| Some((owner, uri.strip_prefix(&owner.alias())?))) {
             return Ok((owner.clone(), own.into(), owner.alias()));
         }
-        for afresh in [false, true] {
-            let list = |kind| self.shelves(owners.clone(), kind, afresh);
+        for effort in [Effort::Known, Effort::Patient, Effort::Fresh] {
+            let list = |kind| self.shelves(owners.clone(), kind, effort);
             let (resources, templates) = tokio::join!(list(ListKind::Resources), list(ListKind::Templates));
             let having = |shelves: &[(Owner, Items)], fits: &dyn Fn(&JsonObject) -> bool| {
                 shelves.iter().find(|(_, items)| items.iter().any(fits)).map(|(owner, _)| owner.clone())
             };
             let stocked = resources.iter().zip(&templates).filter(|(some, others)| some.1.len() + others.1.len() > 0);
             let only = <[_; 1]>::try_from(stocked.map(|(shelf, _)| shelf.0.clone()).collect::<Vec<_>>()).ok();
+            let fits = |item: &JsonObject| pattern(text(item, "uriTemplate")).matches(uri);
+            let fitting: Vec<_> =
+                templates.iter().filter(|(_, items)| items.iter().any(fits)).map(|it| it.0.clone()).collect();
+            // A link settles only what no list does, or one server could take over another's resource.
+            let has_linked = |owner: &&Owner| owner.library().has_linked(uri);
             let owner = having(&resources, &|item| text(item, "uri") == uri)
                 .or_else(|| having(&templates, &|item| text(item, "uriTemplate") == uri))
-                .or_else(|| owners.iter().find(|owner| owner.library().has_linked(uri)).cloned())
-                .or_else(|| having(&templates, &|item| pattern(text(item, "uriTemplate")).matches(uri)))
-                .or_else(|| only.filter(|_| afresh).map(|[owner]| owner));
+                .or_else(|| fitting.iter().find(has_linked).or(fitting.first()).cloned())
+                .or_else(|| owners.iter().find(has_linked).cloned())
+                .or_else(|| only.filter(|_| effort == Effort::Fresh).map(|[owner]| owner));
             if let Some(owner) = owner {
                 return Ok((owner, uri.into(), String::new()));
             }

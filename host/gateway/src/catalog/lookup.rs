@@ -1,14 +1,18 @@
 //! Finding one tool by its ID, and saying something useful when there is none.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
+use tokio::time::{Instant, timeout};
 use toolcrib_core::text::clip;
 use toolcrib_core::{BackendKind, CallContext, ErrorCode, Result, Scope, SourceFilter, ToolError};
 
 use super::loading::failure;
 use super::{Catalog, OpenSource, Route, Snapshot, SourceState, SourceStatus};
 
+/// How long a call waits for an upstream that it would prefer, when another source could serve it now.
+const PREFERRED_WAIT: Duration = Duration::from_secs(5);
 /// How many near misses an error names.
 const SUGGESTIONS: usize = 3;
 /// How much of a wrong ID an error repeats. Every real ID is shorter.
@@ -25,7 +29,7 @@ impl Catalog {
         context: &CallContext,
     ) -> Result<Vec<Arc<Route>>> {
         let (namespace, name) = id.split_once(':').unzip();
-        let mut has_asked = false;
+        let (mut has_asked, mut waiting) = (false, None);
         loop {
             let snapshot = self.snapshot();
             let routes = snapshot.routes(id, context.scope());
@@ -37,14 +41,30 @@ impl Catalog {
                     && filter.matches(&source.id)
                     && routes.first().is_none_or(outranks)
             };
-            if let Some(awaited) = snapshot.sources.iter().find(|source| could_matter(source)) {
+            let awaited: Vec<_> = snapshot.sources.iter().filter(|source| could_matter(source)).collect();
+            if !awaited.is_empty() {
+                // Subscribed before the next snapshot is taken, so that no change falls between the two.
+                let Some((changes, since, _pause)) = &mut waiting else {
+                    waiting = Some((self.changes(), Instant::now(), context.pause()));
+                    continue;
+                };
                 self.start(could_matter);
-                let _pause = context.pause();
-                let loaded = self.load(|source| source.id == awaited.id);
-                context.cancellation().run_until_cancelled(loaded).await.ok_or_else(ToolError::cancelled)?;
-                // If it has just failed, there is no more to learn from it.
-                has_asked |=
-                    self.snapshot().sources.iter().any(|it| it.id == awaited.id && it.state != SourceState::Ready);
+                let can_do_without =
+                    !routes.is_empty() && awaited.iter().all(|source| source.id.kind == BackendKind::Mcp);
+                let patience = match awaited.iter().all(|source| source.has_failed) {
+                    _ if !can_do_without => Duration::MAX,
+                    true => Duration::ZERO,
+                    false => PREFERRED_WAIT.saturating_sub(since.elapsed()),
+                };
+                let changed = context.cancellation().run_until_cancelled(timeout(patience, changes.changed())).await;
+                if changed.ok_or_else(ToolError::cancelled)?.is_err() {
+                    return Ok(routes);
+                }
+                // From one that has just failed, there is no more to learn.
+                let has_failed = |it: &SourceStatus| {
+                    matches!(it.state, SourceState::Failed(_)) && awaited.iter().any(|own| own.id == it.id)
+                };
+                has_asked |= self.snapshot().sources.iter().any(has_failed);
             } else if routes.is_empty() && !std::mem::replace(&mut has_asked, true) && context.scope().is_everything() {
                 // The tool may be newer than the list.
                 let could_have_it = |it: &&Arc<OpenSource>| {

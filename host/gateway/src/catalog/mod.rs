@@ -69,6 +69,7 @@ impl Slot {
             state: self.state.clone(),
             tools: self.routes.len(),
             prefix: options.prefix,
+            has_failed: self.has_failed,
         }
     }
 }

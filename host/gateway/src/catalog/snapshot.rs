@@ -109,6 +109,8 @@ pub struct SourceStatus {
     pub tools: usize,
     /// Whether the names of its direct tools and prompts start with the namespace.
     pub(crate) prefix: bool,
+    /// Whether its last load failed, though it may be trying again.
+    pub(crate) has_failed: bool,
 }
 
 impl SourceStatus {

@@ -137,11 +137,13 @@ pub(crate) struct OpenSource {
     pub source: Source,
     /// The edition of its tools that the catalogue has. It is locked while they are read.
     pub(super) listed: tokio::sync::Mutex<Option<u64>>,
+    /// For each kind of list, set once it has been waited for.
+    pub first_waits: [tokio::sync::OnceCell<()>; 4],
 }
 
 impl OpenSource {
     pub(super) fn new(source: Source) -> Self {
-        Self { source, listed: Default::default() }
+        Self { source, listed: Default::default(), first_waits: Default::default() }
     }
 
     /// The edition of its tools that it has now.

@@ -37,6 +37,13 @@ impl Breaker {
         (self.failures, self.last_failure) = (self.failures.saturating_add(1), Instant::now());
     }
 
+    /// Requests that were under way together and fail together count once.
+    pub fn fail_request(&mut self, began: Instant) {
+        if self.failures == 0 || began >= self.last_failure {
+            self.fail();
+        }
+    }
+
     /// For a failure that took so long that nobody should have to wait for another.
     pub fn trip(&mut self) {
         self.failures = self.failures.max(self.max_retries);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use toolcrib_core::json::{field, fields};
 use toolcrib_core::{CallContext, Inquiry, JsonObject, LogLevel, Output, Peer, Result, Subject, ToolError};
 
@@ -103,10 +104,11 @@ impl Upstream {
             let connection = self.connection().await?;
             drop(pause);
             self.ask_for_logs(&connection, context.peer().and_then(Peer::log_level)).await;
+            let began = Instant::now();
             match connection.request(request).await {
                 Err(Fault::Retired) if may_repeat => may_repeat = false,
                 answer => {
-                    self.note(&connection, answer.as_ref().err());
+                    self.note(&connection, began, answer.as_ref().err());
                     return answer.map_err(|fault| fault.into_error(&self.options));
                 }
             }

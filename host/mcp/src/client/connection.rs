@@ -13,7 +13,7 @@ use toolcrib_core::json::{field, fields};
 use toolcrib_core::{CallContext, CancellationToken, JsonObject, Original, Peer, ToolError};
 
 use super::fault::Fault;
-use super::inbox::{Arrival, Inbox};
+use super::inbox::{Arrival, Inbox, Question};
 use super::link::{Link, Outgoing};
 use crate::Revision;
 use crate::wire::{Drain, RpcError, bridge, encode, headers, meta};
@@ -108,7 +108,7 @@ impl Connection {
                     self.inbox.answer(id, Err(fault));
                     continue;
                 }
-                Some(()) = questions.next() => continue,
+                Some(_) = questions.next() => continue,
                 () = self.inbox.closed.cancelled() => {
                     return Err(Fault::Lost(self.inbox.failure().unwrap_or("was disconnected").into()));
                 }
@@ -124,14 +124,12 @@ impl Connection {
                     context.report(progress).await;
                 }
                 (Arrival::Log(message), _) if let Some(peer) = peer => peer.log(message),
-                (Arrival::Question { id, method, params, is_certain }, context) => {
-                    let open = OpenQuestion { inbox: &self.inbox, id: Some(id) };
+                (Arrival::Question(Question { id, method, params, is_certain, withdrawn }), context) => {
+                    let open = OpenQuestion { inbox: &self.inbox, id: Some(id), withdrawn: withdrawn.clone() };
                     all_are_its_own &= is_certain;
-                    questions.extend(
-                        context
-                            .filter(|_| questions.len() < MAX_QUESTIONS)
-                            .map(|context| self.relay(open, method, params, context)),
-                    );
+                    if let Some(context) = context.filter(|_| questions.len() < MAX_QUESTIONS) {
+                        questions.push(withdrawn.run_until_cancelled_owned(self.relay(open, method, params, context)));
+                    }
                 }
                 (Arrival::Acknowledged, _) => request.acknowledged.iter().for_each(CancellationToken::cancel),
                 (Arrival::Progress(_) | Arrival::Log(_), _) => {}
@@ -245,6 +243,7 @@ impl Drop for Pending<'_> {
 struct OpenQuestion<'a> {
     inbox: &'a Inbox,
     id: Option<Value>,
+    withdrawn: CancellationToken,
 }
 
 impl OpenQuestion<'_> {
@@ -255,7 +254,7 @@ impl OpenQuestion<'_> {
 
 impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
-        if let Some(id) = &self.id {
+        if let Some(id) = self.id.as_ref().filter(|_| !self.withdrawn.is_cancelled()) {
             self.inbox.reply(
                 id,
                 Err(RpcError::new(RpcError::INTERNAL, "the call has ended, or has too many questions open")),

@@ -37,7 +37,7 @@ impl Fault {
     pub fn is_outage(&self) -> bool {
         match self {
             Self::Unsent(_) | Self::Lost(_) => true,
-            Self::Status { status, error, .. } => status.is_server_error() && error.is_none(),
+            Self::Status { status, error, .. } => matches!(status.as_u16(), 502..=504) && error.is_none(),
             _ => false,
         }
     }

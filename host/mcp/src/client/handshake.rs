@@ -1,9 +1,11 @@
 //! Finding out which revision a server speaks.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 use toolcrib_core::JsonObject;
 use toolcrib_core::json::{field, fields, text};
 
@@ -12,8 +14,10 @@ use super::fault::Fault;
 use crate::Revision;
 use crate::wire::{RpcError, encode, meta};
 
-/// How long `server/discover` may go unanswered before `initialize` is tried beside it.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long `server/discover` may go unanswered, once it has been read, before `initialize` is tried beside it.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a child may then ignore both before it is taken to have choked on the first.
+const CHOKED: Duration = Duration::from_secs(10);
 /// How long the later of the two is waited for once the earlier has succeeded.
 const SECOND_WAIT: Duration = Duration::from_secs(1);
 
@@ -25,8 +29,11 @@ impl Connection {
         let terms = match options.revision {
             Some(revision) if revision.is_stateless() => self.discover().await?,
             Some(_) => initialize.await?,
-            None if probes => either(self.discover(), PATIENCE, initialize).await?,
-            None => either(initialize, options.startup_timeout / 2, self.discover()).await?,
+            None if probes => tokio::select! {
+                terms = either(self.discover(), self.after_reading(PATIENCE), initialize) => terms?,
+                never = self.fail_if_choked() => match never {},
+            },
+            None => either(initialize, sleep(options.startup_timeout / 2), self.discover()).await?,
         };
         let revision = self.terms.get_or_init(|| terms).revision;
         if !revision.is_stateless() {
@@ -35,6 +42,23 @@ impl Connection {
             self.link.listen(revision).await;
         }
         Ok(())
+    }
+
+    async fn after_reading(&self, wait: Duration) {
+        self.link.until_reading().await;
+        sleep(wait).await;
+    }
+
+    async fn fail_if_choked(&self) -> Infallible {
+        self.after_reading(CHOKED.min(self.inbox.options.startup_timeout / 2).max(2 * PATIENCE)).await;
+        if !self.link.has_streams() && self.inbox.heard() == 0 {
+            tracing::warn!(
+                "{} answers nothing, and is started again with an older greeting; if that helps, set `protocol_version`",
+                self.inbox.options
+            );
+            self.inbox.fail("did not answer the handshake".into());
+        }
+        std::future::pending().await
     }
 
     async fn initialize(&self, wanted: Revision) -> Result<Terms, Fault> {
@@ -65,23 +89,27 @@ impl Connection {
     }
 }
 
-/// Tries `first`, and `second` too once `first` has been turned down or has taken `patience`.
+/// Tries `first`, and `second` too once `first` has been turned down or `patience` has run out.
 async fn either<T>(
     first: impl Future<Output = Result<T, Fault>>,
-    patience: Duration,
+    patience: impl Future,
     second: impl Future<Output = Result<T, Fault>>,
 ) -> Result<T, Fault> {
     let (mut first, mut second) = (pin!(first), pin!(second));
-    let faults = match tokio::time::timeout(patience, &mut first).await {
-        Ok(Ok(terms)) => return Ok(terms),
-        Ok(Err(fault @ (Fault::Unsent(_) | Fault::SignIn { .. } | Fault::Retired))) => return Err(fault),
-        Ok(Err(fault)) => second.await.map_err(|other| [fault, other]),
-        Err(_) => tokio::select! {
+    let early = tokio::select! {
+        result = &mut first => Some(result),
+        _ = patience => None,
+    };
+    let faults = match early {
+        Some(Ok(terms)) => return Ok(terms),
+        Some(Err(fault @ (Fault::Unsent(_) | Fault::SignIn { .. } | Fault::Retired))) => return Err(fault),
+        Some(Err(fault)) => second.await.map_err(|other| [fault, other]),
+        None => tokio::select! {
             biased;
             result = &mut first => match result {
                 Err(fault) => second.await.map_err(|other| [fault, other]),
                 // A server that speaks both and was only slow goes by what it was asked last.
-                Ok(terms) => Ok(tokio::time::timeout(SECOND_WAIT, second).await.ok().and_then(Result::ok).unwrap_or(terms)),
+                Ok(terms) => Ok(timeout(SECOND_WAIT, second).await.ok().and_then(Result::ok).unwrap_or(terms)),
             },
             result = &mut second => match result {
                 Err(other) => first.await.map_err(|fault| [fault, other]),

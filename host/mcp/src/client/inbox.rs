@@ -1,11 +1,10 @@
 //! Takes each message from a server to the request that it belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use memchr::memmem;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
@@ -16,7 +15,7 @@ use toolcrib_core::{CancellationToken, JsonObject, Progress};
 
 use super::ClientOptions;
 use super::fault::Fault;
-use crate::wire::{MAX_MESSAGE, Message, Outbox, RpcError, encode, meta, salvage};
+use crate::wire::{Message, Outbox, RpcError, encode, meta};
 
 /// How many reports may wait for one call. More are dropped, so that no call holds up the others.
 const BACKLOG: usize = 1024;
@@ -33,16 +32,21 @@ const MAX_WARNINGS: usize = 10;
 pub(super) enum Arrival {
     Progress(Progress),
     Log(JsonObject),
-    /// `is_certain` if it cannot be about another call of the same client.
-    Question {
-        id: Value,
-        method: String,
-        params: JsonObject,
-        is_certain: bool,
-    },
+    Question(Question),
     /// A subscription has begun.
     Acknowledged,
     Answer(Result<JsonObject, Fault>),
+}
+
+/// A request from the server.
+pub(super) struct Question {
+    pub id: Value,
+    pub method: String,
+    pub params: JsonObject,
+    /// Whether it cannot be about another call of the same client.
+    pub is_certain: bool,
+    /// Cancelled when the server no longer wants an answer.
+    pub withdrawn: CancellationToken,
 }
 
 /// What is done with a notification that belongs to no request.
@@ -61,6 +65,7 @@ pub(super) struct Inbox {
     failure: OnceLock<String>,
     listener: Listener,
     requests: Mutex<Requests>,
+    heard: AtomicUsize,
     warnings: AtomicUsize,
 }
 
@@ -70,6 +75,8 @@ struct Requests {
     pending: BTreeMap<u64, Pending>,
     /// Calls that were given up, and may still be running: whose, and since when.
     abandoned: BTreeMap<u64, (u64, Instant)>,
+    /// The server's open questions, by their IDs: the call that carries each, and what withdraws it.
+    questions: HashMap<String, (u64, CancellationToken)>,
     unheard: usize,
 }
 
@@ -93,6 +100,7 @@ impl Inbox {
             failure,
             listener,
             requests: Mutex::default(),
+            heard: AtomicUsize::new(0),
             warnings: AtomicUsize::new(0),
         }
     }
@@ -112,8 +120,14 @@ impl Inbox {
         self.requests.lock().pending.contains_key(&id)
     }
 
-    pub fn has_calls(&self) -> bool {
-        self.requests.lock().pending.values().any(|pending| pending.client.is_some())
+    /// The IDs of the requests that are under way for clients.
+    pub fn calls(&self) -> Vec<u64> {
+        self.requests.lock().pending.iter().filter(|(_, pending)| pending.client.is_some()).map(|(&id, _)| id).collect()
+    }
+
+    /// How many messages the server has sent.
+    pub fn heard(&self) -> usize {
+        self.heard.load(Ordering::Relaxed)
     }
 
     /// Stops waiting for a request, and says whether it was still unanswered.
@@ -150,61 +164,8 @@ impl Inbox {
         self.failure.get().map(String::as_str)
     }
 
-    /// Takes what the server has sent, on the stream of the request `related` if it has one.
-    pub fn receive(&self, bytes: &[u8], related: Option<u64>) {
-        self.requests.lock().unheard = 0;
-        let value = match Message::parse_json(bytes) {
-            Ok(value) => value,
-            Err(cause) => return self.receive_damaged(bytes, related, &cause),
-        };
-        let values = if let Value::Array(batch) = value { batch } else { vec![value] };
-        for value in values {
-            let is_reply = value["jsonrpc"] == "2.0" && value.get("method").is_none();
-            match Message::new(value) {
-                Ok(message) => self.route(message, related),
-                Err(id) if is_reply => self.reject(&id, related, "sent an answer whose `result` is not an object"),
-                Err(_) => self.skip(bytes),
-            }
-        }
-    }
-
-    /// For a message past [`MAX_MESSAGE`], of which only the two ends were kept.
-    pub fn receive_too_long(&self, head: &[u8], tail: &[u8]) {
-        if is_marked(head) || is_marked(tail) {
-            self.reject_unless_request(head, &salvage::id_at_either_end(head, tail.trim_ascii()), None, &too_large());
-        }
-    }
-
-    fn receive_damaged(&self, bytes: &[u8], related: Option<u64>, cause: &RpcError) {
-        if !is_marked(bytes) && related.is_none() {
-            return self.skip(bytes);
-        }
-        // A prompt or a banner with no line break after it may stand before the message.
-        let message = bytes[memmem::find(bytes, b"{\"").unwrap_or(0)..].trim_ascii();
-        let mended = salvage::mend(message);
-        if Message::parse_json(mended.as_bytes()).is_ok() {
-            self.remark(format_args!("sent a message that had to be mended: {}", cause.message));
-            return self.receive(mended.as_bytes(), related);
-        }
-        let reason = format!("sent an answer that cannot be read: {}", cause.message);
-        match salvage::id(message) {
-            // A log line can quote a message. A stream that ends with no answer fails by itself.
-            Value::Null => self.skip(bytes),
-            id if bytes.trim_ascii().starts_with(b"{") => self.reject_unless_request(message, &id, related, &reason),
-            _ => self.skip(bytes),
-        }
-    }
-
-    /// The server counts its own requests, so their IDs say nothing about ours.
-    fn reject_unless_request(&self, head: &[u8], id: &Value, related: Option<u64>, reason: &str) {
-        let place = |key: &[u8]| memmem::find(head, key).unwrap_or(usize::MAX);
-        if place(br#""method""#) < place(br#""result""#).min(place(br#""error""#)) {
-            return self.remark(format_args!("{}", reason.replace("an answer", "a message")));
-        }
-        self.reject(id, related, reason);
-    }
-
-    fn reject(&self, id: &Value, related: Option<u64>, reason: &str) {
+    /// Fails the request whose answer cannot be used: the one that `id` names, or else the only one that it could be.
+    pub fn reject(&self, id: &Value, related: Option<u64>, reason: &str) {
         self.remark(format_args!("{reason}"));
         if let Some(id) = own_id(id).or(related).or_else(|| self.only_pending()) {
             self.answer(id, Err(Fault::Unusable(reason.into())));
@@ -216,7 +177,9 @@ impl Inbox {
         requests.pending.keys().next().copied().filter(|_| requests.pending.len() == 1)
     }
 
-    fn route(&self, message: Message, related: Option<u64>) {
+    pub fn route(&self, message: Message, related: Option<u64>) {
+        self.requests.lock().unheard = 0;
+        self.heard.fetch_add(1, Ordering::Relaxed);
         match message {
             Message::Response { id, outcome } => {
                 // With no ID, only this error can be about a request: others answer our notifications.
@@ -228,7 +191,12 @@ impl Inbox {
             Message::Request { id, method, .. } if method == "ping" => self.reply(&id, Ok(JsonObject::new())),
             Message::Request { id, method, params } => {
                 let is_passed = self.cause(related).is_some_and(|(call, is_certain)| {
-                    self.pass(Some(call), Arrival::Question { id: id.clone(), method, params, is_certain })
+                    let withdrawn = CancellationToken::new();
+                    self.requests.lock().questions.insert(id.to_string(), (call, withdrawn.clone()));
+                    self.pass(
+                        Some(call),
+                        Arrival::Question(Question { id: id.clone(), method, params, is_certain, withdrawn }),
+                    )
                 });
                 if !is_passed {
                     let why = "nobody can be asked, since no one client's call is known to have caused this request";
@@ -241,6 +209,10 @@ impl Inbox {
                 }
                 "notifications/subscriptions/acknowledged" => {
                     self.pass(own_id(&field(&params, "_meta")[meta::SUBSCRIPTION]), Arrival::Acknowledged);
+                }
+                "notifications/cancelled" => {
+                    let withdrawn = self.requests.lock().questions.remove(&field(&params, "requestId").to_string());
+                    withdrawn.inspect(|(_, withdrawn)| withdrawn.cancel());
                 }
                 "notifications/message" => {
                     let message = fields(self.options.redact(params.into()));
@@ -262,10 +234,11 @@ impl Inbox {
             return requests.pending.get(&id)?.client.map(|_| (id, true));
         }
         let calls: Vec<_> = requests.pending.iter().filter_map(|(&id, pending)| Some((id, pending.client?))).collect();
-        let &(newest, client) = calls.last()?;
+        let is_free = |call: &&(u64, u64)| requests.questions.values().all(|(asking, _)| *asking != call.0);
+        let &(likeliest, client) = calls.iter().rfind(is_free).or(calls.last())?;
         let lingering = requests.abandoned.values().filter(|(_, since)| since.elapsed() < AFTERMATH);
         let mut others = calls.iter().map(|call| call.1).chain(lingering.map(|call| call.0));
-        others.all(|other| other == client).then_some((newest, calls.len() == 1))
+        others.all(|other| other == client).then_some((likeliest, calls.len() == 1))
     }
 
     fn pass(&self, id: Option<u64>, arrival: Arrival) -> bool {
@@ -274,29 +247,17 @@ impl Inbox {
     }
 
     pub fn reply(&self, id: &Value, outcome: Result<JsonObject, RpcError>) {
+        self.requests.lock().questions.remove(&id.to_string());
         self.outbox.offer(encode::response(id, &outcome));
     }
 
-    fn skip(&self, bytes: &[u8]) {
-        let text = self.options.quote(&String::from_utf8_lossy(bytes));
-        self.remark(format_args!("wrote something that is no MCP message, which is skipped: {}", clip(&text, 200)));
-    }
-
-    fn remark(&self, what: std::fmt::Arguments<'_>) {
+    pub fn remark(&self, what: std::fmt::Arguments<'_>) {
         if self.warnings.fetch_add(1, Ordering::Relaxed) < MAX_WARNINGS {
             tracing::warn!("{} {what}", self.options);
         } else {
             tracing::debug!("{} {what}", self.options);
         }
     }
-}
-
-pub(super) fn too_large() -> String {
-    format!("sent an answer that is larger than the limit of {} MiB", MAX_MESSAGE >> 20)
-}
-
-fn is_marked(bytes: &[u8]) -> bool {
-    memmem::find(bytes, br#""jsonrpc""#).is_some()
 }
 
 /// Ours are whole numbers, which some servers hand back as text or as fractions.

@@ -27,6 +27,9 @@ const READ_LIMIT: Duration = Duration::from_secs(30);
 /// The pause after a reading grows from the one to the other while readings find nothing new.
 const PAUSE: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(5));
 
+/// How often the time until a stopped server's list is stale can double.
+const MAX_DOUBLINGS: u32 = 6;
+
 /// A saved list, in format version 1. One of any other version is read from the server again.
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -41,6 +44,13 @@ pub(super) struct ToolList {
     pub mirrors: HashMap<String, Vec<Mirror>>,
     pub withheld: Vec<String>,
     capabilities: JsonObject,
+}
+
+impl ToolList {
+    /// Some servers list their tools in another order each time.
+    fn by_name(&self) -> HashMap<&str, &Tool> {
+        self.tools.iter().map(|tool| (tool.name(), tool)).collect()
+    }
 }
 
 #[derive(Default)]
@@ -59,8 +69,10 @@ struct Known {
     read_at: Option<Instant>,
     /// Whether the server has been asked for them in this run.
     was_asked: bool,
-    /// The lists that are known to have changed.
-    doubted: HashSet<ListKind>,
+    /// Whether they may have changed since.
+    is_doubted: bool,
+    /// How often in a row the server was started only to show that they had not.
+    idle_visits: u32,
     others: HashMap<ListKind, Arc<[JsonObject]>>,
     /// Of what is on the disk, so that it is not written again.
     digests: HashMap<ListKind, blake3::Hash>,
@@ -72,14 +84,8 @@ impl Lists {
     }
 
     pub fn doubt_tools(&self) {
-        self.known.lock().doubted.insert(ListKind::Tools);
+        self.known.lock().is_doubted = true;
         self.doubted.notify_one();
-    }
-
-    /// For resources or prompts, which are read again when they are next wanted.
-    pub fn doubt(&self, kind: ListKind) {
-        let also = (kind == ListKind::Resources).then_some(ListKind::Templates);
-        self.known.lock().doubted.extend([kind].into_iter().chain(also));
     }
 }
 
@@ -106,21 +112,17 @@ impl Upstream {
         if field(&self.tools().await?.capabilities, names(kind).capability).is_null() {
             return Ok(Arc::default());
         }
-        let (known, is_doubted) = {
-            let known = self.lists.known.lock();
-            (known.others.get(&kind).cloned(), known.doubted.contains(&kind))
-        };
+        let known = self.lists.known.lock().others.get(&kind).cloned();
         let known = match known {
             None => self.load(kind).await.map(|saved| saved.items.into()),
             known => known,
         };
         let fallback = known.clone().unwrap_or_default();
-        let connection = match (self.open_connection().filter(|_| afresh || is_doubted), known) {
+        let connection = match (self.open_connection().filter(|_| afresh), known) {
             (Some(connection), _) => connection,
             (None, Some(items)) => return Ok(self.lists.known.lock().others.entry(kind).or_insert(items).clone()),
             (None, None) => self.connection().await?,
         };
-        self.lists.known.lock().doubted.remove(&kind);
         let read = self.read(&connection, kind).await.map(|saved| Arc::from(saved.items));
         // After a failure too, so that a server which never answers this is waited for only once.
         self.lists.known.lock().others.insert(kind, read.clone().unwrap_or(fallback));
@@ -135,7 +137,7 @@ impl Upstream {
     async fn read_tools_alone(&self, connection: &Connection) -> Result<(), Fault> {
         {
             let mut known = self.lists.known.lock();
-            known.doubted.remove(&ListKind::Tools);
+            known.is_doubted = false;
             (known.read_at, known.was_asked) = (Some(Instant::now()), true);
         }
         let mirrors = connection.is_stateless() && connection.link.has_streams();
@@ -144,7 +146,8 @@ impl Upstream {
         if old.as_ref().is_none_or(|old| old.withheld != list.withheld) {
             list.withheld.iter().take(20).for_each(|reason| tracing::warn!("{}: {reason}", self.options));
         }
-        if old.is_none_or(|old| old.tools != list.tools) {
+        if old.is_none_or(|old| old.by_name() != list.by_name()) {
+            self.lists.known.lock().idle_visits = 0;
             self.lists.edition.send_modify(|edition| *edition += 1);
             let _ = self.events.send(Event::ToolsChanged);
         }
@@ -154,7 +157,7 @@ impl Upstream {
     /// Reads the tools again if they are in doubt, or waits for a reading that is under way.
     async fn resolve_doubt(&self, connection: &Connection) {
         let _alone = self.lists.reading.lock().await;
-        let is_doubted = self.lists.known.lock().doubted.contains(&ListKind::Tools);
+        let is_doubted = self.lists.known.lock().is_doubted;
         if is_doubted && let Err(fault) = self.read_tools_alone(connection).await {
             let message =
                 format!("{} {}; its last tool list stays in use", self.options, fault.describe(&self.options));
@@ -173,7 +176,7 @@ impl Upstream {
             let interval = refresh.interval.map_or(Duration::MAX, |interval| interval + jitter);
             let was_told = timeout(interval, self.lists.doubted.notified()).await.is_ok();
             if !was_told {
-                self.lists.known.lock().doubted.insert(ListKind::Tools);
+                self.lists.known.lock().is_doubted = true;
             }
             let before = *self.lists.edition.borrow();
             self.resolve_doubt(connection).await;
@@ -183,24 +186,16 @@ impl Upstream {
         }
     }
 
-    /// A server that is not running is started for this once at most, and stopped again.
+    /// A server that is not running is started for this, and stopped again. Each time that shows nothing
+    /// new, its list takes twice as long to go stale.
     pub fn revalidate(self: &Arc<Self>) {
-        let mut known = self.lists.known.lock();
-        if self
-            .options
-            .refresh
-            .stale_after
-            .zip(known.read_at)
-            .is_some_and(|(limit, read_at)| read_at.elapsed() >= limit)
-        {
-            known.read_at = Some(Instant::now());
-            let was_asked = std::mem::replace(&mut known.was_asked, true);
+        let (is_connected, mut known) = (self.open_connection().is_some(), self.lists.known.lock());
+        let stretch = if is_connected { 1 } else { 1 << known.idle_visits.min(MAX_DOUBLINGS) };
+        let limit = self.options.refresh.stale_after.filter(|_| known.tools.is_some());
+        if limit.zip(known.read_at).is_some_and(|(limit, read_at)| read_at.elapsed() >= limit * stretch) {
+            (known.read_at, known.idle_visits) = (Some(Instant::now()), known.idle_visits + u32::from(!is_connected));
             drop(known);
-            if self.open_connection().is_some() {
-                self.lists.doubt_tools();
-            } else if !was_asked {
-                tokio::spawn(self.clone().visit());
-            }
+            if is_connected { self.lists.doubt_tools() } else { drop(tokio::spawn(self.clone().visit())) }
         }
     }
 

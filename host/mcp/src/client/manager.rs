@@ -36,7 +36,7 @@ impl Manager {
 
     /// Connects all at once, and says how it went for each name.
     pub async fn connect(&self) -> BTreeMap<String, Result<()>> {
-        let connect = async |client: Client| (client.name().to_owned(), client.connect().await);
+        let connect = |client: Client| async move { (client.name().to_owned(), client.connect().await) };
         join_all(self.clients().into_iter().map(connect)).await.into_iter().collect()
     }
 

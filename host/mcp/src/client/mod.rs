@@ -7,6 +7,7 @@
 mod breaker;
 mod calls;
 mod connection;
+mod decode;
 mod fault;
 mod handshake;
 mod inbox;

@@ -209,7 +209,9 @@ impl Remote {
     pub fn private_parts(&self) -> Vec<String> {
         let headers =
             self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next().map(String::from));
-        headers.chain(self.url.query_pairs().map(|(_, value)| value.into_owned())).collect()
+        // No route has a part this long.
+        let long = self.url.path().split('/').filter(|part| part.len() >= 16).map(String::from);
+        headers.chain(long).chain(self.url.query_pairs().map(|(_, value)| value.into_owned())).collect()
     }
 }
 

@@ -23,8 +23,9 @@ const ACKNOWLEDGE_WAIT: Duration = Duration::from_secs(1);
 const SUBSCRIBE_LIMIT: Duration = Duration::from_secs(10);
 /// The wait before listening again grows from the one to the other.
 const RETRY: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
-/// The most resources of one server that are followed.
-const MAX_FOLLOWED: usize = 1024;
+/// The most resources of one server that are followed, and the most bytes in the URI of one.
+const MAX_FOLLOWED: usize = 4096;
+const MAX_URI: usize = 4096;
 
 /// By URI. However many clients follow a resource, the server has one subscription.
 #[derive(Default)]
@@ -52,6 +53,9 @@ impl Subscriptions {
     }
 
     fn follow(&self, uri: &str) -> Result<Arc<Followed>> {
+        if uri.len() > MAX_URI {
+            return Err(ToolError::limit("uri", format!("a URI that is followed may have only {MAX_URI} bytes")));
+        }
         let mut all = self.0.lock();
         all.retain(|_, followed| followed.strong_count() > 0);
         if let Some(followed) = all.get(uri).and_then(Weak::upgrade) {

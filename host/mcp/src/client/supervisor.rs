@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{Semaphore, broadcast, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use toolcrib_core::json::text;
 use toolcrib_core::{CancellationToken, ErrorCode, JsonObject, ListKind, Notice, Result, ToolError};
@@ -24,6 +24,8 @@ use crate::wire::LISTS;
 const PROVEN: Duration = Duration::from_secs(30);
 /// How long a server that may have hung has to show that it has not.
 const PING_LIMIT: Duration = Duration::from_secs(10);
+/// How many servers are started at once only to check their lists.
+const MAX_VISITS: usize = 4;
 /// How many events or notices may wait for a reader.
 const BACKLOG: usize = 32;
 
@@ -143,22 +145,27 @@ impl Upstream {
 
     /// Connects to read the lists, and leaves nothing running unless it was wanted meanwhile.
     pub async fn visit(self: Arc<Self>) {
+        static VISITS: Semaphore = Semaphore::const_new(MAX_VISITS);
+        let _turn = VISITS.acquire().await;
+        if self.open_connection().is_some() {
+            return;
+        }
         let connecting = self.connection();
         let (connection, asked) = futures_util::join!(connecting, async { self.life.lock().last_used });
         if let Some(connection) = connection.ok().filter(|_| self.life.lock().last_used == asked) {
-            connection.inbox.closed.cancel();
+            connection.close().await;
         }
     }
 
     /// Counts how a call went. The end of a child counts by itself.
-    pub fn note(&self, connection: &Connection, fault: Option<&Fault>) {
+    pub fn note(&self, connection: &Connection, began: Instant, fault: Option<&Fault>) {
         let mut life = self.life.lock();
         life.last_used = Instant::now();
         match fault.filter(|fault| fault.is_outage()) {
             None => life.breaker.reset(),
             Some(_) if connection.inbox.closed.is_cancelled() => {}
             Some(fault) => {
-                life.breaker.fail();
+                life.breaker.fail_request(began);
                 life.status.error = Some(format!("{} {}", self.options, fault.describe(&self.options)));
             }
         }
@@ -302,10 +309,7 @@ impl Upstream {
     fn hear(&self, method: &str, params: &JsonObject) {
         match (method, LISTS.iter().find(|list| list.changed == method).map(|list| list.kind)) {
             (_, Some(ListKind::Tools)) => self.lists.doubt_tools(),
-            (_, Some(kind)) => {
-                self.lists.doubt(kind);
-                let _ = self.notices.send(Notice::Changed(kind));
-            }
+            (_, Some(kind)) => drop(self.notices.send(Notice::Changed(kind))),
             ("notifications/resources/updated", _) => self.subscriptions.updated(text(params, "uri")),
             ("notifications/message", _) => {
                 tracing::debug!("{} logs: {}", self.options, self.options.quote(&json!(params).to_string()));
@@ -320,7 +324,7 @@ impl Upstream {
         let mut end = Instant::now() + limit;
         loop {
             sleep_until(end).await;
-            let is_busy = connection.inbox.has_calls() || self.subscriptions.any();
+            let is_busy = !connection.inbox.calls().is_empty() || self.subscriptions.any();
             end = if is_busy { Instant::now() } else { self.life.lock().last_used } + limit;
             if end <= Instant::now() {
                 return tracing::info!("{} is stopped, after {limit:?} unused", self.options);
@@ -329,13 +333,23 @@ impl Upstream {
     }
 }
 
-/// A server that is busy with a call may not answer a ping either, so it is asked only when it has none.
+/// A server that is only busy may not answer a ping either, so the calls that it has get their full time.
 async fn until_hung(connection: &Connection) {
-    let ping = Request::new(if connection.is_stateless() { "server/discover" } else { "ping" }, json!({}));
+    let (inbox, ping) = (
+        &connection.inbox,
+        Request::new(if connection.is_stateless() { "server/discover" } else { "ping" }, json!({})),
+    );
     loop {
-        connection.inbox.suspect.notified().await;
-        if !connection.inbox.has_calls() && timeout(PING_LIMIT, connection.request(&ping)).await.is_err() {
-            return;
+        inbox.suspect.notified().await;
+        let heard = inbox.heard();
+        if timeout(PING_LIMIT, connection.request(&ping)).await.is_err() {
+            let calls = inbox.calls();
+            while inbox.heard() == heard && calls.iter().any(|&id| inbox.is_pending(id)) {
+                sleep(PING_LIMIT / 10).await;
+            }
+            if inbox.heard() == heard {
+                return;
+            }
         }
     }
 }

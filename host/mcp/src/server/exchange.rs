@@ -9,7 +9,7 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 use toolcrib_core::json::fields;
-use toolcrib_core::{CancellationToken, ErrorCode, Inquiry, JsonObject, Original, Peer, Refusal, Step, ToolError};
+use toolcrib_core::{CancellationToken, ErrorCode, Inquiry, JsonObject, Peer, Progress, Refusal, Step, ToolError};
 
 use super::parking::Claim;
 use super::progress::Notifier;
@@ -66,8 +66,7 @@ impl Session {
         let cancel = CancellationToken::new();
         let context = self.context(cancel.clone());
         let can_park = requester.revision.is_stateless() && !requester.capabilities().is_empty();
-        let claim = (can_park || retry.state.is_some())
-            .then(|| Claim { caller: context.caller().clone(), request: work.digest() });
+        let claim = (can_park || retry.state.is_some()).then(|| Claim::new(context.caller(), &work.canonical()));
 
         let mut exchange = if let Some((state, claim)) = retry.state.as_ref().zip(claim.as_ref()) {
             let exchange = self.server.parking.take(state, claim)?;
@@ -94,12 +93,10 @@ impl Session {
         Ok(match (exchange.advance().await, claim) {
             (Ending::Asking(questions), Some(claim)) => {
                 *exchange.requester.line.lock() = Default::default();
-                match self.server.parking.park(exchange, claim) {
-                    Ok(state) => Ending::Asking(fields(
-                        json!({"resultType": "input_required", "inputRequests": questions, "requestState": state}),
-                    )),
-                    Err(error) => Ending::Done(Err(error.into())),
-                }
+                let state = self.server.parking.park(exchange, claim);
+                Ending::Asking(fields(
+                    json!({"resultType": "input_required", "inputRequests": questions, "requestState": state}),
+                ))
             }
             (ending, _) => ending,
         })
@@ -107,13 +104,14 @@ impl Session {
 }
 
 impl Work {
-    fn digest(&self) -> blake3::Hash {
+    /// The same for the same request, in whatever order its keys come.
+    fn canonical(&self) -> Vec<u8> {
         let mut request = match self {
             Self::Call { name, args } => json!([name, args]),
             Self::Inquiry(Inquiry { subject, details, .. }) => json!([format!("{subject:?}"), details, null]),
         };
         request.sort_all_objects();
-        blake3::hash(&serde_json::to_vec(&request).unwrap_or_default())
+        serde_json::to_vec(&request).unwrap_or_default()
     }
 }
 
@@ -143,22 +141,18 @@ impl Exchange {
             };
             let progress = match step {
                 Some(Step::Progress(progress)) => progress,
-                // A server with sessions was told that the client can do everything, so we say what it lacked.
-                Some(Step::Done(Err(Refusal::Failed(error))))
-                    if requester.revision.is_stateless()
-                        && let Some(lack) = requester.inquest.lack() =>
-                {
-                    return Ending::Done(Err(error.with_original(Original::Error(lack.to_json())).into()));
-                }
+                Some(Step::Done(Err(Refusal::Failed(error)))) => return Ending::Done(Err(requester.fit(error).into())),
                 Some(Step::Done(result)) => return Ending::Done(result),
                 None => return Ending::Done(Err(ToolError::internal("a call that ended with no result").into())),
             };
             let line = requester.line.lock().progress();
             let Some((outlet, token)) = line else { continue };
+            let is_output = matches!(progress, Progress::Partial(_));
             if let Some(notification) = notifier.notification(progress, token, requester.revision)
                 && !outlet.send(notification).await
+                && is_output
             {
-                let message = "progress could not be delivered, so the call was stopped";
+                let message = "partial output could not be delivered, so the call was stopped";
                 return Ending::Done(Err(ToolError::new(ErrorCode::StreamFailed, message).into()));
             }
         }

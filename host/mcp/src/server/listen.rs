@@ -41,7 +41,7 @@ impl Session {
     }
 
     pub fn standing(&self) -> Option<Outbox> {
-        self.state.lock().standing.as_ref().map(|(outlet, _)| outlet.clone())
+        self.state.lock().standing.as_ref().map(|(outlet, _)| outlet.clone()).filter(|outlet| !outlet.is_closed())
     }
 
     /// `resources/subscribe`.
@@ -81,9 +81,9 @@ impl Session {
         let (service, context) = (&self.server.service, self.context(self.ended.clone()));
         let (notices, announces_tools) = (service.notices(&context), service.info(&context).announces_tools);
         let is_wanted = |kind| filter[names(kind).filter] == true && (kind != ListKind::Tools || announces_tools);
-        let followed =
-            join_all(uris.iter().map(async |uri| Some((uri, service.subscribe(uri, &context).await.ok()?)))).await;
-        let (uris, updates): (Vec<&&str>, Vec<_>) = followed.into_iter().flatten().unzip();
+        let subscriptions = join_all(uris.iter().map(|uri| service.subscribe(uri, &context))).await;
+        let (uris, updates): (Vec<_>, Vec<_>) =
+            uris.into_iter().zip(subscriptions).filter_map(|(uri, it)| Some((uri, it.ok()?))).unzip();
 
         let mut agreed: JsonObject =
             LISTS.iter().filter(|it| is_wanted(it.kind)).map(|it| (it.filter.into(), true.into())).collect();

@@ -173,10 +173,8 @@ fn conclude(method: &str, result: Result<JsonObject, Refusal>, revision: Revisio
 
 /// A direct tool's failure. Ours stays out of `structuredContent`, where it would break the tool's output schema.
 fn failed_call(mut error: ToolError, revision: Revision) -> Outcome {
-    let is_for_the_client = |code: i64| match code {
-        RpcError::MISSING_CAPABILITY => revision.is_stateless(),
-        RpcError::URL_ELICITATION_REQUIRED => revision == Revision::V2025_11_25,
-        _ => false,
+    let is_for_the_client = |code| {
+        code == RpcError::URL_ELICITATION_REQUIRED || code == RpcError::MISSING_CAPABILITY && revision.is_stateless()
     };
     match error.original.take().map(|original| *original) {
         Some(Original::Result(mut result)) => {
@@ -212,11 +210,14 @@ pub(super) fn refuse(refusal: Refusal, revision: Revision) -> RpcError {
         }
         // Between us and an upstream these mean something, but the client has done nothing of the kind.
         (
-            RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_REVISION | RpcError::NO_SUCH_METHOD | RpcError::PARSE,
+            RpcError::HEADER_MISMATCH
+            | RpcError::UNSUPPORTED_REVISION
+            | RpcError::NO_SUCH_METHOD
+            | RpcError::PARSE
+            | RpcError::INVALID_REQUEST,
             _,
         )
-        | (RpcError::MISSING_CAPABILITY, false)
-        | (RpcError::URL_ELICITATION_REQUIRED, true) => RpcError::INTERNAL,
+        | (RpcError::MISSING_CAPABILITY, false) => RpcError::INTERNAL,
         (code, _) => code,
     };
     error

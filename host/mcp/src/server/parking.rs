@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -16,8 +17,9 @@ use super::exchange::Exchange;
 use super::requester::ANSWER_LIMIT;
 use crate::wire::{RpcError, unguessable};
 
-/// The most calls that wait for a client's answer.
+/// The most calls that wait for a client's answer, and the most bytes in all their requests. The oldest make room.
 const MAX_PARKED: usize = 1024;
+const MAX_BYTES: usize = 256 << 20;
 
 /// The open questions of one call.
 #[derive(Default)]
@@ -92,8 +94,15 @@ impl Inquest {
 /// Who may take a parked call up again, and with which request.
 #[derive(PartialEq)]
 pub(super) struct Claim {
-    pub caller: Caller,
-    pub request: blake3::Hash,
+    caller: Caller,
+    request: blake3::Hash,
+    bytes: usize,
+}
+
+impl Claim {
+    pub fn new(caller: &Caller, request: &[u8]) -> Self {
+        Self { caller: caller.clone(), request: blake3::hash(request), bytes: request.len() }
+    }
 }
 
 #[derive(Default)]
@@ -102,26 +111,31 @@ pub(super) struct Parking(Arc<Mutex<HashMap<String, Parked>>>);
 struct Parked {
     exchange: Exchange,
     claim: Claim,
+    since: Instant,
     _expiry: AbortOnDropHandle<()>,
 }
 
 impl Parking {
     /// Gives the `requestState`.
-    pub fn park(&self, exchange: Exchange, claim: Claim) -> Result<String, ToolError> {
-        let (state, mut parked) = (unguessable(), self.0.lock());
-        if parked.len() >= MAX_PARKED {
-            return Err(ToolError::limit(
-                "questions",
-                format!("{MAX_PARKED} calls are waiting for answers, so this one was stopped at its question"),
-            ));
+    pub fn park(&self, exchange: Exchange, claim: Claim) -> String {
+        let (state, mut evicted) = (unguessable(), Vec::new());
+        let mut parked = self.0.lock();
+        while (parked.len() >= MAX_PARKED
+            || parked.values().map(|it| it.claim.bytes).sum::<usize>() + claim.bytes > MAX_BYTES)
+            && let Some(oldest) = parked.iter().min_by_key(|(_, it)| it.since).map(|(state, _)| state.clone())
+        {
+            evicted.extend(parked.remove(&oldest));
         }
         let (all, own) = (Arc::downgrade(&self.0), state.clone());
         let expiry = tokio::spawn(async move {
             tokio::time::sleep(ANSWER_LIMIT).await;
             let _dropped_outside_the_lock = all.upgrade().map(|all| all.lock().remove(&own));
         });
-        parked.insert(state.clone(), Parked { exchange, claim, _expiry: AbortOnDropHandle::new(expiry) });
-        Ok(state)
+        parked.insert(
+            state.clone(),
+            Parked { exchange, claim, since: Instant::now(), _expiry: AbortOnDropHandle::new(expiry) },
+        );
+        state
     }
 
     pub fn take(&self, state: &str, claim: &Claim) -> Result<Exchange, RpcError> {

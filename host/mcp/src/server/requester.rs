@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -41,6 +42,7 @@ pub(super) struct Line {
     pub outlet: Option<Outbox>,
     progress_token: Option<Value>,
     log_level: Option<LogLevel>,
+    capabilities: Arc<JsonObject>,
 }
 
 impl Line {
@@ -76,7 +78,10 @@ impl Requester {
         own.retain(|key, value| {
             meta::TRACE.contains(&&**key) && value.as_str().is_some_and(|it| it.len() <= MAX_TRACE)
         });
-        let (line, inquest) = (Mutex::new(Line { outlet, progress_token, log_level }), Inquest::default());
+        let (line, inquest) = (
+            Mutex::new(Line { outlet, progress_token, log_level, capabilities: capabilities.clone() }),
+            Inquest::default(),
+        );
         Ok(Self {
             revision,
             inquest,
@@ -86,6 +91,20 @@ impl Requester {
             capabilities,
             trace: own,
         })
+    }
+
+    /// A server with sessions is told that the client can do everything. So where its failure comes of
+    /// that, we say what the client lacked, and what it would have the client do is for those that can.
+    pub fn fit(&self, mut error: ToolError) -> ToolError {
+        let takes_urls =
+            self.revision == Revision::V2025_11_25 && field(&self.capabilities, "elicitation")["url"].is_object();
+        error.original.take_if(|it| {
+            !takes_urls && matches!(&**it, Original::Error(own) if own["code"] == RpcError::URL_ELICITATION_REQUIRED)
+        });
+        match self.inquest.lack().filter(|lack| self.revision.is_stateless() && error.message.contains(&lack.message)) {
+            Some(lack) => error.with_original(Original::Error(lack.to_json())),
+            None => error,
+        }
     }
 
     /// Asks by a request of our own.
@@ -161,10 +180,11 @@ impl Peer for Requester {
     }
 
     async fn ask(&self, mut questions: JsonObject) -> Result<JsonObject> {
+        let capabilities = self.line.lock().capabilities.clone();
         for question in questions.values_mut() {
             let method = question["method"].as_str().unwrap_or_default().to_owned();
             let mut params = fields(question.get_mut("params").map(Value::take).unwrap_or_default());
-            bridge::question(&method, &mut params, self.revision, &self.capabilities).map_err(|required| {
+            bridge::question(&method, &mut params, self.revision, &capabilities).map_err(|required| {
                 let message = format!("the tool asks for `{}`, which this client does not support", clip(&method, 100));
                 let error = RpcError::new(RpcError::MISSING_CAPABILITY, &message)
                     .with_data(json!({"requiredCapabilities": required}));
@@ -176,7 +196,7 @@ impl Peer for Requester {
         if self.revision.is_stateless() {
             return self.inquest.put(questions).await;
         }
-        let ask = async |(key, question)| self.request(question).await.map(|answer| (key, answer));
+        let ask = |(key, question)| self.request(question).map_ok(|answer| (key, answer));
         try_join_all(questions.into_iter().map(ask)).await.map(JsonObject::from_iter)
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::{BoxFuture, join_all};
 use futures_util::{FutureExt, future};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::DropGuard;
 use tokio_util::task::TaskTracker;
@@ -16,10 +16,12 @@ use toolcrib_core::{CallContext, Caller, CancellationToken, JsonObject, LogLevel
 
 use super::Server;
 use crate::Revision;
-use crate::wire::{Message, Outbox, RpcError, encode};
+use crate::wire::{Message, Outbox, RpcError, encode, salvage};
 
-/// The most requests that one client may have under way, and the most messages in a batch.
+/// The most requests that one client may have under way.
 const MAX_REQUESTS: usize = 1024;
+/// The most messages in a batch, whose answers all have to be held until the last is ready.
+const MAX_BATCH: usize = 100;
 
 pub(super) type Outcome = Result<JsonObject, RpcError>;
 
@@ -114,9 +116,9 @@ impl Session {
     pub fn accept(self: &Arc<Self>, json: Value, outlet: Option<&Outbox>) -> Option<Answering> {
         let Value::Array(batch) = json else { return self.accept_one(Message::new(json), outlet) };
         let has_batches = self.handshake.get().is_some_and(|it| it.revision <= Revision::V2025_03_26);
-        if !has_batches || !(1..=MAX_REQUESTS).contains(&batch.len()) {
+        if !has_batches || !(1..=MAX_BATCH).contains(&batch.len()) {
             let why = format!(
-                "a batch has 1 to {MAX_REQUESTS} messages, and comes after a handshake for 2025-03-26 or earlier; send them one by one"
+                "a batch has 1 to {MAX_BATCH} messages, and comes after a handshake for 2025-03-26 or earlier; send them one by one"
             );
             return Some(at_once(&Value::Null, Err(RpcError::invalid_request(why))));
         }
@@ -169,6 +171,21 @@ impl Session {
             cancel.run_until_cancelled(answering).await.map(|outcome| Answer::new(&id, &outcome))
         })
     }
+}
+
+/// The JSON of a message, or else the ID and the error to answer with.
+///
+/// An answer to a question of ours is mended, or fails that question. An error under its ID would be
+/// taken for the answer to one of the client's own requests.
+pub(super) fn parse(bytes: &[u8]) -> Result<Value, (Value, RpcError)> {
+    Message::parse_json(bytes).or_else(|error| {
+        let (id, has) = (salvage::id(bytes.trim_ascii()), |key: &[u8]| memchr::memmem::find(bytes, key).is_some());
+        if id.is_null() || has(br#""method""#) || !has(br#""result""#) {
+            return Err((id, error));
+        }
+        Ok(Message::parse_json(salvage::mend(bytes).as_bytes())
+            .unwrap_or_else(|_| json!({"jsonrpc": "2.0", "id": id, "error": error})))
+    })
 }
 
 fn not_a_message() -> RpcError {

@@ -10,9 +10,9 @@ use tokio::time::timeout;
 use toolcrib_core::{CancellationToken, Service, Transport, TransportInfo, async_trait};
 
 use super::Server;
-use super::session::{Session, at_once};
+use super::session::{self, Session, at_once};
 use crate::Streams;
-use crate::wire::{Line, Lines, MAX_MESSAGE, Message, Outbox, RpcError, salvage};
+use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, salvage};
 
 /// How long calls may go on after stdin has closed, so that piped requests get their answers.
 const GRACE: Duration = Duration::from_secs(3);
@@ -75,9 +75,9 @@ async fn read(input: impl AsyncRead + Unpin, session: Arc<Session>, outbox: Outb
     };
     while let Some(line) = lines.next().await {
         let answering = match line {
-            Line::Whole(line) => match Message::parse_json(&line) {
+            Line::Whole(line) => match session::parse(&line) {
                 Ok(json) => session.accept(json, Some(&outbox)),
-                Err(error) => refuse(salvage::id(line.trim_ascii()), error),
+                Err((id, error)) => refuse(id, error),
             },
             Line::TooLong { head, tail } => {
                 refuse(salvage::id_at_either_end(&head, tail.trim_ascii()), RpcError::too_large())

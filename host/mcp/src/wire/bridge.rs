@@ -2,6 +2,7 @@
 //! becomes text where it is content, and is left out where it only describes.
 
 use serde_json::{Value, json};
+use toolcrib_core::json::field;
 use toolcrib_core::{JsonObject, ListKind, text_block, wrap};
 
 use super::Revision::{self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25};
@@ -72,9 +73,17 @@ pub(crate) fn question(method: &str, params: &mut JsonObject, to: Revision, has:
         if is_met { Ok(()) } else { Err(json!({capability: part.map_or(json!({}), |part| json!({part: {}}))})) }
     };
     params.retain(|key, _| key != "_meta" && key != "task");
+    let messages = field(params, "messages").as_array().into_iter().flatten().map(|message| &message["content"]);
+    let mut blocks = messages.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+    let uses_tools = blocks.any(|it| it["type"] == "tool_use" || it["type"] == "tool_result")
+        || params.contains_key("tools")
+        || params.contains_key("toolChoice");
+    if to >= V2025_11_25 && field(has, "sampling").get("context").is_none() {
+        params.shift_remove("includeContext");
+    }
     match method {
         "roots/list" => need("roots", None, V2024_11_05),
-        "sampling/createMessage" if params.contains_key("tools") => need("sampling", Some("tools"), V2025_11_25),
+        "sampling/createMessage" if uses_tools => need("sampling", Some("tools"), V2025_11_25),
         "sampling/createMessage" => {
             objects(params, "messages").for_each(|message| sampled(message, to));
             need("sampling", None, V2024_11_05)

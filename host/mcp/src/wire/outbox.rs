@@ -49,6 +49,10 @@ impl Outbox {
         }
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.queue.is_closed()
+    }
+
     fn push(&self, message: Vec<u8>) -> bool {
         self.unsent.send_modify(|unsent| *unsent += message.len());
         self.queue.send(message).is_ok()

@@ -18,8 +18,11 @@ pub fn run(setup: Setup, arguments: &Serve) -> Result {
     let config = setup.read_config()?;
     match arguments.transport.unwrap_or(config.transport.kind) {
         TransportKind::Stdio => {
-            if arguments.host.is_some() || arguments.port.is_some() {
-                tracing::warn!("serving on stdio, where --host and --port mean nothing; add `-t streamable` for HTTP");
+            let Serve { host, port, path, stateless, json_response, tls, tls_cert, .. } = arguments;
+            if [host.is_some(), port.is_some(), path.is_some(), *stateless, *json_response, *tls, tls_cert.is_some()]
+                .contains(&true)
+            {
+                tracing::warn!("serving on stdio, where the flags for HTTP mean nothing; add `-t streamable` for HTTP");
             }
             block_on(Builder::new_current_thread(), serve(setup, config, arguments, &Stdio::default()))
         }
@@ -49,10 +52,8 @@ fn http_options(setup: &Setup, mut config: Config, arguments: &Serve, kind: Tran
     options.json_response |= arguments.json_response;
     options.check().map_err(|why| ConfigError::new(why.to_string()))?;
     if !options.is_loopback() && !arguments.allow_anonymous {
-        let error = ConfigError::new(format!(
-            "anyone who can reach {} could use every tool, since there is no `auth`",
-            options.host
-        ));
+        let error =
+            ConfigError::new(format!("anyone who can reach {} could use every tool, with no sign-in", options.host));
         return Err(error
             .hint("listen on 127.0.0.1, or add --allow-anonymous if something else guards the port")
             .into());

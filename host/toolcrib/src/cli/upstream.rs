@@ -108,7 +108,9 @@ async fn examine(shell: &Shell, name: &str, entry: &Entry, wait: Duration) -> Va
         }
         (_, None) => (
             "silent",
-            Some(format!("did not answer the handshake within {wait:?}; `toolcrib upstream list {name}` waits longer")),
+            Some(format!(
+                "did not answer the handshake and list its tools within {wait:?}; `toolcrib upstream list {name}` waits longer"
+            )),
         ),
     };
     if state == "ready" {

@@ -48,28 +48,31 @@ impl ClientFile {
             line_starts: [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
         };
         let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
-        let mut top =
-            if is_toml { source.toml() } else { source.json().or_else(|error| source.toml().map_err(|_| error)) }?;
-        let nested = top
-            .extract_if(.., |(key, _)| key.name == "mcp")
-            .filter_map(|(_, node)| node.into_table())
-            .flatten()
-            .collect::<Vec<_>>();
-        top.extend(nested);
+        let json = if is_toml { None } else { Some(source.json()) };
+        let (mut top, is_toml) = match json {
+            Some(Ok(top)) => (top, false),
+            Some(Err(error)) => (source.toml().map_err(|_| error)?, true),
+            None => (source.toml()?, true),
+        };
+        let mut take = |name: &str| {
+            top.extract_if(.., |(key, _)| key.name == name)
+                .filter_map(|(_, node)| node.into_table())
+                .flatten()
+                .collect::<Vec<_>>()
+        };
+        // Claude Code's servers for one project come before those for all.
+        let (project, nested) =
+            (take("projects").into_iter().filter_map(|(_, node)| node.into_table()).flatten(), take("mcp"));
+        let top: Vec<_> = project.chain(top).chain(nested).collect();
 
-        let folder = path.parent().unwrap_or(path);
-        let is_clients_own = folder.file_name().is_some_and(|name| {
-            [".vscode", ".cursor", ".gemini", ".codex", ".roo", ".zed"].iter().any(|it| name == *it)
-        });
-        let workspace = folder.parent().filter(|_| is_clients_own).unwrap_or(folder);
-        let (variables, mut dialect) = (Variables::new(&variable, workspace, true), Dialect::of(path, &top));
-        let mut entries = Vec::new();
-        for (Key { name, position }, node) in
-            top.into_iter().filter(|(key, node)| SECTIONS.contains(&&*key.name) && !matches!(node.value, Value::Null))
-        {
-            entries.extend(node.into_table().ok_or_else(|| {
-                ConfigError::new(format!("`{name}` has to map each server's name to its entry")).at(position)
-            })?);
+        let (workspace, mut dialect) = (&workspace(path), Dialect::of(path, is_toml, &top));
+        let (variables, mut entries) = (Variables::new(&variable, workspace, true), Vec::new());
+        let is_section =
+            |(key, node): &(Key, Node)| SECTIONS.contains(&&*key.name) && !matches!(node.value, Value::Null);
+        for (Key { name, position }, node) in top.into_iter().filter(is_section) {
+            let misshapen =
+                || ConfigError::new(format!("`{name}` has to map each server's name to its entry")).at(position);
+            entries.extend(node.into_table().ok_or_else(misshapen)?);
         }
         dialect.learn_from(&entries);
 
@@ -84,13 +87,27 @@ impl ClientFile {
                     allows_shorthand: false,
                 })
             };
-            match dialect.translate(entry, text).and_then(read) {
+            match dialect.translate(&name, entry, text).and_then(read) {
                 Ok(settings) if settings.is_toolcrib() => own.push(name),
                 settings => servers.push((name, settings.map_err(|error| error.in_file(path)))),
             }
         }
         Ok(Self { path: path.into(), workspace: workspace.into(), servers, own, used: variables.used.take() })
     }
+}
+
+fn workspace(file: &Path) -> PathBuf {
+    let folder = file.parent().unwrap_or(file);
+    let is_one_of = |names: &[&str]| folder.file_name().is_some_and(|name| names.iter().any(|it| name == *it));
+    let project = folder
+        .parent()
+        .filter(|_| is_one_of(&[".vscode", ".cursor", ".gemini", ".codex", ".roo", ".zed"]))
+        .unwrap_or(folder);
+    // A user's own file is for whichever project is open. `.` there must not become the whole home.
+    let is_for_all = is_one_of(&[".cursor", ".gemini", ".codex"]) || file.ends_with(".claude.json");
+    let open =
+        std::env::current_dir().ok().filter(|_| is_for_all && etcetera::home_dir().is_ok_and(|home| home == project));
+    open.unwrap_or_else(|| project.into())
 }
 
 impl Node {
@@ -113,8 +130,15 @@ impl Source<'_> {
         let expected = || ConfigError::new("expected a JSON object with `mcpServers` or `servers` in it");
         match parsed.value {
             Some(ast::Value::Object(mut top)) => {
-                top.properties
-                    .retain(|it| SECTIONS.contains(&it.name.as_str()) || ["mcp", "inputs"].contains(&it.name.as_str()));
+                top.properties.retain(|it| {
+                    SECTIONS.contains(&it.name.as_str()) || ["mcp", "inputs", "projects"].contains(&it.name.as_str())
+                });
+                let here = std::env::current_dir().unwrap_or_default();
+                for property in top.properties.iter_mut().filter(|it| it.name.as_str() == "projects") {
+                    if let ast::Value::Object(projects) = &mut property.value {
+                        projects.properties.retain(|project| Path::new(project.name.as_str()) == here);
+                    }
+                }
                 self.json_node(ast::Value::Object(top), MAX_DEPTH).into_table().ok_or_else(expected)
             }
             _ => Err(expected()),

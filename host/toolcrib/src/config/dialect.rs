@@ -39,18 +39,43 @@ pub(super) struct Dialect {
     is_gemini: bool,
     /// Cline and its forks count seconds, up to an hour.
     is_cline: bool,
+    /// Codex expands nothing, so a variable that is not set is left for the child.
+    is_codex: bool,
+    /// Gemini CLI's own choice among the servers: those that are allowed, if it says, and those that are not.
+    allowed: Option<Vec<String>>,
+    excluded: Vec<String>,
     /// The defaults of VS Code's `inputs`, by ID.
     inputs: HashMap<String, String>,
 }
 
+/// Where in an entry a text stands.
+struct Place<'a> {
+    /// Whether `$VAR` is a variable there.
+    takes_bare: bool,
+    /// Variables that only the child will have, and expands by itself, as mcp-remote does.
+    childs_own: &'a [String],
+}
+
 impl Dialect {
-    pub fn of(path: &Path, top: &Table) -> Self {
+    pub fn of(path: &Path, is_codex: bool, top: &Table) -> Self {
         let inputs = top.iter().filter(|(key, _)| key.name == "inputs").flat_map(|(_, inputs)| items(inputs));
         let default = |input: &Node| Some((text(child(input, "id")?)?.into(), text(child(input, "default")?)?.into()));
         let path = path.to_string_lossy();
+        let names = |list: &str| {
+            Some(
+                items(&top.iter().find(|(key, _)| key.name == list)?.1)
+                    .iter()
+                    .filter_map(text)
+                    .map(String::from)
+                    .collect(),
+            )
+        };
         Self {
             is_gemini: path.contains(".gemini"),
             is_cline: path.ends_with("mcp_settings.json"),
+            is_codex,
+            allowed: names("allowed"),
+            excluded: names("excluded").unwrap_or_default(),
             inputs: inputs.filter_map(default).collect(),
         }
     }
@@ -63,24 +88,55 @@ impl Dialect {
     }
 
     /// `source` is the text that the entry is from.
-    pub fn translate(&self, entry: Node, source: &str) -> Result<Node, ConfigError> {
+    pub fn translate(&self, name: &String, entry: Node, source: &str) -> Result<Node, ConfigError> {
         let position = entry.position;
         let made = |value| Node { value, position, source: None };
         let pair = |name: &str, node| (Key { name: name.into(), position }, node);
         let words = |text: String| made(Value::Text(text));
         let mut fields =
             entry.into_table().ok_or_else(|| ConfigError::new("the entry is not an object").at(position))?;
-        fields.retain(|(_, node)| !matches!(node.value, Value::Null));
-        // What is switched off may need variables that are not set.
-        if fields.iter().any(|(key, node)| {
+        // Zed once nested the program, its arguments and its variables.
+        let is_nested = |(key, node): &mut (Key, Node)| key.name == "command" && matches!(node.value, Value::Table(_));
+        let nested: Vec<_> =
+            fields.extract_if(.., is_nested).filter_map(|(_, node)| node.into_table()).flatten().collect();
+        fields.extend(
+            nested.into_iter().map(|(key, node)| if key.name == "path" { pair("command", node) } else { (key, node) }),
+        );
+        fields.retain(|(key, node)| {
+            !matches!(node.value, Value::Null)
+                && !matches!(
+                    (&*key.name, text(node).or(node.spelling(source))),
+                    ("cwd", Some("")) | ("timeout", Some("0"))
+                )
+        });
+
+        let is_off = |(key, node): &(Key, Node)| {
             matches!((&*key.name, &node.value), ("disabled", Value::Bool(true)) | ("enabled", Value::Bool(false)))
-        }) {
-            return Ok(made(Value::Table(vec![pair("disabled", made(Value::Bool(true)))])));
+        };
+        if fields.iter().any(is_off)
+            || self.excluded.contains(name)
+            || self.allowed.as_ref().is_some_and(|it| !it.contains(name))
+        {
+            // It may need variables that are not set. Its URL is all that signing out of it takes.
+            let url =
+                fields.iter().find(|(key, _)| key.name.to_lowercase().ends_with("url")).and_then(|(_, url)| text(url));
+            let url = url.filter(|url| !url.contains('$')).map(|url| pair("url", words(url.into())));
+            return Ok(made(Value::Table(
+                [pair("disabled", made(Value::Bool(true)))].into_iter().chain(url).collect(),
+            )));
         }
 
-        let mut ours = Table::new();
+        let own = fields
+            .iter()
+            .filter(|(key, _)| key.name == "env")
+            .flat_map(|(_, env)| if let Value::Table(env) = &env.value { &env[..] } else { &[] });
+        let (own, mut ours): (Vec<_>, _) = (own.map(|(key, _)| key.name.clone()).collect(), Table::new());
         for (key, mut node) in fields {
-            self.respell_variables(&mut node, self.is_gemini || ["env", "headers"].contains(&&*key.name))?;
+            let place = Place {
+                takes_bare: self.is_gemini || ["env", "headers"].contains(&&*key.name),
+                childs_own: if key.name == "args" { &own } else { &[] },
+            };
+            self.respell_variables(&mut node, &place)?;
             let number = text(&node).or(node.spelling(source)).filter(|it| it.parse::<f64>().is_ok()).map(String::from);
             let reference = |name: &str| format!("${{{name}}}");
             let (name, node) = match (&*key.name, number) {
@@ -91,6 +147,12 @@ impl Dialect {
                 ("startup_timeout_ms", Some(number)) => ("startup_timeout", words(number + "ms")),
                 ("httpUrl" | "serverUrl", _) => ("url", node),
                 ("transport" | "transportType", _) => ("type", node),
+                // Gemini CLI lets a name be followed by its arguments.
+                ("includeTools", _) => {
+                    let names =
+                        items(&node).iter().filter_map(|it| text(it)?.split('(').next()).map(|it| words(it.into()));
+                    ("includeTools", if items(&node).is_empty() { node } else { made(Value::List(names.collect())) })
+                }
                 ("enabled_tools", _) => ("includeTools", node),
                 ("tools", _) if matches!(node.value, Value::List(_)) => ("includeTools", node),
                 ("disabled_tools" | "disabledTools", _) => ("excludeTools", node),
@@ -122,34 +184,41 @@ impl Dialect {
         Ok(made(Value::Table(ours)))
     }
 
-    /// Turns `${input:id}`, and with `bare` also `$VAR`, into what our own expansion reads.
-    fn respell_variables(&self, node: &mut Node, bare: bool) -> Result<(), ConfigError> {
+    /// Turns `${input:id}`, and in some places `$VAR`, into what our own expansion reads.
+    fn respell_variables(&self, node: &mut Node, place: &Place<'_>) -> Result<(), ConfigError> {
         match &mut node.value {
-            Value::List(items) => items.iter_mut().try_for_each(|item| self.respell_variables(item, bare)),
+            Value::List(items) => items.iter_mut().try_for_each(|item| self.respell_variables(item, place)),
             Value::Table(table) => {
                 table.retain(|(_, node)| !matches!(node.value, Value::Null));
-                table.iter_mut().try_for_each(|(_, node)| self.respell_variables(node, bare))
+                table.iter_mut().try_for_each(|(_, node)| self.respell_variables(node, place))
             }
             Value::Text(text) => {
-                self.respell(text, bare).map(|respelled| *text = respelled).map_err(|error| error.at(node.position))
+                self.respell(text, place).map(|respelled| *text = respelled).map_err(|error| error.at(node.position))
             }
             _ => Ok(()),
         }
     }
 
-    fn respell(&self, text: &str, bare: bool) -> Result<String, ConfigError> {
+    fn respell(&self, text: &str, place: &Place<'_>) -> Result<String, ConfigError> {
         let mut parts = text.split('$');
         let mut respelled = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             let (name, rest) =
                 part.split_at(part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len()));
-            // Elsewhere, a `$` in the middle of a word is more likely a password's.
-            let could_start = !respelled.ends_with(|c: char| c == '$' || c.is_alphanumeric() && !self.is_gemini);
+            // Elsewhere, a `$` that does not start a whole word is more likely a password's.
+            let is_word = (respelled.is_empty() || respelled.ends_with(' '))
+                && (rest.is_empty() || rest.starts_with([' ', '/', ':']));
+            let is_bare =
+                place.takes_bare && !name.is_empty() && (is_word || self.is_gemini && !respelled.ends_with('$'));
+            let braced = part.strip_prefix('{').and_then(|it| it.split_once('}')).map(|(inside, _)| inside);
+            let is_for_child = |name: &str| {
+                variable(name).is_none()
+                    && (place.childs_own.iter().any(|own| own == name) || self.is_codex && !name.contains(':'))
+            };
             respelled += &match part.strip_prefix("{input:").and_then(|it| it.split_once('}')) {
                 Some((id, rest)) => self.input(id)? + rest,
-                None if bare && could_start && !name.is_empty() && variable(name).is_some() => {
-                    format!("${{{name}}}{rest}")
-                }
+                None if is_bare && variable(name).is_some() => format!("${{{name}}}{rest}"),
+                None if braced.is_some_and(is_for_child) && !respelled.ends_with('$') => format!("$${part}"),
                 None => format!("${part}"),
             };
         }

@@ -9,6 +9,7 @@ mod error;
 mod expand;
 mod plugin;
 mod reader;
+mod secrets;
 mod source;
 mod transport;
 mod upstream;

@@ -12,7 +12,7 @@ use toolcrib_mcp::{Flavor, OAuthSettings, Program, Refresh, Remote, Revision};
 use super::document::read_text;
 use super::source::source_settings;
 use super::values::{ConfigPath, Span, TimeLimit, spelled_as_text};
-use super::{ConfigError, Used, env_file, resolve_path, variable};
+use super::{ConfigError, Used, env_file, resolve_path, secrets, variable};
 
 /// What a child gets of our environment, beside the `LC_…` and `XDG_…_HOME` families. Names are
 /// compared in upper case.
@@ -54,8 +54,6 @@ const INHERITED: [&str; 33] = [
 /// Counts the toolcribs above a child, so that one which is its own upstream comes to an end.
 const DEPTH: &str = "TOOLCRIB_DEPTH";
 const MAX_DEPTH: u32 = 4;
-/// A shorter value is not struck out of messages: it would match in too many innocent places.
-const MIN_SECRET: usize = 6;
 
 source_settings! {
     pub struct UpstreamSettings {
@@ -204,10 +202,10 @@ impl UpstreamSettings {
     pub fn launch(&self, folder: &Path, used: &Used) -> Result<Launch, ConfigError> {
         let command = self.command.as_deref().filter(|it| !it.trim().is_empty());
         let url = self.url.as_ref().map(Secret::expose).filter(|it| !it.trim().is_empty());
-        let (target, mut private) = match (command, url, self.kind) {
+        let (target, private) = match (command, url, self.kind) {
             (Some(command), None, None) | (Some(command), _, Some(Kind::Stdio)) => {
                 let program = self.program(command, folder)?;
-                let private: Vec<_> = program.env.values().cloned().collect();
+                let private = program.env.values().cloned().chain(secrets::in_arguments(&program.args)).collect();
                 (Target::Program(program), private)
             }
             (None, Some(url), None) | (_, Some(url), Some(Kind::Http | Kind::Sse)) => {
@@ -232,28 +230,24 @@ impl UpstreamSettings {
             }
         };
 
-        let written: Vec<_> = self
-            .args
-            .iter()
-            .map(String::as_str)
-            .chain(url)
-            .chain(self.env.values().chain(self.headers.values()).map(Secret::expose))
-            .collect();
-        let expanded = used.values.iter().filter(|value| written.iter().any(|text| text.contains(value.expose())));
-        private.extend(expanded.chain(&self.oauth.client_secret).map(|value| value.expose().to_owned()));
-        // stderr is read by the line, and a path is what makes an error useful.
-        let mut private: Vec<_> = private.iter().flat_map(|it| it.lines()).map(str::trim).collect();
-        private.retain(|it| it.len() >= MIN_SECRET && !(it.starts_with('/') && Path::new(it).exists()));
-        private.sort_unstable();
-        private.dedup();
         Ok(Launch {
             target,
             revision: self.protocol_version.map(|ProtocolVersion(revision)| revision),
             startup_timeout: self.startup_timeout.map(|TimeLimit(limit)| limit),
             idle_timeout: self.idle_timeout.and_then(Span::unless_zero),
             max_retries: self.max_retries.filter(|&count| count > 0),
-            secrets: private.into_iter().map(Secret::new).collect(),
+            secrets: self.secrets(private, used),
         })
+    }
+
+    /// Beside what is `private`, whatever the entry has taken from a variable or a file.
+    fn secrets(&self, private: Vec<String>, used: &Used) -> Vec<Secret> {
+        let hidden = self.url.iter().chain(self.env.values()).chain(self.headers.values()).map(Secret::expose);
+        let written: Vec<_> = self.command.iter().chain(&self.args).map(String::as_str).chain(hidden).collect();
+        let expanded = used.values.iter().filter(|value| written.iter().any(|text| text.contains(value.expose())));
+        secrets::sift(
+            private.iter().map(String::as_str).chain(expanded.chain(&self.oauth.client_secret).map(Secret::expose)),
+        )
     }
 
     fn program(&self, command: &str, folder: &Path) -> Result<Program, ConfigError> {

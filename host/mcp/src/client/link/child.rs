@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::process::{Child, ChildStderr, ChildStdout};
-use tokio::time::timeout;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::time::{sleep, timeout};
 use toolcrib_core::text::clip;
 
 use super::pipe::{self, Pipe};
@@ -31,6 +31,9 @@ const MAX_LINE: usize = 8 << 10;
 const LAST_WORDS: Duration = Duration::from_millis(500);
 /// How long a child has to exit once its stdin has closed. A keeper needs two seconds at most.
 const EXIT_LIMIT: Duration = Duration::from_secs(3);
+
+/// How often a child that is starting is looked at.
+const READ_POLL: Duration = Duration::from_millis(100);
 
 /// The last lines of a child's stderr.
 #[derive(Clone, Default)]
@@ -106,10 +109,26 @@ pub(super) fn start(program: &Program, keeper: Option<Keeper>, inbox: &Arc<Inbox
     let (child, ((stdin, stdout), stderr)) = spawn().map_err(unstarted)?;
 
     tail.0.lock().clear();
+    let first_read = first_read(&stdin);
     let pipe = Pipe::new("stdio", stdin, inbox);
+    let is_reading = pipe.is_reading.clone().drop_guard();
+    tokio::spawn(inbox.closed.clone().run_until_cancelled_owned(first_read).map(|_| drop(is_reading)));
     let ended = pipe.ended.clone().drop_guard();
     tokio::spawn(attend(child, stdout, stderr, inbox.clone(), tail.clone()).map(|()| drop(ended)));
     Ok(pipe)
+}
+
+/// Ends once nothing waits in the pipe. Where the system cannot say, that is at once.
+fn first_read(stdin: &ChildStdin) -> impl Future<Output = ()> + use<> {
+    #[cfg(unix)]
+    let pipe = std::os::fd::AsFd::as_fd(stdin).try_clone_to_owned().ok();
+    async move {
+        sleep(READ_POLL).await;
+        #[cfg(unix)]
+        while pipe.as_ref().is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|waiting| waiting > 0)) {
+            sleep(READ_POLL).await;
+        }
+    }
 }
 
 async fn attend(mut child: Child, stdout: ChildStdout, stderr: ChildStderr, inbox: Arc<Inbox>, tail: Tail) {

@@ -58,6 +58,9 @@ pub(super) trait Link: Send + Sync {
     /// Sends a message. Where a request has its own stream, this also reads that, up to the answer.
     async fn send(&self, message: Outgoing<'_>) -> Result<(), Fault>;
 
+    /// Waits until the server has taken what was sent first. One that is being installed takes its time.
+    async fn until_reading(&self) {}
+
     /// Opens the way for what the server says unasked, where there is none yet.
     async fn listen(&self, _revision: Revision) {}
 

@@ -17,6 +17,7 @@ use crate::client::fault::Fault;
 use crate::client::inbox::Inbox;
 use crate::wire::headers::{self, JSON, has_type};
 use crate::wire::sse::{self, Parser};
+use crate::wire::{RpcError, unguessable};
 
 /// The wait before a stream is opened again, unless the server names one, and the most that it may be.
 const RETRY: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
@@ -59,9 +60,7 @@ impl Link for Streamable {
         &self,
         Outgoing { body, id, revision, method, subject, mirrored }: Outgoing<'_>,
     ) -> Result<(), Fault> {
-        let mut headers = self.0.headers(revision);
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        let mut headers = self.0.post_headers(revision);
         if revision.is_some_and(Revision::is_stateless) {
             headers.insert(headers::METHOD, headers::encode(method));
             headers.extend(subject.map(|subject| (headers::NAME, headers::encode(subject))));
@@ -69,7 +68,7 @@ impl Link for Streamable {
         }
         let has_session = headers.contains_key(headers::SESSION);
         let response = match self.0.web.fetch(Method::POST, self.0.web.url(), headers, body.into()).await {
-            Err(fault) if has_session && id.is_some() && is_about_session(&fault) => {
+            Err(fault) if has_session && id.is_some() && self.0.has_lost_session(&fault).await => {
                 self.0.inbox.retired.cancel();
                 return Err(Fault::Retired);
             }
@@ -108,6 +107,34 @@ impl Shared {
             .into_iter()
             .chain(revision.map(|it| (headers::REVISION, HeaderValue::from_static(it.as_str()))))
             .collect()
+    }
+
+    fn post_headers(&self, revision: Option<Revision>) -> HeaderMap {
+        let mut headers = self.headers(revision);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers
+    }
+
+    /// The specification says that with 404. Servers also say it with 400 or 410, in any words, and pass
+    /// on the same statuses from tools that did run. So a request that is known to be harmless decides.
+    async fn has_lost_session(&self, fault: &Fault) -> bool {
+        let suspicious = |fault: &Fault| match fault {
+            Fault::Status { status, error, .. }
+                if error.as_ref().is_none_or(|it| it.code != RpcError::NO_SUCH_METHOD) =>
+            {
+                Some(*status).filter(|status| matches!(status.as_u16(), 400 | 404 | 409 | 410))
+            }
+            _ => None,
+        };
+        let Some(status) = suspicious(fault) else { return false };
+        let probe =
+            format!(r#"{{"jsonrpc":"2.0","id":"probe-{}","method":"tools/list","params":{{}}}}"#, unguessable());
+        let answer = self
+            .web
+            .fetch(Method::POST, self.web.url(), self.post_headers(self.revision.get().copied()), probe.into())
+            .await;
+        answer.is_err_and(|fault| suspicious(&fault) == Some(status))
     }
 
     async fn read_answer(&self, id: u64, response: Response<Body>, revision: Option<Revision>) -> Result<(), Fault> {
@@ -174,7 +201,7 @@ impl Shared {
                     (has_worked, wait) = (true, parser.retry.unwrap_or(RETRY.0).clamp(MIN_RETRY, RETRY.1));
                 }
                 // A server with no such stream may answer 404 too.
-                Err(fault) if has_worked && self.session.get().is_some() && is_about_session(&fault) => {
+                Err(fault) if has_worked && self.session.get().is_some() && self.has_lost_session(&fault).await => {
                     return self.inbox.retired.cancel();
                 }
                 Err(fault) if has_worked || fault.is_outage() => wait = RETRY.1.min(wait * 2),
@@ -192,22 +219,6 @@ impl Shared {
         has_type(response.headers(), sse::MEDIA_TYPE)
             .then(|| response.into_body())
             .ok_or_else(|| Fault::Unusable("has no stream".into()))
-    }
-}
-
-/// The specification says 404. Many servers say 400, and name the session.
-fn is_about_session(fault: &Fault) -> bool {
-    let names_it = |body: &str| {
-        ["session id", "session-id", "valid session", "session not found", "not initialized"]
-            .iter()
-            .any(|it| body.contains(it))
-    };
-    match fault {
-        Fault::Status { status: StatusCode::NOT_FOUND, error, .. } => {
-            error.as_ref().is_none_or(|it| it.code != crate::wire::RpcError::NO_SUCH_METHOD)
-        }
-        Fault::Status { status: StatusCode::BAD_REQUEST, body, .. } => names_it(&body.to_lowercase()),
-        _ => false,
     }
 }
 

@@ -12,8 +12,8 @@ use serde_json::Value;
 use toolcrib_core::{Body, Egress, EgressError, Secret, redact};
 use url::Url;
 
+use crate::client::decode::too_large;
 use crate::client::fault::Fault;
-use crate::client::inbox::too_large;
 use crate::client::oauth::Tokens;
 use crate::client::{ClientOptions, Remote};
 use crate::wire::sse::{Event, Parser};

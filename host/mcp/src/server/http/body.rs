@@ -11,8 +11,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::response::Refused;
 use super::routes::Site;
+use crate::server::session;
 use crate::wire::headers::{JSON, has_type};
-use crate::wire::{MAX_MESSAGE, Message, RpcError, salvage};
+use crate::wire::{MAX_MESSAGE, RpcError};
 
 /// The most bytes in all the bodies that are being read.
 pub(super) const MAX_READING: usize = 512 << 20;
@@ -31,7 +32,7 @@ impl Site {
             let _ = tokio::time::timeout(LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
         }
         let bytes = read?;
-        Message::parse_json(&bytes).map_err(|error| Refused::bad(&salvage::id(bytes.trim_ascii()), error))
+        session::parse(&bytes).map_err(|(id, error)| Refused::bad(&id, error))
     }
 
     async fn read(&self, headers: &HeaderMap, body: &mut Incoming) -> Result<Vec<u8>, Refused> {
@@ -60,7 +61,7 @@ impl Site {
                 Err(_) => return Err(Refused::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly")),
             };
             bytes.extend_from_slice(&piece);
-            if bytes.len() > SMALL * (held.len() + 1) {
+            while bytes.len() > SMALL * (held.len() + 1) {
                 held.push(
                     self.reading.try_acquire_many(SMALL as u32).map_err(|_| Refused::overloaded("large requests"))?,
                 );
