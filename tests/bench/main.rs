@@ -66,8 +66,7 @@ fn idle() {
         server.succeed(&json!({"name": "search_tools", "arguments": {"query": "time"}}).to_string());
         server.succeed(&run_tool("time:now", json!({})));
         server.succeed(&run_tool("text:count", json!({"text": "x"})));
-        // Long enough for the runtime's spare threads to end.
-        std::thread::sleep(Duration::from_secs(11));
+        server::settle();
         let before = server.cpu_time();
         std::thread::sleep(Duration::from_secs(3));
         let cpu = (server.cpu_time() - before).as_secs_f64() * 1e3;

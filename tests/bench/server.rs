@@ -16,6 +16,11 @@ pub fn home(files: &[(&str, &[u8])]) -> TempDir {
     home
 }
 
+/// Long enough for a server's spare threads to end.
+pub fn settle() {
+    std::thread::sleep(Duration::from_secs(11));
+}
+
 pub fn resident_mib(process: &Child) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
     let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).unwrap();

@@ -40,6 +40,7 @@ pub fn run() {
         drop(first);
         let mut second = Server::toolcrib(&home);
         second.succeed(&search);
+        server::settle();
         second.resident_mib()
     });
     let detail = format!("{hundred:.1} MiB against {none:.1} MiB, after a search of their 2,000 tools");

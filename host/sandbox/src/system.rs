@@ -40,6 +40,11 @@ impl Drop for Thrift {
     }
 }
 
+/// Gives free memory back to the system, which glibc does not do by itself once it has seen large buffers.
+pub fn release_free_memory() {
+    drop(Thrift::begin());
+}
+
 /// Hands back what is free now, and from now on keeps blocks of up to `bytes`.
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
 fn keep_free_memory(bytes: i32) {
