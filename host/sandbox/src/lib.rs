@@ -33,4 +33,4 @@ pub use outline::{Manifest, Outline, Role};
 pub use plugin::Plugin;
 pub use sandbox::Sandbox;
 pub use settings::{FolderGrant, Grants, Settings};
-pub use system::release_free_memory;
+pub use system::Thrift;

@@ -14,13 +14,14 @@ pub(crate) fn lower_thread_priority() {
     let _ = rustix::process::nice(5);
 }
 
-/// While one of these lives, memory that is freed goes back to the system. Loading a component takes
-/// large buffers on several threads, and glibc would otherwise keep them for good.
-pub(crate) struct Thrift(());
+/// While one of these lives, memory that is freed goes back to the system. Loading a component, or
+/// indexing, takes large buffers on several threads, and glibc would otherwise keep them for good.
+pub struct Thrift(());
 
 static THRIFTS: Mutex<usize> = Mutex::new(0);
 
 impl Thrift {
+    /// It ends when the last one is dropped.
     pub fn begin() -> Self {
         let mut count = THRIFTS.lock();
         *count += 1;
@@ -38,11 +39,6 @@ impl Drop for Thrift {
             keep_free_memory(32 << 20);
         }
     }
-}
-
-/// Gives free memory back to the system, which glibc does not do by itself once it has seen large buffers.
-pub fn release_free_memory() {
-    drop(Thrift::begin());
 }
 
 /// Hands back what is free now, and from now on keeps blocks of up to `bytes`.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolcrib_core::BackendKind;
+use toolcrib_core::{BackendKind, CancellationToken, Index, IndexUpdate, Query, ToolId, async_trait};
 use toolcrib_gateway::{Gateway, GatewayOptions};
 use toolcrib_index::Bm25;
+use toolcrib_sandbox::Thrift;
 
 use crate::config::{ClientFile, Config, ConfigError, ConfigPath};
 use crate::facilities::Facilities;
@@ -92,7 +93,7 @@ pub struct Host {
 
 impl Host {
     pub fn new(setup: Setup, config: Config, options: GatewayOptions) -> Result<Self, ConfigError> {
-        let gateway = Gateway::new(options, Arc::new(Bm25::new(config.boosts())));
+        let gateway = Gateway::new(options, Arc::new(Thrifty(Bm25::new(config.boosts()))));
         let sandbox = subprocess::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
         let (facilities, catalog) = (Facilities::new(&config, &setup.home)?, gateway.catalog());
         let mut plugins = Plugins::new(sandbox, facilities.clone(), catalog.clone());
@@ -140,5 +141,20 @@ impl Host {
             ClientFile::read(&file.path).map_or_else(&mut refuse, |newer| *file = newer);
         }
         self.refusals.replace(refusals);
+    }
+}
+
+/// An index that gives back the memory that building it took.
+struct Thrifty<I>(I);
+
+#[async_trait]
+impl<I: Index> Index for Thrifty<I> {
+    async fn update(&self, updates: Vec<IndexUpdate>, cancel: &CancellationToken) -> toolcrib_core::Result<()> {
+        let _thrift = Thrift::begin();
+        self.0.update(updates, cancel).await
+    }
+
+    async fn search(&self, query: Query<'_>, cancel: &CancellationToken) -> toolcrib_core::Result<Vec<ToolId>> {
+        self.0.search(query, cancel).await
     }
 }

@@ -98,8 +98,7 @@ fn run(cli: &Cli) -> Result {
 /// All but a server of many clients run on one thread, so that a call never waits for another to wake.
 /// Long work moves off it by itself.
 fn block_on(mut runtime: Builder, work: impl Future<Output = Result>) -> Result {
-    // A spare thread ends once there has been no heavy work, such as indexing, for a while.
-    let runtime = runtime.enable_all().on_thread_stop(toolcrib_sandbox::release_free_memory).build()?;
+    let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(work);
     // What still blocks a thread, such as a name lookup, is not worth waiting for.
     runtime.shutdown_background();
