@@ -253,6 +253,10 @@ fn each_resource_prompt_and_completion_goes_to_its_owner() {
     assert_eq!(client.request("prompts/get", json!({"name": "b__greet"}))["error"]["code"], -32602);
 
     drop(client);
+    let down = Home::with_upstreams(json!({"dead": {"command": "false"}}))
+        .serve()
+        .request("prompts/get", json!({"name": "dead__greet"}));
+    assert_eq!(down["error"]["data"]["code"], "no_backends");
     assert_eq!(keys(&mut home.serve(), "prompts/list", "prompts", "name").len(), 2);
     assert_eq!(home.pids("a").len(), 1);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::{Home, have, installed, node};
+use crate::harness::{Home, have, have_recent_node, installed, node};
 
 const SUITE: &str = "node_modules/@modelcontextprotocol/conformance";
 
@@ -25,7 +25,7 @@ fn suite(home: &Home, args: &[&str]) -> (bool, String) {
 }
 
 fn as_a_server(revision: &str, upstream: &str, count: usize) {
-    if !have(&installed(SUITE)) {
+    if !have(&installed(SUITE)) || !have_recent_node() {
         return;
     }
     let args = json!([installed("conformance/fixture.js"), upstream]);
@@ -40,7 +40,7 @@ fn as_a_server(revision: &str, upstream: &str, count: usize) {
 
 /// One at a time, since the suite would start them all at once.
 fn as_a_client(revision: &str, count: usize) {
-    if !have(&installed(SUITE)) {
+    if !have(&installed(SUITE)) || !have_recent_node() {
         return;
     }
     let (home, command) = (Home::new(), format!("node {}", installed("conformance/client.js").display()));

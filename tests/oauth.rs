@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Home, Request, Web, assert_error, assert_mentions, installed, node, respond};
+use crate::harness::{Client, Home, Request, Web, assert_error, assert_mentions, eventually, installed, node, respond};
 use crate::remote::plain_server;
 
 /// A server and its authorization server in one. Each refresh token serves once.
@@ -16,6 +16,7 @@ struct Authority {
     refuses_refresh: bool,
     denies: bool,
     refreshes: usize,
+    lifetime: Option<Value>,
 }
 
 impl Authority {
@@ -77,7 +78,7 @@ impl Authority {
                 let [access, refresh] = ["access", "refresh"].map(|kind| format!("{kind}-{}", self.issued));
                 json(
                     200,
-                    json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": 3600}),
+                    json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": self.lifetime.as_ref().unwrap_or(&json!(3600))}),
                 )
             }
             _ if !route.ends_with(" /mcp") => respond(404, &[], ""),
@@ -158,6 +159,19 @@ fn calls_at_once_from_two_processes_after_a_token_expires_make_one_refresh() {
     drop(state);
     clients.iter_mut().for_each(assert_needs_login);
     assert_eq!(authority.lock().unwrap().refreshes, 3);
+}
+
+#[test]
+fn a_token_is_renewed_by_its_lifetime_even_if_that_comes_as_text() {
+    let (home, authority, _web) = setup();
+    authority.lock().unwrap().lifetime = Some("2".into());
+    assert_eq!(home.run(&["upstream", "login", "up"]).status, 0);
+    authority.lock().unwrap().lifetime = None;
+    eventually("it is renewed", || {
+        assert_eq!(home.run(&["call", "up:echo", "{}"]).status, 0);
+        authority.lock().unwrap().refreshes == 1
+    });
+    assert!(state_holds(&home, "refresh-2"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Home, guest, have, installed, node, repository, second_edition, with};
+use crate::harness::{Home, guest, have, have_recent_node, installed, node, repository, second_edition, with};
 
 /// Each script starts the server, copies in a component that was built without our SDK, finds,
 /// describes and calls its tool, replaces the file, and prints what it saw.
@@ -115,7 +115,7 @@ fn fastmcp_works_on_each_transport() {
 
 #[test]
 fn the_inspector_works_on_each_transport_and_finds_the_schemas_portable() {
-    if have(&installed("node_modules/@modelcontextprotocol/inspector")) {
+    if have(&installed("node_modules/@modelcontextprotocol/inspector")) && have_recent_node() {
         let expected = with(basics(), json!({"portable": true}));
         assert_eq!(tour(&node(), "inspector.js"), on_each_transport(&expected));
     }

@@ -51,9 +51,12 @@ fn a_server_that_takes_only_post_works_under_either_spelling_of_its_entry() {
 
 #[test]
 fn after_a_server_has_forgotten_its_session_one_new_handshake_serves_every_call() {
-    for (status, body) in
-        [(404, ""), (410, "Gone"), (400, r#"{"error":{"code":-32000,"message":"No valid session ID provided"}}"#)]
-    {
+    for (status, body) in [
+        (404, ""),
+        (410, "Gone"),
+        (401, "Session not found"),
+        (400, r#"{"error":{"code":-32000,"message":"No valid session ID provided"}}"#),
+    ] {
         let epoch = Arc::new(AtomicUsize::new(0));
         let current = epoch.clone();
         let web = Web::new(move |request| {

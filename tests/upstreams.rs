@@ -26,7 +26,7 @@ fn an_old_server_that_ignores_hangs_on_or_dies_of_the_newest_greeting_works_all_
     for (probed, settings, starts) in [
         ("ignores", json!({}), 1),
         ("exits", json!({}), 2),
-        ("hangs", json!({}), 2),
+        ("hangs", json!({"startup_timeout": "24s"}), 2),
         ("exits", json!({"protocol_version": "2025-06-18"}), 1),
     ] {
         let home = Home::with_untidy(json!({"probed": probed}), settings);
@@ -337,6 +337,19 @@ fn a_silent_upstream_does_not_hold_back_another_that_shares_its_namespace() {
     let shared = |name, options| with(untidy(name, options), json!({"namespace": "all", "startup_timeout": "1h"}));
     let home = Home::with_upstreams(json!({"a": shared("a", json!({"silent": true})), "b": shared("b", json!({}))}));
     assert_eq!(home.serve().run("all:whoami", json!({})), Ok(json!("b")));
+}
+
+#[test]
+fn after_a_restart_a_preferred_upstream_that_has_broken_gives_way_at_the_first_call() {
+    let fickle = with(untidy("a", json!({})), json!({"namespace": "all", "startup_timeout": "1h"}));
+    let home =
+        Home::with_upstreams(json!({"a": fickle, "b": with(untidy("b", json!({})), json!({"namespace": "all"}))}));
+    assert_eq!(upstream_tools(&home).len(), 13);
+    // It cannot open a folder as its log, and waits for ever to open a pipe.
+    for breakage in ["rm a.jsonl; mkdir a.jsonl", "rmdir a.jsonl; mkfifo a.jsonl"] {
+        home.shell(breakage);
+        assert_eq!(home.run(&["call", "all:whoami", "{}"]).json(), "b");
+    }
 }
 
 #[test]

@@ -57,13 +57,27 @@ pub fn ids(result: &Value) -> Vec<String> {
 
 /// Whether a test that needs `part` can run. In CI it has to.
 pub fn have(part: &std::path::Path) -> bool {
-    let message = format!("{} is missing; tests/run installs it", part.display());
-    assert!(part.exists() || std::env::var_os("CI").is_none(), "{message}");
-    if !part.exists() {
+    can_run(part.exists(), &format!("{} is missing; tests/run installs it", part.display()))
+}
+
+/// The same for a test that needs Node 22.
+pub fn have_recent_node() -> bool {
+    let check = std::process::Command::new(node())
+        .args(["-e", "process.exit(+(parseInt(process.versions.node) < 22))"])
+        .status();
+    can_run(
+        check.is_ok_and(|status| status.success()),
+        "Node is older than 22; upgrade it, or install micromamba for tests/run to fetch it",
+    )
+}
+
+fn can_run(has_it: bool, lack: &str) -> bool {
+    assert!(has_it || std::env::var_os("CI").is_none(), "{lack}");
+    if !has_it {
         // Written directly, since the test runner hides what a passing test prints.
-        std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {message}\n").as_bytes()).unwrap();
+        std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {lack}\n").as_bytes()).unwrap();
     }
-    part.exists()
+    has_it
 }
 
 /// The params of a `tools/call`.

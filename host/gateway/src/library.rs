@@ -162,6 +162,13 @@ impl Gateway {
         let mut owners = self.owners(context);
         owners.retain(|Owner(it)| names::could_be_from(name, &it.options.namespace, it.options.prefix));
         for effort in [Effort::Known, Effort::Patient, Effort::Fresh] {
+            // A name that says whose it is waits for that source as a call would, and learns why it is down.
+            if let [Owner(only)] = &owners[..]
+                && only.options.prefix
+                && effort == Effort::Patient
+            {
+                only.backend.prepare(context.cancellation()).await?;
+            }
             let shelves = self.shelves(owners.clone(), ListKind::Prompts, effort).await;
             if let Some(entry) = entries(&shelves, ListKind::Prompts).into_iter().find(|entry| entry.shown == name) {
                 return Ok((entry.owner.clone(), text(entry.item, "name").into()));

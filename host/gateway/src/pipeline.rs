@@ -10,12 +10,13 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
+use tokio::time::timeout;
 use toolcrib_core::{
-    Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, ResolvedCall, Result, Runner,
-    ToolError, Toolbox, async_trait,
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, ResolvedCall, Result,
+    Runner, SourceId, ToolError, Toolbox, async_trait,
 };
 
-use crate::catalog::{Catalog, Route};
+use crate::catalog::{Catalog, PREFERRED_WAIT, Route};
 
 /// How many tools may be running, each called by the one before.
 const MAX_DEPTH: usize = 8;
@@ -37,21 +38,26 @@ impl Runner for Pipeline {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
         let Call { tool_id, args, source, .. } = call;
         self.check_nesting(context).map_err(|error| error.during("resolve"))?;
-        let routes = self.catalog.resolve(&tool_id, &source, context).await?;
+        let mut routes = self.catalog.resolve(&tool_id, &|id| source.matches(id), context).await?;
 
-        let args = Value::Object(args);
-        let mut failure = ToolError::internal("a tool with no route");
-        for mut route in routes {
-            match self.attempt(&mut route, &args, context).await {
+        let (args, mut tried) = (Value::Object(args), Vec::new());
+        loop {
+            let mut route = routes.remove(0);
+            let failure = match self.attempt(&mut route, &args, !routes.is_empty(), context).await {
                 Ok(output) => return Ok(Outcome::new(output, route.tool.clone(), route.source().id.clone())),
-                Err(error) => failure = attribute(error, &route),
-            }
+                Err(error) => attribute(error, &route),
+            };
             // Another backend may have a go only if this one certainly did nothing.
             if !failure.unstarted {
-                break;
+                return Err(failure);
+            }
+            tried.push(route.source().id.clone());
+            // One that was less preferred may not have been waited for.
+            if routes.is_empty() {
+                let is_untried = |id: &SourceId| source.matches(id) && !tried.contains(id);
+                routes = self.catalog.resolve(&tool_id, &is_untried, context).await.map_err(|_| failure)?;
             }
         }
-        Err(failure)
     }
 }
 
@@ -67,13 +73,22 @@ impl Pipeline {
         Ok(())
     }
 
-    async fn attempt(&self, route: &mut Arc<Route>, args: &Value, context: &CallContext) -> Result<Output> {
+    async fn attempt(
+        &self,
+        route: &mut Arc<Route>,
+        args: &Value,
+        has_others: bool,
+        context: &CallContext,
+    ) -> Result<Output> {
         // First, since a source that connects may turn out to define the tool in another way.
         let pause = context.pause();
-        context
-            .bound(route.source().backend.prepare(context.cancellation()))
-            .await
-            .map_err(|error| error.during("load"))?;
+        let source = route.source();
+        let patience = if has_others && source.id.kind == BackendKind::Mcp { PREFERRED_WAIT } else { Duration::MAX };
+        let too_slow =
+            |_| Err(ToolError::new(ErrorCode::NoBackends, format!("{} is still starting", source.id)).before_start());
+        let prepared =
+            timeout(patience, source.backend.prepare(context.cancellation())).map(|it| it.unwrap_or_else(too_slow));
+        context.bound(prepared).await.map_err(|error| error.during("load"))?;
         if route.is_outdated() {
             *route = self.catalog.renew(route, context).await.map_err(|error| error.during("resolve"))?;
         }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 use toolcrib_core::text::clip;
-use toolcrib_core::{BackendKind, CallContext, ErrorCode, Result, Scope, SourceFilter, ToolError};
+use toolcrib_core::{BackendKind, CallContext, ErrorCode, Result, Scope, SourceId, ToolError};
 
 use super::loading::failure;
 use super::{Catalog, OpenSource, Route, Snapshot, SourceState, SourceStatus};
 
 /// How long a call waits for an upstream that it would prefer, when another source could serve it now.
-const PREFERRED_WAIT: Duration = Duration::from_secs(5);
+pub(crate) const PREFERRED_WAIT: Duration = Duration::from_secs(5);
 /// How many near misses an error names.
 const SUGGESTIONS: usize = 3;
 /// How much of a wrong ID an error repeats. Every real ID is shorter.
@@ -25,7 +25,7 @@ impl Catalog {
     pub(crate) async fn resolve(
         &self,
         id: &str,
-        filter: &SourceFilter,
+        filter: &(dyn Fn(&SourceId) -> bool + Sync),
         context: &CallContext,
     ) -> Result<Vec<Arc<Route>>> {
         let (namespace, name) = id.split_once(':').unzip();
@@ -33,12 +33,12 @@ impl Catalog {
         loop {
             let snapshot = self.snapshot();
             let routes = snapshot.routes(id, context.scope());
-            let routes: Vec<_> = routes.filter(|route| filter.matches(&route.source().id)).cloned().collect();
+            let routes: Vec<_> = routes.filter(|route| filter(&route.source().id)).cloned().collect();
             let could_matter = |source: &SourceStatus| {
                 let outranks = |best: &Arc<Route>| source.tools == 0 && source.id < best.source().id;
                 source.is_pending()
                     && Some(source.namespace.as_str()) == namespace
-                    && filter.matches(&source.id)
+                    && filter(&source.id)
                     && routes.first().is_none_or(outranks)
             };
             let awaited: Vec<_> = snapshot.sources.iter().filter(|source| could_matter(source)).collect();
@@ -69,7 +69,7 @@ impl Catalog {
                 // The tool may be newer than the list.
                 let could_have_it = |it: &&Arc<OpenSource>| {
                     Some(it.options.namespace.as_str()) == namespace
-                        && filter.matches(&it.id)
+                        && filter(&it.id)
                         && name.is_some_and(|name| it.options.admits(name))
                 };
                 let _pause = context.pause();

@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use toolcrib_core::{CancellationToken, Namespace, SourceId};
 
+pub(crate) use self::lookup::PREFERRED_WAIT;
 use self::news::News;
 pub(crate) use self::search::Searcher;
 use self::snapshot::Shelf;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolcrib_core::{CallContext, Example, JsonObject, Result, SourceFilter};
+use toolcrib_core::{CallContext, Example, JsonObject, Result};
 
 use super::input::Count;
 use super::{Failure, MetaTool};
@@ -168,7 +168,7 @@ impl MetaTool for ListToolExamples {
 }
 
 async fn find(gateway: &Gateway, id: &str, context: &CallContext) -> Result<Arc<Route>> {
-    let route = gateway.catalog.resolve(id, &SourceFilter::default(), context).await?.swap_remove(0);
+    let route = gateway.catalog.resolve(id, &|_| true, context).await?.swap_remove(0);
     route.source().backend.live_list().inspect(|list| list.revalidate());
     Ok(route)
 }

@@ -16,10 +16,8 @@ use crate::wire::{RpcError, encode, meta};
 
 /// How long `server/discover` may go unanswered, once it has been read, before `initialize` is tried beside it.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// How long a child may then ignore both before it is taken to have choked on the first.
-const CHOKED: Duration = Duration::from_secs(10);
 /// How long the later of the two is waited for once the earlier has succeeded.
-const SECOND_WAIT: Duration = Duration::from_secs(1);
+const SECOND_WAIT: Duration = Duration::from_secs(5);
 
 impl Connection {
     /// Settles the terms. With `probes` the newest revision is tried first, and otherwise `initialize`.
@@ -49,9 +47,10 @@ impl Connection {
         sleep(wait).await;
     }
 
+    /// Late, since a wrapper such as `docker run` reads at once, however long its server takes.
     async fn fail_if_choked(&self) -> Infallible {
-        self.after_reading(CHOKED.min(self.inbox.options.startup_timeout / 2).max(2 * PATIENCE)).await;
-        if !self.link.has_streams() && self.inbox.heard() == 0 {
+        self.after_reading((self.inbox.options.startup_timeout * 2 / 3).max(2 * PATIENCE)).await;
+        if !self.link.has_streams() && !self.inbox.has_answered() {
             tracing::warn!(
                 "{} answers nothing, and is started again with an older greeting; if that helps, set `protocol_version`",
                 self.inbox.options

@@ -125,6 +125,12 @@ impl Inbox {
         self.requests.lock().pending.iter().filter(|(_, pending)| pending.client.is_some()).map(|(&id, _)| id).collect()
     }
 
+    /// Whether any request has been answered or given up.
+    pub fn has_answered(&self) -> bool {
+        let requests = self.requests.lock();
+        (requests.pending.len() as u64) < requests.last_id
+    }
+
     /// How many messages the server has sent.
     pub fn heard(&self) -> usize {
         self.heard.load(Ordering::Relaxed)

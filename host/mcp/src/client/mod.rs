@@ -10,6 +10,7 @@ mod connection;
 mod decode;
 mod fault;
 mod handshake;
+mod hang;
 mod inbox;
 mod link;
 mod lists;

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tokio::sync::{OnceCell, broadcast};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::DropGuard;
-use toolcrib_core::{CancellationToken, JsonObject, Result, Subscription, ToolError, received};
+use toolcrib_core::json::text;
+use toolcrib_core::{CancellationToken, JsonObject, ListKind, Notice, Result, Subscription, ToolError, received};
 
 use super::connection::{Connection, Request};
 use super::fault::Fault;
@@ -42,7 +43,7 @@ impl Subscriptions {
         self.0.lock().values().any(|followed| followed.strong_count() > 0)
     }
 
-    pub fn updated(&self, uri: &str) {
+    fn updated(&self, uri: &str) {
         let is_within = |whole: &str| {
             uri.strip_prefix(whole)
                 .is_some_and(|rest| rest.is_empty() || whole.ends_with('/') || rest.starts_with(['/', '#', '?']))
@@ -78,6 +79,20 @@ impl Subscriptions {
 }
 
 impl Upstream {
+    /// A notification that belongs to no call.
+    pub fn hear(&self, method: &str, params: &JsonObject) {
+        match (method, LISTS.iter().find(|list| list.changed == method).map(|list| list.kind)) {
+            (_, Some(ListKind::Tools)) => self.lists.doubt_tools(),
+            (_, Some(kind)) => drop(self.notices.send(Notice::Changed(kind))),
+            ("notifications/resources/updated", _) => self.subscriptions.updated(text(params, "uri")),
+            ("notifications/message", _) => {
+                tracing::debug!("{} logs: {}", self.options, self.options.quote(&json!(params).to_string()));
+                let _ = self.notices.send(Notice::Log(params.clone()));
+            }
+            _ => {}
+        }
+    }
+
     /// Without a session, a server says that its lists have changed only if it is asked to.
     pub async fn follow_lists(self: &Arc<Self>, connection: &Arc<Connection>) {
         let announced = LISTS.iter().filter(|list| connection.offers(list.capability)["listChanged"] == true);

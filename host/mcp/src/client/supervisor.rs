@@ -4,26 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::sync::{Semaphore, broadcast, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use toolcrib_core::json::text;
-use toolcrib_core::{CancellationToken, ErrorCode, JsonObject, ListKind, Notice, Result, ToolError};
+use toolcrib_core::{CancellationToken, ErrorCode, Notice, Result, ToolError};
 
 use super::breaker::{Breaker, Verdict};
 use super::calls::Traces;
-use super::connection::{Connection, Request};
+use super::connection::Connection;
 use super::fault::Fault;
+use super::hang::until_hung;
 use super::link::Opener;
 use super::lists::Lists;
 use super::subscriptions::Subscriptions;
 use super::{ClientOptions, Endpoint, Event, State, Status};
-use crate::wire::LISTS;
 
 /// A connection that has lasted this long clears the count of failures.
 const PROVEN: Duration = Duration::from_secs(30);
-/// How long a server that may have hung has to show that it has not.
-const PING_LIMIT: Duration = Duration::from_secs(10);
 /// How many servers are started at once only to check their lists.
 const MAX_VISITS: usize = 4;
 /// How many events or notices may wait for a reader.
@@ -137,6 +133,9 @@ impl Upstream {
         };
         if let Some(attempt) = attempt {
             attempt.ended.cancelled().await;
+        }
+        if let Some(tokens) = &self.opener.tokens {
+            tokens.finish_renewals().await;
         }
         if !self.life.lock().attempt.as_ref().is_some_and(Attempt::is_viable) {
             self.enter(State::Disconnected);
@@ -305,20 +304,6 @@ impl Upstream {
         }
     }
 
-    /// A notification that belongs to no call.
-    fn hear(&self, method: &str, params: &JsonObject) {
-        match (method, LISTS.iter().find(|list| list.changed == method).map(|list| list.kind)) {
-            (_, Some(ListKind::Tools)) => self.lists.doubt_tools(),
-            (_, Some(kind)) => drop(self.notices.send(Notice::Changed(kind))),
-            ("notifications/resources/updated", _) => self.subscriptions.updated(text(params, "uri")),
-            ("notifications/message", _) => {
-                tracing::debug!("{} logs: {}", self.options, self.options.quote(&json!(params).to_string()));
-                let _ = self.notices.send(Notice::Log(params.clone()));
-            }
-            _ => {}
-        }
-    }
-
     async fn until_idle(&self, connection: &Connection) {
         let Some(limit) = self.options.idle_timeout else { return std::future::pending().await };
         let mut end = Instant::now() + limit;
@@ -328,27 +313,6 @@ impl Upstream {
             end = if is_busy { Instant::now() } else { self.life.lock().last_used } + limit;
             if end <= Instant::now() {
                 return tracing::info!("{} is stopped, after {limit:?} unused", self.options);
-            }
-        }
-    }
-}
-
-/// A server that is only busy may not answer a ping either, so the calls that it has get their full time.
-async fn until_hung(connection: &Connection) {
-    let (inbox, ping) = (
-        &connection.inbox,
-        Request::new(if connection.is_stateless() { "server/discover" } else { "ping" }, json!({})),
-    );
-    loop {
-        inbox.suspect.notified().await;
-        let heard = inbox.heard();
-        if timeout(PING_LIMIT, connection.request(&ping)).await.is_err() {
-            let calls = inbox.calls();
-            while inbox.heard() == heard && calls.iter().any(|&id| inbox.is_pending(id)) {
-                sleep(PING_LIMIT / 10).await;
-            }
-            if inbox.heard() == heard {
-                return;
             }
         }
     }

@@ -64,9 +64,12 @@ impl Link for LegacySse {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(JSON))]);
         match self.web.fetch(Method::POST, self.endpoint.clone(), headers, message.body.into()).await {
             Ok(response) => read_body(response.into_body()).await.map(drop),
-            Err(Fault::Status { status: StatusCode::NOT_FOUND, .. }) if message.revision.is_some() => {
+            // While its stream is open, that may as well be a tool's own status, so nothing is sent again.
+            Err(fault @ Fault::Status { status: StatusCode::NOT_FOUND, .. })
+                if message.revision.is_some() && message.id.is_some() =>
+            {
                 self.inbox.fail("has forgotten its session".into());
-                Err(Fault::Retired)
+                Err(fault)
             }
             Err(fault) => Err(fault),
         }

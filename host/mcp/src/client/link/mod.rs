@@ -71,7 +71,7 @@ pub(super) trait Link: Send + Sync {
 /// Opens connections to one server.
 pub(super) struct Opener {
     options: Arc<ClientOptions>,
-    tokens: Option<Arc<Tokens>>,
+    pub tokens: Option<Arc<Tokens>>,
     /// Older servers on stdio hang or exit when anything comes before `initialize`. One that has is spared from then on.
     is_spared_probing: AtomicBool,
     pub stderr: Tail,

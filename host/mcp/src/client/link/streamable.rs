@@ -70,7 +70,12 @@ impl Link for Streamable {
         let response = match self.0.web.fetch(Method::POST, self.0.web.url(), headers, body.into()).await {
             Err(fault) if has_session && id.is_some() && self.0.has_lost_session(&fault).await => {
                 self.0.inbox.retired.cancel();
-                return Err(Fault::Retired);
+                // After a 500 the tool may have run, so only the next request gets a new session.
+                return Err(if matches!(fault, Fault::Status { status: StatusCode::INTERNAL_SERVER_ERROR, .. }) {
+                    fault
+                } else {
+                    Fault::Retired
+                });
             }
             response => response?,
         };
@@ -116,15 +121,16 @@ impl Shared {
         headers
     }
 
-    /// The specification says that with 404. Servers also say it with 400 or 410, in any words, and pass
+    /// The specification says that with 404. Servers also say it with other statuses, in any words, and pass
     /// on the same statuses from tools that did run. So a request that is known to be harmless decides.
     async fn has_lost_session(&self, fault: &Fault) -> bool {
         let suspicious = |fault: &Fault| match fault {
             Fault::Status { status, error, .. }
                 if error.as_ref().is_none_or(|it| it.code != RpcError::NO_SUCH_METHOD) =>
             {
-                Some(*status).filter(|status| matches!(status.as_u16(), 400 | 404 | 409 | 410))
+                Some(*status).filter(|status| matches!(status.as_u16(), 400 | 404 | 409 | 410 | 500))
             }
+            Fault::SignIn { challenge: None, .. } => Some(StatusCode::UNAUTHORIZED),
             _ => None,
         };
         let Some(status) = suspicious(fault) else { return false };

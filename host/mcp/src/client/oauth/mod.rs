@@ -61,7 +61,9 @@ impl OAuthHttpClient for Courier {
                     None => {
                         return Ok(http::Response::from_parts(
                             head,
-                            read_body(body).await.map_err(|_| "the answer was cut off or too large")?,
+                            with_numeric_lifetime(
+                                read_body(body).await.map_err(|_| "the answer was cut off or too large")?,
+                            ),
                         ));
                     }
                 }
@@ -69,4 +71,13 @@ impl OAuthHttpClient for Courier {
         };
         Box::pin(async { tokio::time::timeout(REQUEST_LIMIT, exchange).await? })
     }
+}
+
+/// Some authorization servers write `expires_in` as a string.
+fn with_numeric_lifetime(body: Vec<u8>) -> Vec<u8> {
+    let mended = serde_json::from_slice(&body).ok().and_then(|mut answer: serde_json::Value| {
+        answer["expires_in"] = answer["expires_in"].as_str()?.parse::<u64>().ok()?.into();
+        Some(answer.to_string().into_bytes())
+    });
+    mended.unwrap_or(body)
 }

@@ -1,13 +1,16 @@
 //! The tokens for one server: where they are kept, and their renewal.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use http::header::AUTHORIZATION;
 use rmcp::transport::auth::{AuthError, CredentialStore, OAuthClientConfig, StoredCredentials, WWWAuthenticateParams};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+use tokio_util::task::TaskTracker;
 use toolcrib_core::{Egress, RecordKind, Records, Result, Secret, ToolError, redact};
 
 use super::discover;
@@ -18,6 +21,10 @@ use crate::client::{ClientOptions, Endpoint, Remote};
 const MARGIN: u64 = 30;
 /// How long another process may take over its renewal.
 const LOCK_LIMIT: Duration = Duration::from_secs(60);
+
+/// How long a renewal that has failed is not tried again, and how long one under way can hold up a disconnect.
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+const FINISH_WAIT: Duration = Duration::from_secs(5);
 
 /// A sign-in as it is stored, in format version 1.
 #[derive(Default, Serialize, Deserialize)]
@@ -42,12 +49,13 @@ impl SignIn {
         self.tokens["access_token"].as_str().map(Secret::new)
     }
 
-    fn is_due(&self) -> bool {
+    /// Whether it has expired or, with `margin`, soon will.
+    fn is_due(&self, margin: u64) -> bool {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let lifetime = self.tokens["expires_in"].as_u64().filter(|_| self.tokens["refresh_token"].is_string());
         lifetime
             .zip(self.received_at)
-            .is_some_and(|(lifetime, since)| now.saturating_sub(since) >= lifetime - MARGIN.min(lifetime / 2))
+            .is_some_and(|(lifetime, since)| now.saturating_sub(since) >= lifetime - margin.min(lifetime / 2))
     }
 
     pub fn with(
@@ -72,7 +80,9 @@ pub(in crate::client) struct Tokens {
     key: String,
     /// Set while there is known to be no sign-in, so that a server which needs none costs no reading.
     is_absent: AtomicBool,
-    renewing: tokio::sync::Mutex<()>,
+    /// Held during a renewal. It has the last one that failed, and when.
+    renewing: tokio::sync::Mutex<Option<(Instant, ToolError)>>,
+    renewals: TaskTracker,
 }
 
 impl Tokens {
@@ -87,6 +97,7 @@ impl Tokens {
             key: blake3::hash(json!([options.name, remote.url.as_str()]).to_string().as_bytes()).to_string(),
             is_absent: AtomicBool::new(false),
             renewing: tokio::sync::Mutex::default(),
+            renewals: TaskTracker::new(),
         })
     }
 
@@ -95,12 +106,15 @@ impl Tokens {
         // If the state cannot be read, a server that wants a token says so, and then so do we.
         let stored = if self.is_absent.load(Ordering::Relaxed) { None } else { self.load().await.unwrap_or_default() };
         self.is_absent.store(stored.is_none(), Ordering::Relaxed);
-        match stored {
-            Some(stored) if stored.is_due() => {
-                Ok(self.renew(stored.access_token(), None).await.unwrap_or_default().or(stored.access_token()))
-            }
-            stored => Ok(stored.and_then(|stored| stored.access_token())),
+        let Some(stored) = stored else { return Ok(None) };
+        if stored.is_due(0) {
+            return Ok(self.renew(stored.access_token(), None).await?.or(stored.access_token()));
         }
+        // It is still good, so nobody waits for its successor.
+        if stored.is_due(MARGIN) && self.renewals.is_empty() {
+            self.start_renewal(stored.access_token(), None);
+        }
+        Ok(stored.access_token())
     }
 
     /// A token other than `stale`, if one can be had without a person.
@@ -109,18 +123,39 @@ impl Tokens {
         stale: Option<Secret>,
         challenge: Option<String>,
     ) -> Result<Option<Secret>, Fault> {
-        // A task of its own: a refresh token may serve only once, so its successor must not be lost with a caller.
-        let tokens = self.clone();
-        let renewed = tokio::spawn(async move { tokens.renew_alone(stale, challenge).await }).await;
-        let renewed = renewed.map_err(ToolError::internal).flatten();
+        let renewed = self.start_renewal(stale, challenge).await.map_err(ToolError::internal).flatten();
         renewed.map_err(|cause| Fault::Unsent(format!("could not have its token renewed: {cause}")))
+    }
+
+    /// A task of its own: a refresh token may serve only once, so its successor must not be lost with a caller.
+    fn start_renewal(
+        self: &Arc<Self>,
+        stale: Option<Secret>,
+        challenge: Option<String>,
+    ) -> JoinHandle<Result<Option<Secret>>> {
+        let tokens = self.clone();
+        self.renewals.spawn(async move {
+            let mut last_failure = tokens.renewing.lock().await;
+            if let Some((_, error)) = last_failure.as_ref().filter(|(at, _)| at.elapsed() < RETRY_AFTER) {
+                return Err(error.clone());
+            }
+            let renewed = tokens.renew_alone(stale, challenge).await;
+            *last_failure = renewed.clone().err().map(|error| (Instant::now(), error));
+            renewed
+        })
+    }
+
+    /// Nor with the process.
+    pub async fn finish_renewals(&self) {
+        self.renewals.close();
+        let _ = tokio::time::timeout(FINISH_WAIT, self.renewals.wait()).await;
     }
 
     async fn renew_alone(&self, stale: Option<Secret>, challenge: Option<String>) -> Result<Option<Secret>> {
         if self.load().await?.is_none() {
             return Ok(None);
         }
-        let _alone = (self.renewing.lock().await, self.lock().await?);
+        let _alone = self.lock().await?;
         let Some(mut stored) = self.load().await? else { return Ok(None) };
         self.is_absent.store(false, Ordering::Relaxed);
         if stored.access_token() != stale || !stored.tokens["refresh_token"].is_string() {
@@ -168,7 +203,9 @@ impl Tokens {
             .filter(WWWAuthenticateParams::is_insufficient_scope)?;
         let (scopes, _alone) = (challenge.scope?, self.lock().await.ok()?);
         let mut stored = self.load().await.ok()?.unwrap_or_default();
-        stored.wanted_scopes = scopes.split_whitespace().take(64).map(String::from).collect();
+        let wanted =
+            BTreeSet::from_iter(stored.wanted_scopes.into_iter().chain(scopes.split_whitespace().map(String::from)));
+        stored.wanted_scopes = wanted.into_iter().take(64).collect();
         self.save(Some(stored)).await.ok().map(|()| scopes)
     }
 

@@ -59,6 +59,8 @@ pub(super) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, site:
     site.server.closing.cancel();
     connections.close();
     let _ = timeout(GRACE, connections.wait()).await;
+    site.server.closed.cancel();
+    connections.wait().await;
 }
 
 /// Connections may not use up the descriptors that plugins and upstreams need.
