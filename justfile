@@ -23,12 +23,12 @@ lint:
 fmt:
     tests/run setup
     cargo fmt --all
-    tests/clients/.venv/bin/ruff format --config tests/clients/ruff.toml tests/clients tests/servers
+    tests/clients/.venv/bin/ruff format
 
 # Print speed and memory as ratios from one run; name sections to run only those
 bench *sections:
     tests/run setup
-    cargo bench --bench ratios -- {{ sections }}
+    bash -c 'source tests/docker.sh && provide_docker && cargo bench --bench ratios -- {{ sections }}'
 
 # Open the API documentation
 doc:

@@ -42,6 +42,7 @@ fn each_heavy_dependency_has_one_owner() {
     let crates = dependencies();
     for (dependency, owner) in [
         ("wasmtime", "toolcrib-sandbox"),
+        ("bollard", "toolcrib-container"),
         ("tantivy", "toolcrib-index"),
         ("rmcp", "toolcrib-mcp"),
         ("rusqlite", "toolcrib-store"),

@@ -10,6 +10,7 @@ mod guests;
 mod http;
 mod measure;
 mod openapi;
+mod scripts;
 mod server;
 mod upstream;
 
@@ -26,6 +27,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("openapi", openapi::run),
     ("spinners", spinners),
     ("leak", leak),
+    ("scripts", scripts::run),
     ("upstream", upstream::run),
     ("http", http::run),
     ("sessions", http::sessions),

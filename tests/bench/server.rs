@@ -46,9 +46,9 @@ impl Server {
     }
 
     pub fn toolcrib(home: &TempDir) -> Self {
-        Self::start(
-            Command::new(env!("CARGO_BIN_EXE_toolcrib")).args(["serve", "-q"]).env("TOOLCRIB_HOME", home.path()),
-        )
+        let mut command = Command::new(env!("CARGO_BIN_EXE_toolcrib"));
+        command.envs(env::var_os("TOOLCRIB_TEST_DOCKER").map(|engine| ("DOCKER_HOST", engine)));
+        Self::start(command.args(["serve", "-q"]).env("TOOLCRIB_HOME", home.path()))
     }
 
     fn start(command: &mut Command) -> Self {

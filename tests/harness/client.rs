@@ -7,7 +7,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{PATIENCE, eventually, hello, ids, run_tool, with};
+use super::{Home, PATIENCE, eventually, hello, ids, run_tool, with};
 
 /// Speaks JSON-RPC to a server on stdio. Every test that uses it also checks that stdout holds
 /// nothing but protocol messages, and that each result fits its meta-tool's output schema.
@@ -21,6 +21,7 @@ pub struct Client {
     pub introduction: Value,
     output_schemas: HashMap<String, jsonschema::Validator>,
     last_id: u64,
+    home: Option<Home>,
 }
 
 impl Client {
@@ -33,7 +34,22 @@ impl Client {
         let (log, errors) = (stderr.clone(), BufReader::new(child.stderr.take().unwrap()));
         thread::spawn(move || errors.lines().for_each(|line| log.lock().unwrap().extend([&line.unwrap(), "\n"])));
         let (stdin, backlog, output_schemas) = (child.stdin.take(), Vec::new(), HashMap::new());
-        Self { child, stdin, stdout, stderr, backlog, introduction: Value::Null, output_schemas, last_id: 0 }
+        Self {
+            child,
+            stdin,
+            stdout,
+            stderr,
+            backlog,
+            introduction: Value::Null,
+            output_schemas,
+            last_id: 0,
+            home: None,
+        }
+    }
+
+    pub(super) fn keeping(mut self, home: Home) -> Self {
+        self.home = Some(home);
+        self
     }
 
     pub fn initialized(mut self) -> Self {
@@ -114,6 +130,21 @@ impl Client {
     pub fn run(&mut self, tool_id: &str, args: Value) -> Result<Value, Value> {
         let id = self.start(tool_id, args);
         self.outcome(id)
+    }
+
+    /// The whole result of `execute_code`.
+    #[track_caller]
+    pub fn exec(&mut self, language: &str, code: &str) -> Value {
+        self.meta("execute_code", json!({"language": language, "code": code}))
+    }
+
+    /// Checks the value of each script.
+    #[track_caller]
+    pub fn check_values(&mut self, language: &str, cases: &[(&str, Value)]) {
+        for (code, expected) in cases {
+            let result = self.exec(language, code);
+            assert_eq!(result.get("value"), Some(expected), "{code}\n{result}");
+        }
     }
 
     /// Sends a call, and does not wait.

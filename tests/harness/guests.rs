@@ -24,3 +24,9 @@ pub fn guest(name: &str) -> Vec<u8> {
     });
     fs::read(FOLDER.join(format!("{name}.wasm"))).unwrap()
 }
+
+/// One of the components that are embedded in the binary.
+#[allow(dead_code, reason = "the benchmarks share this file")]
+pub fn built_in(name: &str) -> Vec<u8> {
+    zstd::decode_all(fs::File::open(format!("{}/{name}.wasm.zst", env!("OUT_DIR"))).unwrap()).unwrap()
+}

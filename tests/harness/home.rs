@@ -47,6 +47,13 @@ impl Home {
         Self::sharing(&CACHE)
     }
 
+    /// The same, with the script engines compiled too.
+    pub fn with_engines() -> Self {
+        static COMPILED: LazyLock<Run> = LazyLock::new(|| Home::new().run(&["doctor"]));
+        assert_eq!(COMPILED.status, 0, "{:?}", *COMPILED);
+        Self::new()
+    }
+
     /// It has an empty cache, and no built-in plugins to fill it.
     pub fn cold() -> Self {
         Self::empty().config("plugins: {text: {disabled: true}, time: {disabled: true}}")
@@ -103,6 +110,8 @@ impl Home {
         let (own, node) = (Path::new(BINARY).parent().unwrap(), installed(".node/bin"));
         let path = format!("{}:{}:{}", own.display(), node.display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
+        // No test reaches an engine that it has not asked for.
+        command.env("DOCKER_HOST", format!("unix://{}", self.path("no-docker.sock").display()));
         command.env("TOOLCRIB_HOME", self.folder.path()).env("PATH", path).envs(self.environment.clone());
         command.current_dir(self.folder.path()).stdin(Stdio::null());
         command
@@ -126,6 +135,11 @@ impl Home {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Run { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// A server that has shaken hands, and that keeps this home for as long as it lives.
+    pub fn into_server(self) -> Client {
+        self.serve().keeping(self)
     }
 
     /// A server that has shaken hands.

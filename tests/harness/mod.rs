@@ -10,7 +10,7 @@ mod web;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
-pub use guests::{guest, repository};
+pub use guests::{built_in, guest, repository};
 pub use home::Home;
 use serde_json::{Value, json};
 pub use site::{Answer, Site, request};
@@ -71,7 +71,7 @@ pub fn have_recent_node() -> bool {
     )
 }
 
-fn can_run(has_it: bool, lack: &str) -> bool {
+pub fn can_run(has_it: bool, lack: &str) -> bool {
     assert!(has_it || std::env::var_os("CI").is_none(), "{lack}");
     if !has_it {
         // Written directly, since the test runner hides what a passing test prints.

@@ -2,13 +2,13 @@
 
 use std::future::pending;
 use std::iter;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::Stream;
 use tokio::sync::mpsc;
 
+use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
     CancellationToken, Deadline, Pause, Peer, Progress, Result, Scope, SourceId, Step, Tool, ToolError, ToolId, Toolbox,
@@ -40,6 +40,7 @@ pub struct CallContext {
     listener: Option<mpsc::Sender<Progress>>,
     streams: bool,
     frame: Option<Arc<Frame>>,
+    budget: Option<Arc<Budget>>,
     peer: Option<Arc<dyn Peer>>,
 }
 
@@ -51,23 +52,12 @@ struct Frame {
     parent: Option<Arc<Frame>>,
     /// Weak, since the toolbox owns the tools that are handed this.
     toolbox: Weak<dyn Toolbox>,
-    /// How many calls tools have made, in all, on behalf of the request.
-    nested_calls: Arc<AtomicUsize>,
 }
 
 impl CallContext {
     /// The context of a request from outside: the whole catalogue, and no deadline yet.
     pub fn new(caller: Caller, cancel: CancellationToken) -> Self {
-        Self {
-            caller,
-            scope: Scope::default(),
-            cancel,
-            deadline: None,
-            listener: None,
-            streams: false,
-            frame: None,
-            peer: None,
-        }
+        Self { caller, cancel, ..Self::default() }
     }
 
     /// Says which client made the request.
@@ -107,8 +97,7 @@ impl CallContext {
     #[must_use]
     pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
         let parent = self.frame.take();
-        let nested_calls = parent.as_ref().map_or_else(Arc::default, |parent| parent.nested_calls.clone());
-        Self { frame: Some(Arc::new(Frame { source, parent, toolbox, nested_calls })), ..self }
+        Self { frame: Some(Arc::new(Frame { source, parent, toolbox })), ..self }
     }
 
     /// The way to other tools, and the context to take there. Only a running tool has one.
@@ -128,10 +117,26 @@ impl CallContext {
         sources.next().is_some_and(|own| sources.any(|other| other == own))
     }
 
-    /// Counts one more call by a tool, and says how many the request has now seen. For a call from
-    /// outside, that is none.
-    pub fn count_nested_call(&self) -> usize {
-        self.frame.as_ref().map_or(0, |frame| frame.nested_calls.fetch_add(1, Ordering::Relaxed) + 1)
+    /// Allows at most `calls` more tool calls, at any depth.
+    #[must_use]
+    pub fn with_budget(mut self, calls: usize) -> Self {
+        self.budget = Some(Arc::new(Budget::new(calls, self.budget.take())));
+        self
+    }
+
+    /// Whether anything limits its tool calls yet.
+    pub fn has_budget(&self) -> bool {
+        self.budget.is_some()
+    }
+
+    /// Counts one tool call, and fails if that is one too many.
+    pub fn spend_call(&self) -> Result<()> {
+        self.budget.as_ref().map_or(Ok(()), |budget| budget.spend())
+    }
+
+    /// The error of a call that was one too many, if there has been one.
+    pub fn overdraft(&self) -> Option<ToolError> {
+        self.budget.as_ref()?.overdraft()
     }
 
     fn frames(&self) -> impl Iterator<Item = &Frame> {

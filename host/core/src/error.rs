@@ -31,6 +31,8 @@ pub enum ErrorCode {
     BackendOverrideInvalid,
     /// None of the tool's backends fits `backend_override`.
     BackendOverrideNoMatch,
+    /// A step of a chain or skill failed. Its own error is among the results.
+    ChainStepFailed,
     /// The caller gave up.
     Cancelled,
     /// The call ran out of time.
@@ -68,6 +70,9 @@ pub struct ToolError {
     /// The kind of source that the call went to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend_kind: Option<BackendKind>,
+    /// The step of a chain or skill that it is about, counted from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step_index: Option<usize>,
     /// Whether trying again is safe and could help.
     pub retryable: bool,
     /// Facts that a program can act on.
@@ -102,6 +107,7 @@ impl ToolError {
             tool_id: None,
             op: None,
             backend_kind: None,
+            step_index: None,
             retryable: false,
             details: None,
             unstarted: false,

@@ -7,6 +7,7 @@
 //! dropping its future stops it too. Closing twice is harmless.
 
 mod backend;
+mod budget;
 mod context;
 mod deadline;
 mod egress;
@@ -37,7 +38,7 @@ pub use context::{CallContext, Caller};
 pub use deadline::{Deadline, Pause};
 pub use egress::{Body, Egress, EgressError};
 pub use error::{ErrorCode, Original, ToolError};
-pub use executor::{Execution, Executor, Script};
+pub use executor::{Channel, Executor, Language, Script, Transcript};
 pub use id::{InvalidName, Namespace, Pattern, ToolId};
 pub use key_value::{KeyValue, Write, Written};
 pub use library::{Inquiry, Library, ListKind, Notice, Subject, Subscription};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use serde_json::Value;
 
 use crate::{
     BackendKind, CallContext, JsonObject, Output, Result, SourceId, Step, Summary, Tool, ToolError, ToolId, async_trait,
@@ -85,6 +86,9 @@ pub trait Runner: Send + Sync + 'static {
 pub trait Toolbox: Send + Sync {
     /// As [`Runner::run`].
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome>;
+
+    /// Runs `steps` as `run_chain` does. If one fails, the results so far are in the error's `details.results`.
+    async fn chain(&self, steps: Value, context: &CallContext) -> Result<JsonObject>;
 
     /// The best matches for `query`.
     async fn search(&self, query: &str, limit: usize, context: &CallContext) -> Result<Vec<Summary>>;

@@ -9,11 +9,12 @@ use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 use toolcrib_core::{
     CallContext, CancellationToken, Docs, Index, JsonObject, Middleware, Pattern, Refusal, Reply, Result, Runner, Tool,
-    ToolDocs, ToolError, ToolId, async_trait,
+    ToolDocs, ToolError, ToolId, Toolbox, async_trait,
 };
 
 use crate::catalog::{Catalog, Searcher, Snapshot, SourceStatus};
 use crate::direct::Direct;
+use crate::executors::Executors;
 use crate::local;
 use crate::meta::{self, AnyMetaTool};
 use crate::pipeline::Pipeline;
@@ -30,10 +31,8 @@ pub struct GatewayOptions {
     pub name: String,
     /// The version that clients see.
     pub version: String,
-    /// The time limit of a call whose source sets none.
-    pub timeout: Duration,
-    /// How many calls tools may make on behalf of one request.
-    pub max_tool_calls: usize,
+    /// What one request may use.
+    pub limits: RequestLimits,
     /// The [meta-tools](crate::META_TOOLS) that are switched off.
     pub disabled: BTreeSet<String>,
     /// The tools that are shown to clients as tools of their own.
@@ -53,8 +52,7 @@ impl Default for GatewayOptions {
         Self {
             name: "toolcrib".into(),
             version: env!("CARGO_PKG_VERSION").into(),
-            timeout: Duration::from_secs(30),
-            max_tool_calls: 64,
+            limits: RequestLimits::default(),
             disabled: BTreeSet::new(),
             direct: Vec::new(),
             announces_tools: true,
@@ -62,6 +60,26 @@ impl Default for GatewayOptions {
             middleware: Vec::new(),
             docs: Arc::new(SourceDocs),
         }
+    }
+}
+
+/// What one request may use. It can ask for less.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RequestLimits {
+    /// The time of a script, and of a call whose source sets no limit.
+    pub timeout: Duration,
+    /// The calls that scripts and tools make on its behalf.
+    pub max_tool_calls: usize,
+    /// The steps of a chain.
+    pub max_chain_steps: usize,
+    /// The bytes that a script prints.
+    pub max_output: usize,
+}
+
+impl Default for RequestLimits {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(30), max_tool_calls: 64, max_chain_steps: 8, max_output: 1 << 20 }
     }
 }
 
@@ -75,7 +93,10 @@ pub struct Gateway {
     pub(crate) direct: Direct,
     pub(crate) name: String,
     pub(crate) version: String,
-    pub(crate) timeout: Duration,
+    pub(crate) limits: RequestLimits,
+    pub(crate) executors: Executors,
+    /// Itself, for the scripts that it runs.
+    pub(crate) toolbox: Weak<dyn Toolbox>,
     pub(crate) announces_tools: bool,
     pub(crate) debounce: Duration,
     first_listing: OnceCell<()>,
@@ -85,28 +106,12 @@ pub struct Gateway {
 impl Gateway {
     /// A gateway whose catalogue holds only `local:ping`.
     pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Arc<Self> {
-        let GatewayOptions {
-            name,
-            version,
-            timeout,
-            max_tool_calls,
-            disabled,
-            direct,
-            announces_tools,
-            debounce,
-            middleware,
-            docs,
-        } = options;
+        let GatewayOptions { name, version, limits, disabled, direct, announces_tools, debounce, middleware, docs } =
+            options;
         let catalog = Catalog::default();
         catalog.insert([local::source()]);
         Arc::new_cyclic(|gateway: &Weak<Self>| Self {
-            runner: Arc::new(Pipeline {
-                catalog: catalog.clone(),
-                middleware,
-                timeout,
-                max_tool_calls,
-                toolbox: gateway.clone(),
-            }),
+            runner: Arc::new(Pipeline { catalog: catalog.clone(), middleware, limits, toolbox: gateway.clone() }),
             catalog,
             searcher: Searcher::new(index),
             docs,
@@ -114,7 +119,9 @@ impl Gateway {
             name,
             version,
             direct: Direct::new(direct),
-            timeout,
+            limits,
+            executors: Executors::default(),
+            toolbox: gateway.clone(),
             announces_tools,
             debounce,
             first_listing: OnceCell::new(),
@@ -125,6 +132,11 @@ impl Gateway {
     /// Where sources are added and removed.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    /// Where the executors of `execute_code` are set. At first there are none.
+    pub fn executors(&self) -> &Executors {
+        &self.executors
     }
 
     /// The call pipeline.

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod direct;
+mod executors;
 mod expression;
 mod gateway;
 mod library;
@@ -15,7 +16,10 @@ mod page;
 mod pipeline;
 mod schema;
 mod service;
+mod signature;
+mod step;
 
 pub use catalog::{Catalog, Override, Source, SourceOptions, SourceState, SourceStatus};
-pub use gateway::{Gateway, GatewayOptions};
+pub use executors::Executors;
+pub use gateway::{Gateway, GatewayOptions, RequestLimits};
 pub use meta::META_TOOLS;

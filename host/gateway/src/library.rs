@@ -141,7 +141,7 @@ impl Gateway {
             }
         };
         context.bound(owner.0.backend.prepare(context.cancellation())).await?;
-        let context = context.clone().with_timeout(owner.0.options.timeout.unwrap_or(self.timeout));
+        let context = context.clone().with_timeout(owner.0.options.timeout.unwrap_or(self.limits.timeout));
         let mut result = owner.library().inquire(inquiry, &context).await?;
         for content in result.get_mut("contents").and_then(Value::as_array_mut).into_iter().flatten() {
             if let Some(Value::String(uri)) = content.get_mut("uri") {

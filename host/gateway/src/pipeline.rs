@@ -16,6 +16,7 @@ use toolcrib_core::{
     Runner, SourceId, ToolError, Toolbox, async_trait,
 };
 
+use crate::RequestLimits;
 use crate::catalog::{Catalog, PREFERRED_WAIT, Route};
 
 /// How many tools may be running, each called by the one before.
@@ -25,10 +26,7 @@ pub(crate) struct Pipeline {
     pub catalog: Catalog,
     /// Outermost first.
     pub middleware: Vec<Arc<dyn Middleware>>,
-    /// For a call whose source sets no limit.
-    pub timeout: Duration,
-    /// How many calls tools may make on behalf of one request.
-    pub max_tool_calls: usize,
+    pub limits: RequestLimits,
     /// What a running tool is given to call others through.
     pub toolbox: Weak<dyn Toolbox>,
 }
@@ -66,11 +64,7 @@ impl Pipeline {
         if context.depth() >= MAX_DEPTH {
             return Err(ToolError::limit("depth", format!("tools may call each other only {MAX_DEPTH} deep")));
         }
-        if context.count_nested_call() > self.max_tool_calls {
-            let message = format!("tools may make only {} calls for one request; do less in one", self.max_tool_calls);
-            return Err(ToolError::limit("tool_calls", message));
-        }
-        Ok(())
+        context.spend_call()
     }
 
     async fn attempt(
@@ -105,7 +99,8 @@ impl Pipeline {
     async fn execute(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Result<Output> {
         let source = route.source();
         let context = context.clone().entering(source.id.clone(), self.toolbox.clone());
-        let context = context.with_timeout(source.options.timeout.unwrap_or(self.timeout));
+        let context = if context.has_budget() { context } else { context.with_budget(self.limits.max_tool_calls) };
+        let context = context.with_timeout(source.options.timeout.unwrap_or(self.limits.timeout));
         let output = context.bound(source.backend.call(route.tool.name(), args, &context)).await?;
         route.schemas().check_output(&output.structured).map_err(|error| error.during("validate_output"))?;
         Ok(output)

@@ -55,8 +55,12 @@ impl Component {
         Ok(Self { outline: outline?, binary: binary.clone(), build })
     }
 
+    pub fn ready_code(&self) -> Option<&Arc<Linked>> {
+        self.build.code.get()
+    }
+
     pub async fn code(&self, sandbox: &Sandbox) -> Result<&Arc<Linked>> {
-        if let Some(code) = self.build.code.get() {
+        if let Some(code) = self.ready_code() {
             return Ok(code);
         }
         let (digest, shared) = (self.build.digest, sandbox.clone());

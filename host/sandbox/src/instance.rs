@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
-use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError};
+use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError, Transcript};
 use wasmtime::Store;
 use wasmtime::component::Val;
 
@@ -117,6 +117,22 @@ impl Instance {
         let health = self.backend()?.call_health(&mut self.store).await;
         let health = self.survived(health).and_then(|health| Ok(health?));
         self.store.data().incidents.judge(health)
+    }
+
+    /// Runs a script, and gives its value.
+    pub async fn execute(mut self, request: String, transcript: Transcript) -> Result<Value> {
+        self.store.data_mut().begin_script(transcript);
+        let executor = self.code.roles.executor.as_ref().ok_or_else(wrong_role)?.load(&mut self.store, &self.instance);
+        let ending = self.survived(executor)?.call_execute(&mut self.store, &request).await;
+        let ending = self.survived(ending).and_then(|ending| self.read_field(&ending?, "value"));
+        self.store.data().incidents.judge(ending)
+    }
+
+    /// One field of the object that a role gave.
+    fn read_field(&self, text: &str, key: &str) -> Result<Value> {
+        self.store.data().profile.settings.limits.check_output(text.len())?;
+        let unreadable = |why| ToolError::failed(format!("the result cannot be read as a JSON object: {why}"));
+        Ok(parse_json::<JsonObject>(text)?.map_err(unreadable)?.swap_remove(key).unwrap_or_default())
     }
 
     pub async fn call(&mut self, request: Request) -> Result<Output> {

@@ -13,6 +13,7 @@ mod capability;
 mod compiler;
 mod component;
 mod engine;
+mod executor;
 mod fault;
 mod instance;
 mod kept;
@@ -28,6 +29,7 @@ mod system;
 
 pub use binary::Binary;
 pub use compiler::{Helper, serve_compilation};
+pub use executor::PluginExecutor;
 pub use limits::Limits;
 pub use outline::{Manifest, Outline, Role};
 pub use plugin::Plugin;

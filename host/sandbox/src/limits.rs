@@ -8,8 +8,8 @@ use toolcrib_core::ToolError;
 use toolcrib_core::json::{MAX_VALUES, has_too_many_values};
 use wasmtime::ResourceLimiter;
 
-/// The native stack of a guest.
-pub(crate) const MAX_STACK: usize = 2 << 20;
+/// The native stack of a guest. QuickJS needs this much to reach its own limit, and report it, first.
+pub(crate) const MAX_STACK: usize = 7 << 20;
 /// The core instances in one component. A Python plugin has about thirty.
 pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
 /// The linear memories in one component. Each component composed into it brings one.

@@ -23,6 +23,7 @@ use crate::component::Component;
 use crate::instance::{Instance, Recipe, Request};
 use crate::kept::Kept;
 use crate::limits::exceeded;
+use crate::link::Linked;
 use crate::outline::{Outline, Role, read_definition};
 use crate::sandbox::{Sandbox, unblock};
 use crate::settings::Settings;
@@ -108,9 +109,6 @@ impl Plugin {
         let (outline, name) = (&component.outline, &self.profile.name);
         self.check_config(outline)?;
         outline.warnings.iter().for_each(|warning| tracing::warn!("plugin `{name}`: {warning}"));
-        for role in outline.roles.iter().filter(|role| matches!(role, Role::Executor | Role::Skill)) {
-            tracing::warn!("plugin `{name}` has the {role} role, which this version of toolcrib does not use");
-        }
 
         let mut tools: Vec<_> = outline.fixed_tools().collect();
         let mut backend_data = HashMap::new();
@@ -149,6 +147,39 @@ impl Plugin {
         })
     }
 
+    /// Its code, if that needs no more loading.
+    pub(crate) fn ready_code(&self) -> Option<Arc<Linked>> {
+        self.loaded.read().as_ref()?.component.ready_code().cloned()
+    }
+
+    /// Its code, whether or not its tools have ever been listed.
+    pub(crate) async fn load_code(&self) -> Result<Arc<Linked>> {
+        if self.loaded().is_err() {
+            self.load(&CancellationToken::new()).await?;
+        }
+        self.loaded()?.component.code(&self.sandbox).await.cloned()
+    }
+
+    /// Has `work` done by a fresh instance, once it is its turn among the plugin's calls.
+    pub(crate) async fn run_fresh<T, F>(
+        &self,
+        code: &Arc<Linked>,
+        context: &CallContext,
+        work: impl FnOnce(Instance) -> F + Send + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let _present = self.queue.join(context)?;
+        let _turn = context.bound(self.wait_for(self.queue.turn(context))).await?;
+        Recipe::new(code, &self.profile, context).run_once(&self.sandbox, work).await
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.profile.name
+    }
+
     /// Waits for `turn`, and fails if waiting calls were dismissed meanwhile.
     async fn wait_for<T>(&self, turn: impl Future<Output = Result<T>>) -> Result<T> {
         let before = self.dismissals.load(Ordering::Relaxed);
@@ -159,6 +190,7 @@ impl Plugin {
     }
 
     async fn call_kept(&self, recipe: Recipe, request: Request) -> Result<Output> {
+        let _present = self.queue.join(&recipe.context)?;
         let mut lease = self.wait_for(self.kept.lease(&recipe.context)).await?;
         let _turn = self.wait_for(self.queue.turn(&recipe.context)).await?;
         let (old, sandbox) = (lease.take(), self.sandbox.clone());
@@ -227,14 +259,11 @@ impl Backend for Plugin {
             (None, Some(data)) => Request::Backend { name: name.into(), data: data.clone(), args: text()? },
             (None, None) => Request::Provider { name: name.into(), args: text()? },
         };
-        let recipe = Recipe::new(code, &self.profile, context);
-        let _present = self.queue.join(context)?;
         if self.profile.settings.is_kept {
             // Boxed, since this is the rarer way and has the larger future.
-            return context.bound(Box::pin(self.call_kept(recipe, request))).await;
+            return context.bound(Box::pin(self.call_kept(Recipe::new(code, &self.profile, context), request))).await;
         }
-        let _turn = context.bound(self.wait_for(self.queue.turn(context))).await?;
-        recipe.run_once(&self.sandbox, async |mut instance| instance.call(request).await).await
+        self.run_fresh(code, context, async |mut instance| instance.call(request).await).await
     }
 
     async fn health(&self, cancel: &CancellationToken) -> Result<()> {

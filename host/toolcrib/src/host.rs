@@ -13,6 +13,7 @@ use crate::config::{ClientFile, Config, ConfigError, ConfigPath};
 use crate::facilities::Facilities;
 use crate::home::Home;
 use crate::plugins::{Guard, Plan, Plugins, Rule};
+use crate::scripts::Scripts;
 use crate::sources::Warnings;
 use crate::subprocess;
 use crate::upstreams::{Roster, Upstreams};
@@ -85,8 +86,9 @@ pub struct Host {
     pub gateway: Arc<Gateway>,
     pub plugins: Plugins,
     pub upstreams: Upstreams,
-    setup: Setup,
-    config: Config,
+    pub scripts: Scripts,
+    pub setup: Setup,
+    pub config: Config,
     /// Why files were last refused.
     refusals: Warnings,
 }
@@ -101,7 +103,9 @@ impl Host {
         let (plan, roster) = setup.plan(&config);
         plugins.apply(plan);
         upstreams.apply(roster);
-        Ok(Self { gateway, plugins, upstreams, setup, config, refusals: Warnings::default() })
+        let scripts = Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone());
+        scripts.apply(plugins.executors());
+        Ok(Self { gateway, plugins, upstreams, scripts, setup, config, refusals: Warnings::default() })
     }
 
     /// Starts loading the plugins. An upstream waits until something needs it.
@@ -115,6 +119,7 @@ impl Host {
         let (mut plan, roster) = self.setup.plan(&self.config);
         let inputs = std::mem::take(&mut plan.inputs);
         self.plugins.apply(plan);
+        self.scripts.apply(self.plugins.executors());
         let edited = self.upstreams.apply(roster);
         // Whoever has just edited an entry wants to know whether it works.
         self.gateway.catalog().start(|source| source.id.kind != BackendKind::Mcp || edited.contains(&source.id));

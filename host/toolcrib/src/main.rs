@@ -8,6 +8,7 @@ mod facilities;
 mod home;
 mod host;
 mod plugins;
+mod scripts;
 mod sources;
 mod subprocess;
 mod upstreams;

@@ -52,6 +52,11 @@ impl Error {
         &self.message
     }
 
+    /// All the facts that came with it.
+    pub fn details(&self) -> Option<&Map<String, Value>> {
+        self.details.as_deref()
+    }
+
     /// One of the facts that came with it.
     pub fn detail(&self, key: &str) -> Option<&Value> {
         self.details.as_ref()?.get(key)

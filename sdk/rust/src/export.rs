@@ -18,6 +18,7 @@ use crate::{Error, Result};
 ///     name: "weather",       // by default the crate's, like the version and the description
 ///     tools: [forecast],     // functions with #[tool]
 ///     // backend: Stations,  // a type that implements Backend
+///     // executor: Forth,    // a type that implements Executor
 ///     config: Settings,      // the operator's `config` must fit this type
 ///     requests: {"http": ["https://api.example.com"]},   // shown to the operator; it grants nothing
 /// }
@@ -28,6 +29,7 @@ macro_rules! plugin {
         $(name: $name:literal $(,)?)?
         $(tools: [$($tool:path),* $(,)?] $(,)?)?
         $(backend: $($backend:ident)::+ $(,)?)?
+        $(executor: $($executor:ident)::+ $(,)?)?
         $(config: $($config:ident)::+ $(,)?)?
         $(requests: $requests:tt $(,)?)?
     ) => {
@@ -47,6 +49,7 @@ macro_rules! plugin {
                 $crate::__export!(tools: __TOOLS);
             )?
             $($crate::__export!(backend: $($backend)::+);)?
+            $($crate::__export!(executor: $($executor)::+);)?
         };
     };
 }

@@ -31,6 +31,7 @@
 mod backend;
 mod definition;
 mod error;
+mod executor;
 mod export;
 pub mod files;
 #[cfg_attr(target_family = "wasm", path = "host/wasm.rs")]
@@ -48,6 +49,7 @@ pub mod tools;
 
 pub use backend::{Backend, Listed};
 pub use error::{Error, Result};
+pub use executor::Executor;
 pub use result::{Content, attach};
 pub use serde_json::{Value, json};
 /// Lets a struct or enum be an argument, a result or a config, by deriving serde's and schemars'
@@ -78,6 +80,7 @@ pub mod __private {
 
     pub use crate::backend::{call_backend_tool, list_backend_tools};
     pub use crate::definition::{Example, Fallible, Spec, Tool, input_schema, output_schema, read_args};
+    pub use crate::executor::{execute, languages};
     pub use crate::export::{Entry, call_tool, list_tools, manifest};
     #[cfg(target_family = "wasm")]
     pub use crate::host::bindings;

@@ -1,7 +1,12 @@
 //! The other tools in the catalogue: those that `allow.tools` names and that the plugin's own
 //! caller may use.
 
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{Result, host};
@@ -13,8 +18,45 @@ pub fn call(tool_id: &str, args: impl Serialize) -> Result<Value> {
 
 /// Makes all the calls at the same time, and gives their outcomes in the order of the calls.
 pub fn call_all<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Vec<Result<Value>> {
-    let calls = calls.into_iter().map(|(tool_id, args)| (tool_id, args.to_string()));
-    host::call_tools(calls).into_iter().map(parse).collect()
+    let tickets: Vec<_> = calls.into_iter().map(|(tool_id, args)| host::start(tool_id, &args.to_string())).collect();
+    let mut outcomes = HashMap::new();
+    while outcomes.len() < tickets.len()
+        && let Some((ticket, outcome)) = host::wait(None)
+    {
+        if tickets.contains(&ticket) {
+            outcomes.insert(ticket, outcome);
+        } else {
+            SET_ASIDE.with_borrow_mut(|others| others.push_back((ticket, outcome)));
+        }
+    }
+    tickets.iter().filter_map(|ticket| outcomes.remove(ticket)).map(parse).collect()
+}
+
+thread_local! {
+    /// Started calls that ended while [`call_all`] was waiting for its own.
+    static SET_ASIDE: RefCell<VecDeque<(u32, Result<String>)>> = RefCell::default();
+}
+
+/// Names a call that has been started, until [`wait`] gives its outcome.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket(u32);
+
+/// Begins a call without waiting for it. One that is still running when the plugin returns is cancelled.
+pub fn start(tool_id: &str, args: impl Serialize) -> Result<Ticket> {
+    Ok(Ticket(host::start(tool_id, &serde_json::to_string(&args)?)))
+}
+
+/// Begins a chain of calls. `steps` and the outcome are those of the meta-tool `run_chain`.
+pub fn start_chain(steps: impl Serialize) -> Result<Ticket> {
+    Ok(Ticket(host::start_chain(&serde_json::to_string(&steps)?)))
+}
+
+/// Waits for any started call to end. Gives `None` after `timeout`, or at once if there is neither
+/// a started call nor a timeout.
+pub fn wait<T: DeserializeOwned>(timeout: Option<Duration>) -> Option<(Ticket, Result<T>)> {
+    let timeout_ms = timeout.map(|it| it.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX));
+    let (ticket, outcome) = SET_ASIDE.with_borrow_mut(VecDeque::pop_front).or_else(|| host::wait(timeout_ms))?;
+    Some((Ticket(ticket), parse(outcome)))
 }
 
 /// The best matches for `query`, each `{id, name, namespace, shortDescription, tags}`.
@@ -32,6 +74,6 @@ pub fn namespaces() -> Result<Vec<String>> {
     host::namespaces()
 }
 
-fn parse(json: Result<String>) -> Result<Value> {
+fn parse<T: DeserializeOwned>(json: Result<String>) -> Result<T> {
     Ok(serde_json::from_str(&json?)?)
 }

@@ -20,10 +20,12 @@ static ENV: LazyLock<Arc<Env>> =
     LazyLock::new(|| Arc::new(functions::environment().and_then(cost::metered).expect("no name is declared twice")));
 
 /// An expression that has parsed.
+#[derive(Clone)]
 pub(crate) struct Expression {
     tree: IdedExpr,
     /// Decides the order of keys in the maps that the expression builds.
     source: String,
+    may_be_slow: bool,
 }
 
 impl Expression {
@@ -38,13 +40,25 @@ impl Expression {
                 None => "it does not parse".into(),
             })?;
         cost::instrument(&mut tree, MAX_DEPTH)?;
-        Ok(Self { tree, source: source.into() })
+        // Whatever can take long, a loop or a regular expression, is written as a call.
+        Ok(Self { tree, source: source.into(), may_be_slow: source.contains('(') })
+    }
+
+    /// Evaluates it on another thread if it may take longer than other clients should wait.
+    pub async fn evaluate_aside(&self, variables: &[(&'static str, &Value)]) -> Result<Value, String> {
+        if !self.may_be_slow {
+            return self.evaluate(variables);
+        }
+        let owned: Vec<_> = variables.iter().map(|&(name, value)| (name, value.clone())).collect();
+        let own = self.clone();
+        let evaluate = move || own.evaluate(&owned.iter().map(|(name, value)| (*name, value)).collect::<Vec<_>>());
+        tokio::task::spawn_blocking(evaluate).await.map_err(|fault| fault.to_string())?
     }
 
     pub fn evaluate(&self, variables: &[(&str, &Value)]) -> Result<Value, String> {
         let mut context = Context::with_env(ENV.clone());
         let mut input_weight = 0;
-        for (name, value) in variables {
+        for (name, value) in variables.iter().filter(|(name, _)| self.source.contains(name)) {
             let value = json::to_cel(value);
             input_weight += cost::weight(&*value);
             context.add_variable_as_val(*name, value);

@@ -9,8 +9,9 @@ use toolcrib_core::{CallContext, Example, JsonObject, Result};
 
 use super::input::Count;
 use super::{Failure, MetaTool};
-use crate::Gateway;
 use crate::catalog::Route;
+use crate::schema::referent;
+use crate::{Gateway, signature};
 
 const DEFAULT_EXAMPLES: usize = 5;
 const MAX_EXAMPLES: usize = 100;
@@ -48,6 +49,9 @@ pub(super) struct Description {
     tool: Option<JsonObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
     schema_info: Option<SchemaInfo>,
+    /// How execute_code calls it, in TypeScript.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     notes: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +90,7 @@ impl MetaTool for DescribeTool {
         if detail >= Detail::Schema {
             let definition = route.tool.definition();
             description.schema_info = Some(definition.get("inputSchema").map(SchemaInfo::of).unwrap_or_default());
+            description.signature = Some(signature::of(&route.id, &definition));
             description.tool = Some(definition);
         }
         if detail >= Detail::Full {
@@ -127,10 +132,6 @@ fn types<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a str> {
         waiting.extend(["anyOf", "oneOf", "allOf"].iter().filter_map(|&key| schema[key].as_array()).flatten());
     }
     found
-}
-
-fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
 }
 
 pub(super) struct ListToolExamples;

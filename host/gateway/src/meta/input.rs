@@ -1,6 +1,7 @@
 //! Reading a meta-tool's input, with patience for the slips that models make.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{DeserializeOwned, Error as _};
@@ -15,6 +16,16 @@ pub(super) const MAX_LIMIT: usize = 100;
 /// How many items go on a page.
 pub(super) fn page_size(limit: Option<Count>) -> usize {
     limit.map_or(DEFAULT_LIMIT, |Count(limit)| limit.clamp(1, MAX_LIMIT))
+}
+
+/// A request can lower a limit, and never raise it.
+pub(super) fn at_most(asked: Option<Count>, limit: usize) -> usize {
+    asked.map_or(limit, |Count(asked)| asked.min(limit))
+}
+
+/// The same for a time in milliseconds. Nothing can be done in none, so that asks for nothing.
+pub(super) fn time_limit(asked: Option<Count>, limit: Duration) -> Duration {
+    asked.filter(|it| it.0 > 0).map_or(limit, |Count(asked)| Duration::from_millis(asked as u64).min(limit))
 }
 
 /// A field that is `null` counts as absent.
@@ -38,6 +49,16 @@ pub(super) fn tool_args(args: Option<Value>) -> Result<JsonObject> {
         Some(Value::String(text)) => serde_json::from_str(&text)
             .map_err(|error| invalid(format!("`args` must be an object, and this string does not hold one: {error}"))),
         Some(_) => Err(invalid("`args` must be an object that maps each argument's name to its value")),
+    }
+}
+
+// `tool_args` as a field. A doc comment would become part of the schema.
+#[derive(Default, JsonSchema)]
+pub(super) struct Arguments(pub JsonObject);
+
+impl<'de> Deserialize<'de> for Arguments {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        tool_args(Some(Value::deserialize(deserializer)?)).map(Self).map_err(D::Error::custom)
     }
 }
 

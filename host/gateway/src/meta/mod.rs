@@ -1,11 +1,15 @@
 //! The meta-tools: the few tools through which a model reaches all the others.
 
+mod chain;
 mod definition;
 mod describe;
+mod execute;
 mod find;
 mod input;
 mod run;
 mod toolbox;
+
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -18,13 +22,15 @@ use toolcrib_core::{CallContext, JsonObject, Refusal, Reply, ToolError};
 use crate::Gateway;
 
 /// The names of the meta-tools, in the order in which clients see them.
-pub const META_TOOLS: [&str; 6] = [
+pub const META_TOOLS: [&str; 8] = [
     find::SearchTools::NAME,
     find::ListTools::NAME,
     find::ListNamespaces::NAME,
     describe::DescribeTool::NAME,
     describe::ListToolExamples::NAME,
     run::RunTool::NAME,
+    chain::RunChain::NAME,
+    execute::ExecuteCode::NAME,
 ];
 
 pub(crate) const ALL: [&dyn AnyMetaTool; META_TOOLS.len()] = [
@@ -34,6 +40,8 @@ pub(crate) const ALL: [&dyn AnyMetaTool; META_TOOLS.len()] = [
     &describe::DescribeTool,
     &describe::ListToolExamples,
     &run::RunTool,
+    &chain::RunChain,
+    &execute::ExecuteCode,
 ];
 
 /// Why a meta-tool has no output.
@@ -44,6 +52,14 @@ enum Failure {
     Partial(Box<Reply>),
     /// The request is refused at the protocol level.
     Request(Refusal),
+}
+
+impl Failure {
+    fn partial<T: MetaTool>(output: T::Output, error: ToolError) -> Self {
+        let mut reply = T::reply(output);
+        reply.error = Some(error.during(T::NAME));
+        Self::Partial(reply.into())
+    }
 }
 
 impl From<ToolError> for Failure {
@@ -147,4 +163,8 @@ impl<T: MetaTool + 'static> AnyMetaTool for T {
 
 fn to_object(output: &impl Serialize) -> JsonObject {
     toolcrib_core::json::fields(json!(output))
+}
+
+fn millis_since(start: Instant) -> u64 {
+    start.elapsed().as_millis().try_into().unwrap_or(u64::MAX)
 }

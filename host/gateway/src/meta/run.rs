@@ -11,7 +11,7 @@ use toolcrib_core::{
 };
 
 use super::input::{self, given};
-use super::{Failure, MetaTool, to_object};
+use super::{Failure, MetaTool, millis_since, to_object};
 use crate::Gateway;
 use crate::expression::Expression;
 
@@ -44,7 +44,7 @@ pub(super) struct RunInput {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct BackendRef {
+pub(super) struct BackendRef {
     kind: BackendKind,
     /// With kind mcp.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,7 +125,10 @@ impl MetaTool for RunTool {
         let mcp_result = wants_raw.then(|| output.clone().into_mcp());
         let attachments = output.attachments().cloned().collect();
         let (structured, note) = match select {
-            Some(select) => selected(select, output.structured).await?,
+            Some(select) => match select.evaluate_aside(&[("result", &output.structured)]).await {
+                Ok(selected) => (selected, None),
+                Err(why) => (output.structured, Some(format!("`select` failed, so this is the whole result: {why}"))),
+            },
             None => (output.structured, None),
         };
         Ok(RunOutput {
@@ -134,7 +137,7 @@ impl MetaTool for RunTool {
             tool: (input.include_tool == Some(true)).then(|| tool.definition()),
             backend: (input.include_backend == Some(true)).then(|| BackendRef::of(&source)),
             mcp_result,
-            duration_ms: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+            duration_ms: millis_since(started),
             attachments,
         })
     }
@@ -149,17 +152,8 @@ fn failure(mut error: ToolError, wants_raw: bool) -> Failure {
     Failure::Partial(reply.into())
 }
 
-/// On another thread, since an expression's budget is more than other clients should wait for.
-async fn selected(select: Expression, result: Value) -> Result<(Value, Option<String>)> {
-    let evaluate = move || match select.evaluate(&[("result", &result)]) {
-        Ok(selected) => (selected, None),
-        Err(why) => (result, Some(format!("`select` failed, so this is the whole result: {why}"))),
-    };
-    tokio::task::spawn_blocking(evaluate).await.map_err(ToolError::internal)
-}
-
 impl BackendRef {
-    fn of(source: &SourceId) -> Self {
+    pub fn of(source: &SourceId) -> Self {
         let name_if = |kind| (source.kind == kind).then(|| source.name.to_string());
         Self { kind: source.kind, server_name: name_if(BackendKind::Mcp), provider_id: name_if(BackendKind::Provider) }
     }

@@ -1,9 +1,10 @@
 //! The catalogue for tools that use other tools. It answers as the meta-tools do, whether or not
 //! those are switched on for clients.
 
-use serde_json::json;
-use toolcrib_core::{Call, CallContext, JsonObject, Outcome, Result, Summary, ToolError, Toolbox, async_trait};
+use serde_json::{Value, json};
+use toolcrib_core::{Call, CallContext, JsonObject, Outcome, Reply, Result, Summary, ToolError, Toolbox, async_trait};
 
+use super::chain::RunChain;
 use super::describe::DescribeTool;
 use super::input::MAX_LIMIT;
 use super::{AnyMetaTool, to_object};
@@ -13,6 +14,20 @@ use crate::Gateway;
 impl Toolbox for Gateway {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
         self.runner.run(call, context).await
+    }
+
+    async fn chain(&self, steps: Value, context: &CallContext) -> Result<JsonObject> {
+        let input = JsonObject::from_iter([("steps".into(), steps)]);
+        let Reply { mut structured, error, .. } =
+            RunChain.call(self, input, context).await.map_err(ToolError::internal)?;
+        match (error, structured.get_mut("results")) {
+            (None, _) => Ok(structured),
+            (Some(error), None) => Err(error),
+            (Some(error), Some(results)) => {
+                let index = error.step_index;
+                Err(error.with_detail("step_index", index).with_detail("results", results.take()))
+            }
+        }
     }
 
     async fn search(&self, query: &str, limit: usize, context: &CallContext) -> Result<Vec<Summary>> {

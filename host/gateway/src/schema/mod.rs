@@ -106,6 +106,11 @@ fn remove(schema: &mut Value, pointer: &str) -> Option<Value> {
     }
 }
 
+/// What the `$ref` of `schema` names, if that is a part of `root`.
+pub(crate) fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

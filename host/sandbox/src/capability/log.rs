@@ -1,4 +1,4 @@
-//! The `log` import, stdout and stderr, all of which lead to the operator's log.
+//! The `log` import, stdout and stderr, all of which lead to the operator's log, unless a script prints.
 
 use std::io;
 use std::pin::Pin;
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use toolcrib_core::text::{clip, inert};
-use toolcrib_core::{Result, async_trait};
+use toolcrib_core::{Channel, Result, Transcript, async_trait};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
@@ -37,12 +37,8 @@ struct State {
     /// The unfinished line of stdout, and of stderr.
     pending: [Vec<u8>; 2],
     stderr_tail: Vec<u8>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Channel {
-    Stdout,
-    Stderr,
+    /// Takes stdout and stderr in place of the log.
+    transcript: Option<Transcript>,
 }
 
 impl Log {
@@ -54,6 +50,7 @@ impl Log {
             bytes: 0,
             pending: Default::default(),
             stderr_tail: Vec::new(),
+            transcript: None,
         })))
     }
 
@@ -63,6 +60,10 @@ impl Log {
 
     pub(super) fn stderr(&self) -> impl StdoutStream + 'static {
         Pipe(self.clone(), Channel::Stderr)
+    }
+
+    pub(super) fn divert(&self, transcript: Transcript) {
+        self.0.lock().transcript = Some(transcript);
     }
 
     /// Writes out what the last call left unfinished, and counts anew.
@@ -111,6 +112,9 @@ impl State {
     }
 
     fn write(&mut self, channel: Channel, bytes: &[u8]) -> Result<()> {
+        if let Some(transcript) = &self.transcript {
+            return transcript.write(channel, bytes);
+        }
         self.count(bytes.len())?;
         if channel == Channel::Stderr {
             self.stderr_tail.extend_from_slice(&bytes[bytes.len().saturating_sub(LAST_WORDS)..]);

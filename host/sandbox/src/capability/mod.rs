@@ -14,7 +14,7 @@ mod tools;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolcrib_core::{CallContext, Result};
+use toolcrib_core::{CallContext, Result, Transcript};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
@@ -76,6 +76,8 @@ struct Call {
     /// The bytes of partial output so far.
     streamed: usize,
     started: Started,
+    /// Whether it runs a script, which may not catch the error of a limit.
+    is_script: bool,
 }
 
 impl Guest {
@@ -95,8 +97,13 @@ impl Guest {
         table.set_max_capacity(MAX_HANDLES);
 
         let (meter, http) = (Meter::new(limits), Http::new(&profile, incidents.clone()));
-        let call = Call { context, streamed: 0, started: Started::default() };
+        let call = Call { context, ..Call::default() };
         Ok(Self { profile, meter, log, incidents, wasi: wasi.build(), table, http, call })
+    }
+
+    pub fn begin_script(&mut self, transcript: Transcript) {
+        self.call.is_script = true;
+        self.log.divert(transcript);
     }
 
     /// Forgets the last call, and cancels the calls that it started.

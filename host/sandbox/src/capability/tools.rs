@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::task::{AbortHandle, JoinSet};
 use toolcrib_core::text::clip;
-use toolcrib_core::{Call, CallContext, ErrorCode, Result, ToolError, Toolbox};
+use toolcrib_core::{Call, CallContext, ErrorCode, Pattern, Result, ToolError, Toolbox};
 
 use super::{Answer, Guest};
 use crate::bindings::tools::{self, Finished};
@@ -40,7 +40,9 @@ impl Guest {
         let no_caller =
             || ToolError::new(ErrorCode::PermissionDenied, "a plugin reaches other tools only during a call");
         let (toolbox, context) = self.call.context.toolbox().ok_or_else(no_caller)?;
-        Ok((toolbox, context.narrowed(move |id, _| is_granted(id.as_str()))))
+        // A scope that is narrowed hides why a source is down.
+        let has_all = self.profile.settings.grants.tools.contains(&Pattern::new("*"));
+        Ok((toolbox, if has_all { context } else { context.narrowed(move |id, _| is_granted(id.as_str())) }))
     }
 
     fn prepare(&self, tool_id: String, args: &str) -> impl Future<Output = Result<String>> + use<> {
@@ -52,6 +54,35 @@ impl Guest {
             let (toolbox, context) = granted?;
             to_json(&toolbox.run(Call::new(tool_id, args?), &context).await?.output.structured)
         }
+    }
+
+    fn prepare_chain(&self, steps: &str) -> impl Future<Output = Result<String>> + use<> {
+        let granted = self.toolbox(None);
+        let not_json = |why| ToolError::new(ErrorCode::ValidationInput, format!("the steps are not JSON: {why}"));
+        let steps = parse_json(steps).and_then(|steps| steps.map_err(not_json));
+        async move {
+            let (toolbox, context) = granted?;
+            to_json(&toolbox.chain(steps?, &context).await?)
+        }
+    }
+
+    /// Stops the guest if there is an error that it may not catch.
+    fn may_go_on(&self) -> Result<()> {
+        self.call.context.overdraft().filter(|_| self.call.is_script).map_or(Ok(()), Err)
+    }
+}
+
+impl Started {
+    fn add(&mut self, call: impl Future<Output = Result<String>> + Send + 'static) -> Result<u32> {
+        if self.tasks.len() >= MAX_HANDLES {
+            let message = format!("the plugin started more than {MAX_HANDLES} calls without waiting for them");
+            return Err(ToolError::limit("handles", message));
+        }
+        self.last_ticket = self.last_ticket.wrapping_add(1);
+        let ticket = self.last_ticket;
+        let task = self.tasks.spawn(async move { Finished { ticket, outcome: call.await.map_err(Into::into) } });
+        self.by_ticket.insert(ticket, task);
+        Ok(ticket)
     }
 }
 
@@ -90,20 +121,19 @@ impl tools::Host for Guest {
     async fn call(&mut self, tool_id: String, args: String) -> Answer<String> {
         // A task of its own, so that guests which call each other do not stack up on one thread.
         let call = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(self.prepare(tool_id, &args)));
-        Ok(call.await?.map_err(Into::into))
+        let outcome = call.await?;
+        self.may_go_on()?;
+        Ok(outcome.map_err(Into::into))
     }
 
     async fn start(&mut self, tool_id: String, args: String) -> wasmtime::Result<u32> {
-        let (call, started) = (self.prepare(tool_id, &args), &mut self.call.started);
-        if started.tasks.len() >= MAX_HANDLES {
-            let message = format!("the plugin started more than {MAX_HANDLES} calls without waiting for them");
-            return Err(ToolError::limit("handles", message).into());
-        }
-        started.last_ticket = started.last_ticket.wrapping_add(1);
-        let ticket = started.last_ticket;
-        let task = started.tasks.spawn(async move { Finished { ticket, outcome: call.await.map_err(Into::into) } });
-        started.by_ticket.insert(ticket, task);
-        Ok(ticket)
+        let call = self.prepare(tool_id, &args);
+        Ok(self.call.started.add(call)?)
+    }
+
+    async fn start_chain(&mut self, steps: String) -> wasmtime::Result<u32> {
+        let chain = self.prepare_chain(&steps);
+        Ok(self.call.started.add(chain)?)
     }
 
     async fn wait(&mut self, timeout_ms: Option<u32>) -> wasmtime::Result<Option<Finished>> {
@@ -119,7 +149,9 @@ impl tools::Host for Guest {
             if timeout_ms.is_some() { pending().await } else { Ok(None) }
         };
         let patience = timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
-        tokio::time::timeout(patience, next).await.unwrap_or(Ok(None))
+        let finished = tokio::time::timeout(patience, next).await.unwrap_or(Ok(None));
+        self.may_go_on()?;
+        finished
     }
 
     async fn cancel(&mut self, ticket: u32) -> wasmtime::Result<()> {

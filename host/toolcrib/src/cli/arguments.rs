@@ -76,6 +76,8 @@ pub enum Command {
     Describe(Describe),
     /// Call a tool, and print its result as JSON
     Call(Call),
+    /// Run a script that calls tools, and print its output and then its value
+    Exec(Exec),
     /// Look at plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
@@ -87,6 +89,8 @@ pub enum Command {
     /// Check the config
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// Say what works on this machine, and how to fix what does not
+    Doctor(Format),
     /// Print the version
     Version(Format),
 }
@@ -225,6 +229,22 @@ pub struct Call {
     #[arg(long, value_name = "CEL")]
     pub select: Option<String>,
     /// Print the whole result of run_tool, an error too
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Exec {
+    /// javascript, typescript, python, or any other that is set up [default: by the file's extension]
+    #[arg(short, long, value_name = "LANG", required_unless_present = "file")]
+    pub language: Option<String>,
+    /// The script itself
+    #[arg(short, long, value_name = "CODE", allow_hyphen_values = true, required_unless_present = "file")]
+    pub eval: Option<String>,
+    /// The script's file, or `-` for stdin
+    #[arg(conflicts_with = "eval")]
+    pub file: Option<PathBuf>,
+    /// Print the whole result of execute_code, an error too
     #[arg(long)]
     pub json: bool,
 }

@@ -63,6 +63,8 @@ pub async fn describe(shell: &Shell, Describe { id, format }: &Describe) -> Resu
         none if none.is_empty() => print::line("It takes no named arguments.")?,
         arguments => print::table(["ARGUMENT", "TYPE", "DEFAULT", "DESCRIPTION"], arguments)?,
     }
+    print::line("")?;
+    print::line(&text(&described["signature"]))?;
     for example in items(&described["examples"]) {
         print::line("")?;
         print::line(&format!("Example: {}", text(&example["title"])))?;

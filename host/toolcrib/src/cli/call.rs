@@ -10,7 +10,7 @@ use super::shell::Shell;
 use super::{Failure, Result, print};
 use crate::config::ConfigError;
 
-/// The most bytes of arguments that are read from stdin.
+/// The most bytes that are read from stdin.
 const MAX_STDIN: u64 = 32 << 20;
 
 pub async fn run(shell: &Shell, Call { id, args, select, json }: &Call) -> Result {
@@ -42,10 +42,10 @@ fn usage(message: String) -> Failure {
     ConfigError::new(message).hint("give one JSON object, or key=value pairs").into()
 }
 
-fn read_stdin() -> Result<String> {
+pub fn read_stdin() -> Result<String> {
     let text = io::read_to_string(io::stdin().take(MAX_STDIN + 1))?;
     if text.len() as u64 > MAX_STDIN {
-        return Err(usage(format!("the arguments are larger than {} MiB", MAX_STDIN >> 20)));
+        return Err(ConfigError::new(format!("stdin is larger than {} MiB", MAX_STDIN >> 20)).into());
     }
     Ok(text)
 }

@@ -4,6 +4,8 @@ mod arguments;
 mod browse;
 mod call;
 mod connect;
+mod doctor;
+mod exec;
 mod plugin;
 mod print;
 mod serve;
@@ -17,7 +19,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use serde_json::json;
 use tokio::runtime::Builder;
-use toolcrib_core::ToolError;
+use toolcrib_core::{CancellationToken, ToolError};
 
 use self::arguments::{Cli, Command, ConfigCommand, PluginCommand};
 use self::shell::Shell;
@@ -82,6 +84,8 @@ fn run(cli: &Cli) -> Result {
         Command::Search(arguments) => Shell::run(setup()?, async |shell| browse::search(shell, arguments).await),
         Command::Describe(arguments) => Shell::run(setup()?, async |shell| browse::describe(shell, arguments).await),
         Command::Call(arguments) => Shell::run(setup()?, async |shell| call::run(shell, arguments).await),
+        Command::Exec(arguments) => Shell::run(setup()?, async |shell| exec::run(shell, arguments).await),
+        Command::Doctor(format) => Shell::run(setup()?, async |shell| doctor::run(shell, format).await),
         Command::Plugin(PluginCommand::List(format)) => {
             Shell::run(setup()?, async |shell| plugin::list(shell, format).await)
         }
@@ -105,10 +109,29 @@ fn block_on(mut runtime: Builder, work: impl Future<Output = Result>) -> Result 
     outcome
 }
 
+fn cancelled_by_signals() -> io::Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    #[cfg(unix)]
+    for kind in [tokio::signal::unix::SignalKind::terminate(), tokio::signal::unix::SignalKind::interrupt()] {
+        let (mut signal, stop) = (tokio::signal::unix::signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    #[cfg(not(unix))]
+    {
+        let stop = stop.clone();
+        tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stop.cancel()) });
+    }
+    Ok(stop)
+}
+
 /// Reads the config and every file that it names. It compiles, starts and contacts nothing.
 fn validate(setup: &Setup) -> Result {
     let (config, file) = (setup.read_config()?, setup.config_file());
     Facilities::new(&config, &setup.home)?;
+    config.scripting().map_err(|error| error.in_file(file))?;
     config.http(file)?.check().map_err(|why| ConfigError::new(why.to_string()).in_file(file))?;
     let (plan, roster) = setup.plan(&config);
     plan.warnings.iter().chain(&roster.warnings).for_each(|warning| tracing::warn!("{warning}"));
@@ -127,7 +150,8 @@ fn validate(setup: &Setup) -> Result {
     }
     let upstreams = roster.upstreams.values().filter(|entry| entry.namespace.is_some() && entry.launch.is_ok()).count();
     let verdict = if file.exists() { "is valid" } else { "does not exist, so the defaults are valid and apply" };
-    print::line(&format!("{} {verdict}; plugins: {}; upstreams: {upstreams}", file.display(), plugins.len()))
+    let plugins = plugins.iter().filter(|plugin| !plugin.is_engine()).count();
+    print::line(&format!("{} {verdict}; plugins: {plugins}; upstreams: {upstreams}", file.display()))
 }
 
 fn version(json: bool) -> Result {

@@ -36,6 +36,7 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
         _ if planned.settings.disabled => ("disabled", None),
         (Some(SourceState::Failed(reason)), _) => ("failed", Some(reason.to_string())),
         (_, Some(fault)) => ("failed", Some(fault.error().to_string())),
+        _ if planned.is_engine() => ("on demand", None),
         _ => ("ready", None),
     };
     let mut entry = json!({

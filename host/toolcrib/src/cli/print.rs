@@ -17,6 +17,11 @@ pub fn paragraph(text: &str) -> Result {
     text.trim().lines().chain((!text.trim().is_empty()).then_some("")).try_for_each(line)
 }
 
+/// What a script printed, as whole lines that keep their tabs.
+pub fn lines(text: &str) -> String {
+    text.lines().map(|line| line.replace(|c| is_active(c) && c != '\t', "") + "\n").collect()
+}
+
 /// JSON escapes only some control characters. This escapes the others too, which means the same.
 pub fn json(value: &Value) -> Result {
     let mut text = String::new();

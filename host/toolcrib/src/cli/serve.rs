@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal};
 use std::{fs, path, thread};
 
 use tokio::runtime::{Builder, Handle};
-use toolcrib_core::{CancellationToken, Pattern, Transport};
+use toolcrib_core::{Pattern, Transport};
 use toolcrib_gateway::META_TOOLS;
 use toolcrib_mcp::{Flavor, Http, HttpOptions, Stdio};
 
 use super::arguments::Serve;
-use super::{Result, block_on, shell};
+use super::{Result, block_on, cancelled_by_signals, shell};
 use crate::config::{Config, ConfigError, TransportKind};
 use crate::host::{Host, Setup};
 use crate::watch;
@@ -76,7 +76,11 @@ async fn serve(setup: Setup, config: Config, arguments: &Serve, transport: &dyn 
         tracing::warn!("the direct pattern `{pattern}` fits no tool ID; did you mean `{pattern}:*`?");
     }
 
+    let runs_scripts = !options.disabled.contains("execute_code");
     let mut host = Host::new(setup, config, options)?;
+    if runs_scripts {
+        host.scripts.start();
+    }
     let (gateway, upstreams, runtime) = (host.gateway.clone(), host.upstreams.manager.clone(), Handle::current());
     host.start();
     thread::Builder::new().name("watcher".into()).spawn(move || {
@@ -90,24 +94,6 @@ async fn serve(setup: Setup, config: Config, arguments: &Serve, transport: &dyn 
     let stop = cancelled_by_signals()?;
     transport.info().url.inspect(|url| tracing::info!(target: "address", "listening on {url}"));
     let served = transport.serve(gateway.clone(), stop).await;
-    tokio::join!(gateway.catalog().close(), upstreams.disconnect());
+    tokio::join!(gateway.catalog().close(), gateway.executors().close(), upstreams.disconnect());
     Ok(served?)
-}
-
-fn cancelled_by_signals() -> io::Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    #[cfg(unix)]
-    for kind in [tokio::signal::unix::SignalKind::terminate(), tokio::signal::unix::SignalKind::interrupt()] {
-        let (mut signal, stop) = (tokio::signal::unix::signal(kind)?, stop.clone());
-        tokio::spawn(async move {
-            signal.recv().await;
-            stop.cancel();
-        });
-    }
-    #[cfg(not(unix))]
-    {
-        let stop = stop.clone();
-        tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stop.cancel()) });
-    }
-    Ok(stop)
 }

@@ -22,7 +22,7 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// Runs `command`, and then waits until any child that it started has gone.
+    /// Runs `command`, and then waits until any child or container that it started has gone.
     pub fn run(setup: Setup, command: impl AsyncFnOnce(&Self) -> Result) -> Result {
         let config = setup.read_config()?;
         let mut options = config.gateway();
@@ -31,7 +31,7 @@ impl Shell {
         block_on(Builder::new_current_thread(), async {
             let shell = Self { host: Host::new(setup, config, options)? };
             let outcome = command(&shell).await;
-            shell.host.upstreams.manager.disconnect().await;
+            tokio::join!(shell.host.gateway.executors().close(), shell.host.upstreams.manager.disconnect());
             outcome
         })
     }

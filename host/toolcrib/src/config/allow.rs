@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Deserializer};
-use toolcrib_core::{Pattern, Secret};
+use toolcrib_core::{Language, Pattern, Secret};
 use toolcrib_egress::{Credential, Origin, OriginGrant};
 
 use super::values::{ConfigPath, from_text};
@@ -18,6 +18,7 @@ pub struct Allow {
     pub env: Vec<VariableName>,
     pub tools: Vec<Pattern>,
     pub storage: bool,
+    pub languages: Vec<Language>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -62,7 +63,8 @@ impl fmt::Display for Allow {
             .chain(self.origins().into_iter().map(|origin| origin.to_string()))
             .chain(self.env.iter().map(|VariableName(name)| format!("the variable {name}")))
             .chain(self.tools.iter().map(|tools| format!("the tools {tools}")))
-            .chain(self.storage.then(|| "storage".into()));
+            .chain(self.storage.then(|| "storage".into()))
+            .chain(self.languages.iter().map(|language| format!("running {language}")));
         f.write_str(&grants.collect::<Vec<_>>().join(", "))
     }
 }

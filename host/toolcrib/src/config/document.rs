@@ -59,7 +59,7 @@ impl Node {
 }
 
 /// Reads text in UTF-8 or UTF-16, with or without a byte order mark.
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+pub fn read_text(path: &Path) -> io::Result<String> {
     read_text_up_to(path, MAX_FILE)
 }
 

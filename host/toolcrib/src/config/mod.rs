@@ -6,8 +6,10 @@ mod dialect;
 mod document;
 mod env_file;
 mod error;
+mod execution;
 mod expand;
 mod plugin;
+mod providers;
 mod reader;
 mod secrets;
 mod source;
@@ -15,11 +17,11 @@ mod transport;
 mod upstream;
 mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toolcrib_core::Pattern;
 use toolcrib_gateway::{GatewayOptions, META_TOOLS};
 use toolcrib_index::Boosts;
@@ -27,18 +29,22 @@ use toolcrib_index::Boosts;
 pub use self::allow::FileRule;
 pub use self::client_file::ClientFile;
 use self::document::Node;
+pub use self::document::read_text;
 pub use self::error::ConfigError;
+use self::execution::Execution;
+pub use self::execution::{Placement, Profile, Scripting};
 pub use self::expand::Used;
 use self::expand::Variables;
 pub use self::expand::path as resolve_path;
 pub use self::plugin::{ComponentRef, PluginSettings};
+use self::providers::Providers;
 use self::reader::Reader;
 pub use self::transport::TransportKind;
 use self::transport::{Health, Transport};
 use self::upstream::Backends;
 pub use self::upstream::{Launch, Target, UpstreamSettings};
 pub use self::values::ConfigPath;
-use self::values::{Span, TimeLimit};
+use self::values::Span;
 
 /// The config file. What it leaves out has the default of the crate that it is for.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -49,7 +55,7 @@ pub struct Config {
     health: Health,
     expose: Expose,
     notify: Notify,
-    providers: DisabledMetaTools,
+    providers: Providers,
     search: Search,
     execution: Execution,
     pub network: NetworkSettings,
@@ -115,17 +121,6 @@ struct Bm25 {
     tags_boost: Option<u8>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Execution {
-    timeout: Option<TimeLimit>,
-    max_tool_calls: Option<usize>,
-}
-
-/// `providers`, which has a section for each meta-tool.
-#[derive(Debug, Clone, Default, PartialEq)]
-struct DisabledMetaTools(BTreeSet<String>);
-
 impl Config {
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
         read(file, true).map(|(config, used)| Self { used, ..config })
@@ -135,9 +130,8 @@ impl Config {
         let mut options = GatewayOptions::default();
         options.name = self.server.name.clone().unwrap_or(options.name);
         options.version = self.server.version.clone().unwrap_or(options.version);
-        options.timeout = self.execution.timeout.map_or(options.timeout, |TimeLimit(limit)| limit);
-        options.max_tool_calls = self.execution.max_tool_calls.unwrap_or(options.max_tool_calls);
-        options.disabled = self.providers.0.clone();
+        options.limits = self.execution.limits();
+        options.disabled = self.providers.disabled.clone();
         options
             .disabled
             .extend(META_TOOLS.into_iter().filter(|_| self.expose.meta_tools == Some(false)).map(String::from));
@@ -145,6 +139,10 @@ impl Config {
         options.announces_tools = self.notify.tool_list_changed.unwrap_or(options.announces_tools);
         options.debounce = self.notify.debounce.map_or(options.debounce, |Span(quiet)| quiet);
         options
+    }
+
+    pub fn scripting(&self) -> Result<Scripting, ConfigError> {
+        self.execution.scripting(self.providers.profile)
     }
 
     pub fn boosts(&self) -> Boosts {
@@ -186,29 +184,4 @@ pub fn variable(name: &str) -> Option<String> {
 
 fn parse<T: DeserializeOwned>(file: &reader::File<'_>) -> Result<T, ConfigError> {
     T::deserialize(Reader { file, node: &Node::parse(file.text)?, key: String::new(), allows_shorthand: false })
-}
-
-impl<'de> Deserialize<'de> for DisabledMetaTools {
-    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        reader.deserialize_struct("providers", &META_TOOLS, Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for DisabledMetaTools {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("keys and values")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut sections: A) -> Result<Self, A::Error> {
-        #[derive(Deserialize)]
-        struct Section {
-            enabled: Option<bool>,
-        }
-        while let Some((name, Section { enabled })) = sections.next_entry()? {
-            self.0.extend(Some(name).filter(|_| enabled == Some(false)));
-        }
-        Ok(self)
-    }
 }

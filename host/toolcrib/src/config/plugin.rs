@@ -87,7 +87,7 @@ impl PluginSettings {
         (self.allow, self.credentials) = Default::default();
     }
 
-    fn timeout(&self) -> Option<Duration> {
+    pub fn timeout(&self) -> Option<Duration> {
         self.limits.timeout.map(|TimeLimit(limit)| limit)
     }
 }

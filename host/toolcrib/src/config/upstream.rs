@@ -167,6 +167,20 @@ pub enum Target {
     Remote(Box<Remote>),
 }
 
+impl Launch {
+    /// The program that it would start, if there is no such file.
+    pub fn missing_program(&self) -> Option<&str> {
+        let Target::Program(Program { command, env, inherited, cwd, .. }) = &self.target else { return None };
+        let search = env.get("PATH").or(inherited.get("PATH")).filter(|_| Path::new(command).components().count() == 1);
+        let mut folders = search
+            .map_or_else(|| vec![cwd.clone().unwrap_or_default()], |it| std::env::split_paths(it).collect())
+            .into_iter();
+        let has_it =
+            |folder: PathBuf| ["", ".exe", ".cmd"].iter().any(|end| folder.join(format!("{command}{end}")).is_file());
+        (!folders.any(has_it)).then_some(command)
+    }
+}
+
 impl UpstreamSettings {
     /// With clients' spellings folded into our own.
     pub fn normalized(mut self) -> Self {

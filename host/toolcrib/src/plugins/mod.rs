@@ -9,9 +9,9 @@ mod stamp;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use toolcrib_core::{Backend, BackendKind, SourceId};
+use toolcrib_core::{Backend, BackendKind, Executor, SourceId};
 use toolcrib_gateway::{Catalog, Source};
-use toolcrib_sandbox::{Plugin, Sandbox};
+use toolcrib_sandbox::{Plugin, PluginExecutor, Sandbox};
 
 pub use self::guard::{Guard, Rule};
 pub use self::plan::{Fault, Plan, Planned};
@@ -47,6 +47,18 @@ impl Plugins {
 
     pub fn installed(&self) -> &BTreeMap<String, Installed> {
         &self.current
+    }
+
+    /// Those that may run scripts, in their order of precedence. Our own engines give way to any other.
+    pub fn executors(&self) -> Vec<Arc<dyn Executor>> {
+        let mut granted: Vec<_> =
+            self.current.values().filter(|it| !it.planned.settings.allow.languages.is_empty()).collect();
+        granted.sort_by_key(|it| (it.planned.is_engine(), it.planned.rank));
+        let executor = |Installed { planned: Planned { settings, .. }, plugin }: &Installed| {
+            Some(Arc::new(PluginExecutor::new(plugin.clone()?, settings.allow.languages.clone(), settings.timeout()))
+                as _)
+        };
+        granted.into_iter().filter_map(executor).collect()
     }
 
     /// Adds, replaces and removes what differs, and leaves the rest running.

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::Namespace;
+use toolcrib_core::{Namespace, Pattern};
 use toolcrib_sandbox::Binary;
 
 use super::access::FileAccess;
@@ -29,7 +29,7 @@ pub struct Plan {
 pub struct Planned {
     pub binary: Binary,
     pub settings: PluginSettings,
-    /// It has none if its name is reserved, or another source's has a better claim.
+    /// It has none if it is an engine, its name is reserved, or another source's has a better claim.
     pub namespace: Option<Namespace>,
     pub fault: Option<Fault>,
     pub files: FileAccess,
@@ -37,7 +37,7 @@ pub struct Planned {
     pub settings_file: Option<PathBuf>,
     /// Differs when the component's file may have changed.
     stamp: Option<Stamp>,
-    rank: Rank,
+    pub(super) rank: Rank,
 }
 
 /// Why a plugin cannot run as it is.
@@ -62,6 +62,12 @@ impl Planned {
         self.rank == Rank::Folder && self.settings_file.is_some()
     }
 
+    /// Whether it is one of our own engines. Those have no tools, so they stay out of the catalogue and
+    /// are not loaded before a script needs them.
+    pub fn is_engine(&self) -> bool {
+        built_in::engine_languages(&self.binary).is_some()
+    }
+
     /// Whether it runs, and with the very grants that `old` has.
     pub fn keeps_grants_of(&self, old: &Self) -> bool {
         let grants = |it: &Self| (it.settings.allow.clone(), it.settings.credentials());
@@ -79,7 +85,7 @@ impl Planned {
 
 /// Who wins a clash: the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+pub(super) enum Rank {
     Config,
     Folder,
     BuiltIn,
@@ -103,8 +109,8 @@ impl Plan {
     ) -> Self {
         let mut plan = Self::default();
         let mut files = plan.scan(folders, config_file);
-        for name in config.plugins.keys().map(String::as_str).chain(built_in::ON_BY_DEFAULT) {
-            files.entry(name.into()).or_default();
+        for name in config.plugins.keys().cloned().chain(built_in::on_by_default().map(String::from)) {
+            files.entry(name).or_default();
         }
         for (name, files) in files {
             let in_config = config.plugins.get(&name).map(|settings| (config_file, settings));
@@ -158,7 +164,7 @@ impl Plan {
             (None, None) => (Rank::Folder, None, Ok(PluginSettings::default())),
         };
         let mut fault = settings.clone().err().map(Fault::Settings);
-        let settings = settings.unwrap_or_default();
+        let mut settings = settings.unwrap_or_default();
         let mut fail = |error: ConfigError| {
             fault.get_or_insert_with(|| Fault::Other(file.iter().fold(error, |error, file| error.in_file(file))));
         };
@@ -179,6 +185,12 @@ impl Plan {
             }
         }
 
+        // A script has its caller's rights, and our own engines do nothing but run scripts.
+        if let Some(languages) = built_in::engine_languages(&binary) {
+            let allow = &mut settings.allow;
+            allow.languages.extend(allow.languages.is_empty().then_some(languages).into_iter().flatten());
+            allow.tools.extend(allow.tools.is_empty().then(|| Pattern::new("*")));
+        }
         if settings.disabled
             && let Some(fault) = &fault
         {
@@ -186,7 +198,7 @@ impl Plan {
         }
 
         let components = files.components.iter().cloned().map(Binary::File);
-        let default = built_in::named(name).filter(|_| built_in::ON_BY_DEFAULT.contains(&name));
+        let default = built_in::named(name).filter(|_| built_in::on_by_default().any(|it| it == name));
         for loser in components.chain(default).filter(|other| *other != binary) {
             self.warnings.push(format!("two plugins are called `{name}`: {binary} is used, and {loser} is not"));
         }
@@ -225,7 +237,8 @@ impl Plan {
     fn assign_namespaces(&mut self, upstreams: &mut Roster) {
         let mut namespaces = Namespaces::default();
         for rank in [Rank::Config, Rank::Folder, Rank::BuiltIn] {
-            for (name, plugin) in self.plugins.iter_mut().filter(|(_, it)| it.rank == rank && !it.settings.disabled) {
+            let has_tools = |it: &Planned| it.rank == rank && !it.settings.disabled && !it.is_engine();
+            for (name, plugin) in self.plugins.iter_mut().filter(|(_, it)| has_tools(it)) {
                 match namespaces.claim(super::id(name), plugin.settings.namespace.as_ref()) {
                     Ok(namespace) => plugin.namespace = Some(namespace),
                     // Nobody asked for it, so it is no fault of the config.

@@ -2,7 +2,7 @@
 //! so each test, has its own.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -25,6 +25,8 @@ pub(crate) struct Host {
     #[cfg(feature = "http")]
     pub web: Option<Rc<Web>>,
     storage: BTreeMap<String, Vec<u8>>,
+    finished: VecDeque<(u32, Result<String>)>,
+    last_ticket: u32,
 }
 
 thread_local! {
@@ -83,8 +85,24 @@ pub(crate) fn call_tool(tool_id: &str, args: &str) -> Result<String> {
     Ok(tools(tool_id, serde_json::from_str(args)?)?.to_string())
 }
 
-pub(crate) fn call_tools<'a>(calls: impl Iterator<Item = (&'a str, String)>) -> Vec<Result<String>> {
-    calls.map(|(tool_id, args)| call_tool(tool_id, &args)).collect()
+pub(crate) fn start(tool_id: &str, args: &str) -> u32 {
+    finish(call_tool(tool_id, args))
+}
+
+pub(crate) fn start_chain(_steps: &str) -> u32 {
+    finish(Err(absent("chains")))
+}
+
+fn finish(outcome: Result<String>) -> u32 {
+    HOST.with_borrow_mut(|host| {
+        host.last_ticket += 1;
+        host.finished.push_back((host.last_ticket, outcome));
+        host.last_ticket
+    })
+}
+
+pub(crate) fn wait(_timeout_ms: Option<u32>) -> Option<(u32, Result<String>)> {
+    HOST.with_borrow_mut(|host| host.finished.pop_front())
 }
 
 pub(crate) fn search_tools(_query: &str, _limit: u32) -> Result<String> {
@@ -123,6 +141,9 @@ fn record(event: Event) {
 macro_rules! __export {
     (backend: $backend:path) => {
         let _ = $crate::__private::list_backend_tools::<$backend>;
+    };
+    (executor: $executor:path) => {
+        let _ = $crate::__private::execute::<$executor>;
     };
     ($interface:ident: $item:expr) => {
         let _ = $item;

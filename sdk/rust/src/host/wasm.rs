@@ -3,6 +3,7 @@
 pub(crate) use self::imports::config::get as config;
 pub(crate) use self::imports::log::{Level, write as log};
 pub(crate) use self::imports::progress::{partial, report};
+pub(crate) use self::imports::tools::{start, start_chain};
 
 use self::bindings::host::toolcrib::plugin as imports;
 #[cfg(feature = "http")]
@@ -50,6 +51,11 @@ pub mod bindings {
         "export_backend",
         "package toolcrib:sdk; world backend { export toolcrib:plugin/backend@0.1.0; }"
     );
+    exported!(
+        executor,
+        "export_executor",
+        "package toolcrib:sdk; world executor { export toolcrib:plugin/executor@0.1.0; }"
+    );
 }
 
 impl From<Error> for imports::types::Error {
@@ -92,11 +98,8 @@ pub(crate) fn call_tool(tool_id: &str, args: &str) -> Result<String> {
     Ok(imports::tools::call(tool_id, args).map_err(HostError)?)
 }
 
-pub(crate) fn call_tools<'a>(calls: impl Iterator<Item = (&'a str, String)>) -> Vec<Result<String>> {
-    let tickets: Vec<_> = calls.map(|(tool_id, args)| imports::tools::start(tool_id, &args)).collect();
-    let mut finished: Vec<_> = std::iter::from_fn(|| imports::tools::wait(None)).collect();
-    finished.sort_by_cached_key(|it| tickets.iter().position(|&ticket| ticket == it.ticket));
-    finished.into_iter().map(|it| Ok(it.outcome.map_err(HostError)?)).collect()
+pub(crate) fn wait(timeout_ms: Option<u32>) -> Option<(u32, Result<String>)> {
+    imports::tools::wait(timeout_ms).map(|it| (it.ticket, it.outcome.map_err(|error| HostError(error).into())))
 }
 
 pub(crate) fn search_tools(query: &str, limit: u32) -> Result<String> {
@@ -153,6 +156,22 @@ macro_rules! __export {
                 }
             }
     bindings::export_backend!(Export with_types_in bindings);
+        };
+    };
+    (executor: $executor:path) => {
+        const _: () = {
+            use bindings::exports::toolcrib::plugin::executor::{Error, Guest};
+            use $crate::__private::bindings::executor as bindings;
+            struct Export;
+            impl Guest for Export {
+                fn languages() -> Vec<String> {
+                    $crate::__private::languages::<$executor>()
+                }
+                fn execute(request: String) -> ::std::result::Result<String, Error> {
+                    $crate::__private::execute::<$executor>(&request).map_err(Into::into)
+                }
+            }
+    bindings::export_executor!(Export with_types_in bindings);
         };
     };
     (tools: $tools:ident) => {

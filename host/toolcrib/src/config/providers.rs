@@ -1,0 +1,54 @@
+//! `providers`, which has a section for each meta-tool.
+
+use std::collections::BTreeSet;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use toolcrib_gateway::META_TOOLS;
+
+use super::execution::Profile;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Providers {
+    pub disabled: BTreeSet<String>,
+    pub profile: Profile,
+}
+
+#[derive(Deserialize)]
+struct Section {
+    enabled: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct ExecuteCode {
+    enabled: Option<bool>,
+    sandbox: Option<Profile>,
+}
+
+impl<'de> Deserialize<'de> for Providers {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        reader.deserialize_struct("providers", &META_TOOLS, Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Providers {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("keys and values")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut sections: A) -> Result<Self, A::Error> {
+        while let Some(name) = sections.next_key::<String>()? {
+            let enabled = if name == "execute_code" {
+                let ExecuteCode { enabled, sandbox } = sections.next_value()?;
+                self.profile = sandbox.unwrap_or_default();
+                enabled
+            } else {
+                sections.next_value::<Section>()?.enabled
+            };
+            self.disabled.extend(Some(name).filter(|_| enabled == Some(false)));
+        }
+        Ok(self)
+    }
+}

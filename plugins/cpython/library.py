@@ -1,0 +1,71 @@
+"""Brings the standard library and the time zones into the component.
+
+Importing this reads files, which happens once, while the component is built. It has none later.
+"""
+
+import encodings
+import importlib
+import io
+import sys
+import zlib
+import zoneinfo
+import zoneinfo._common
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+# These are ready at once. Any other module is compiled in the run that imports it.
+READY = """
+    _strptime ast asyncio base64 binascii bisect calendar collections contextlib copy csv dataclasses datetime decimal
+    difflib encodings.ascii encodings.cp1252 encodings.latin_1 encodings.unicode_escape encodings.utf_16 enum fractions
+    functools hashlib heapq hmac html io itertools json logging math operator os pathlib pprint random re secrets sqlite3
+    statistics string struct textwrap time traceback typing unicodedata urllib.parse uuid warnings
+"""
+# These need a screen, processes or native code.
+LEFT_OUT = """
+    _pyrepl ctypes curses dbm ensurepip idlelib multiprocessing pydoc_data site-packages test tkinter turtle turtledemo venv
+"""
+
+
+class Archive:
+    """Imports modules from compressed source."""
+
+    def __init__(self, root: Path) -> None:
+        self.modules: dict[str, tuple[bool, bytes]] = {}
+        for file in sorted(root.rglob("*.py")):
+            parts = file.relative_to(root).with_suffix("").parts
+            is_package = parts[-1] == "__init__"
+            name = ".".join(parts[:-1] if is_package else parts)
+            if parts[0] not in LEFT_OUT.split() and name not in sys.modules:
+                self.modules[name] = (is_package, zlib.compress(file.read_bytes()))
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in self.modules:
+            return None
+        return ModuleSpec(name, self, is_package=self.modules[name][0])  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = zlib.decompress(self.modules[module.__name__][1])
+        exec(compile(source, f"<{module.__name__}>", "exec", dont_inherit=True), vars(module))
+
+
+def open_zone(key: str) -> io.BytesIO:
+    if key not in ZONES:
+        raise zoneinfo.ZoneInfoNotFoundError(f"No time zone found with key {key}")
+    return io.BytesIO(ZONES[key])
+
+
+for module_name in READY.split():
+    importlib.import_module(module_name)
+sys.meta_path.append(Archive(Path(encodings.__file__).parent.parent))
+
+# The build puts them beside this file.
+FOLDER = Path(__file__).with_name("zones")
+ZONES = {str(file.relative_to(FOLDER)): file.read_bytes() for file in FOLDER.rglob("*") if file.is_file()}
+zoneinfo.reset_tzpath(())
+zoneinfo._common.load_tzdata = open_zone  # type: ignore[assignment]
+zoneinfo.available_timezones = lambda: set(ZONES)

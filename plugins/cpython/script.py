@@ -1,0 +1,251 @@
+"""Runs one script and gives its value as JSON. Containers run this too, on Python 3.9 or later."""
+
+from __future__ import annotations
+
+import ast
+import json
+import linecache
+import math
+import sys
+import textwrap
+import traceback
+import types
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+FILE = "<script>"
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+Ask = Callable[[str, str, str], str]
+"""Takes a method of `tools`, its subject and its JSON input, and gives JSON or raises `ToolError`."""
+
+
+class ToolError(Exception):
+    """A call that failed."""
+
+    def __init__(self, code: str, message: str, details: Any = None) -> None:
+        super().__init__(message)
+        self.code, self.message, self.details = code, message, details
+        self.tool_id: str | None = None
+
+
+class Tools:
+    """The script's way to the catalogue."""
+
+    ToolError = ToolError
+
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+
+    def call(self, tool_id: str, args: Mapping[str, Any] | None = None, **more: Any) -> Any:
+        try:
+            return self._request("call", tool_id, {**(args or {}), **more})
+        except ToolError as error:
+            error.tool_id = tool_id
+            raise
+
+    def chain(self, steps: Iterable[Mapping[str, Any]]) -> Any:
+        return self._request("chain", "", steps)
+
+    def search(self, query: str, limit: int = 20) -> Any:
+        return self._request("search", query, max(1, min(int(limit), 100)))
+
+    def namespaces(self) -> Any:
+        return self._request("namespaces", "", None)
+
+    def describe(self, tool_id: str) -> Any:
+        return self._request("describe", tool_id, None)
+
+    def examples(self, tool_id: str) -> Any:
+        return {"examples": self.describe(tool_id)["examples"]}
+
+    def _request(self, method: str, subject: str, value: Any) -> Any:
+        return json.loads(self._ask(method, whole(str(subject)), encode(value)))
+
+
+def whole(text: str) -> str:
+    """Half of a surrogate pair is no character, and cannot leave Python."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def encode(value: Any) -> str:
+    return whole(json.dumps(plain(value, set()), ensure_ascii=False, separators=(",", ":")))
+
+
+def plain(value: Any, parents: set[int]) -> Any:
+    """`value` in the types that JSON has. An integer beyond 64 bits becomes a string, and so stays exact."""
+    if value is None or isinstance(value, (str, bool)):
+        return value
+    if isinstance(value, int):
+        return value if -(2**63) <= value < 2**64 else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if id(value) in parents:
+        raise ValueError("a value that contains itself (a circular reference) cannot be JSON")
+    parents.add(id(value))
+    try:
+        return plain_object(value, parents)
+    finally:
+        parents.remove(id(value))
+
+
+def plain_object(value: Any, parents: set[int]) -> Any:
+    kind = type(value)
+    if isinstance(value, Mapping) or kind.__name__ == "Row":
+        return {plain_key(key): plain(item, parents) for key, item in dict(value).items()}
+    if isinstance(value, (bytes, bytearray)):
+        return value.decode("utf-8", "backslashreplace")
+    if hasattr(kind, "__dataclass_fields__"):
+        return {name: plain(getattr(value, name, None), parents) for name in kind.__dataclass_fields__}
+    if hasattr(kind, "__members__"):
+        return plain(value.value, parents)
+    if hasattr(kind, "isoformat"):
+        return value.isoformat()
+    if isinstance(value, (set, frozenset)):
+        return sorted((plain(item, parents) for item in value), key=set_order)
+    if isinstance(value, Iterable) and not isinstance(value, type):
+        return [plain(item, parents) for item in value]
+    return str(value)
+
+
+def plain_key(key: Any) -> Any:
+    return key if key is None or isinstance(key, (str, int)) else str(key)
+
+
+def set_order(item: Any) -> tuple[int, Any]:
+    return (0, item) if isinstance(item, (int, float)) else (1, str(item))
+
+
+class Forgiving(ast.NodeTransformer):
+    """Lets anything be awaited, since `await tools.call(…)` is a habit from JavaScript."""
+
+    def visit_Await(self, node: ast.Await) -> ast.Await:
+        self.generic_visit(node)
+        node.value = ast.copy_location(ast.Call(ast.Name("__awaitable__", ast.Load()), [node.value], []), node)
+        return node
+
+
+async def awaitable(value: Any) -> Any:
+    return await value if isinstance(value, Awaitable) else value
+
+
+def at_top(statements: Iterable[ast.AST]) -> Iterable[ast.AST]:
+    """Every node that is not in a function or a class."""
+    for node in statements:
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)):
+            yield node
+            yield from at_top(ast.iter_child_nodes(node))
+
+
+def keep_last(statements: list[ast.stmt]) -> None:
+    """Has the last expression that runs, in whichever branch that is, leave its value in `__last__`."""
+    last = statements[-1] if statements else None
+    if isinstance(last, ast.Expr):
+        statements[-1] = ast.copy_location(ast.Assign([ast.Name("__last__", ast.Store())], last.value), last)
+    elif isinstance(last, ast.If):
+        keep_last(last.body)
+        keep_last(last.orelse)
+    elif isinstance(last, (ast.With, ast.AsyncWith)):
+        keep_last(last.body)
+    elif isinstance(last, ast.Try):
+        for branch in (last.orelse or last.body, *(handler.body for handler in last.handlers)):
+            keep_last(branch)
+
+
+def call_if_only_declared(tree: ast.Module, code: str) -> None:
+    last = tree.body[-1] if tree.body else None
+    if isinstance(last, FUNCTIONS) and last.name == "main" and code.count("main(") == 1 and not last.args.args:
+        tree.body.extend(ast.increment_lineno(ast.parse("main()"), last.lineno - 1).body)
+
+
+def as_function(tree: ast.Module, nodes: list[ast.AST]) -> ast.Module:
+    """For a script with a `return` at the top. Its names stay global all the same."""
+    shell = ast.parse("async def __script__(): pass\n__returned__ = __script__()")
+    function = shell.body[0]
+    assert isinstance(function, ast.AsyncFunctionDef)
+    only_at_top = [it for it in tree.body if isinstance(it, ast.ImportFrom) and is_only_for_modules(it)]
+    function.body = [it for it in tree.body if it not in only_at_top]
+    shell.body[:0] = only_at_top
+    for node in nodes:
+        if isinstance(node, ast.AnnAssign):
+            node.simple = 0
+    constants = compile(ast.fix_missing_locations(shell), FILE, "exec", dont_inherit=True).co_consts
+    compiled = next(it for it in constants if isinstance(it, types.CodeType))
+    names = sorted({"__last__", *filter(str.isidentifier, compiled.co_varnames + compiled.co_cellvars)})
+    function.body.insert(0, ast.Global(names))
+    return shell
+
+
+def is_only_for_modules(statement: ast.ImportFrom) -> bool:
+    return statement.module == "__future__" or statement.names[0].name == "*"
+
+
+def prepare(code: str) -> types.CodeType:
+    try:
+        tree = ast.parse(code, FILE)
+    except IndentationError:
+        tree = ast.parse(textwrap.dedent(code), FILE)
+    if "await" in code:
+        Forgiving().visit(tree)
+    call_if_only_declared(tree, code)
+    keep_last(tree.body)
+    nodes = list(at_top(tree.body)) if "return" in code else []
+    if any(isinstance(node, ast.Return) for node in nodes):
+        tree = as_function(tree, nodes)
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    compiled: types.CodeType = compile(ast.fix_missing_locations(tree), FILE, "exec", flags, dont_inherit=True)
+    return compiled
+
+
+def finish(value: Any, needs_loop: bool) -> Any:
+    """Runs a coroutine to its end. Without an event loop of ours, the script is free to start its own."""
+    if not isinstance(value, types.CoroutineType):
+        return value
+    if needs_loop:
+        import asyncio
+
+        return asyncio.run(value)
+    try:
+        value.send(None)
+    except StopIteration as end:
+        return end.value
+    raise RuntimeError("the code awaits something that nothing can finish")
+
+
+def run(code: str, tools: Tools) -> str:
+    """The script's value as JSON. It raises whatever the script does."""
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    sys.modules["tools"] = tools  # type: ignore[assignment]
+    scope = vars(main)
+    scope.update(tools=tools, ToolError=ToolError, __awaitable__=awaitable)
+    linecache.cache[FILE] = (len(code), None, code.splitlines(keepends=True), FILE)
+    needs_loop = "asyncio" in code and "asyncio.run(" not in code
+    value = None
+    try:
+        finish(eval(prepare(code), scope), needs_loop)
+        value = finish(scope.pop("__returned__", None), needs_loop)
+        value = finish(scope.get("__last__") if value is None else value, "asyncio" in code)
+    except SystemExit as end:
+        if end.code not in (None, 0):
+            raise
+    return encode(scope.get("__out", value))
+
+
+def explain(error: BaseException) -> tuple[str, str, dict[str, Any]]:
+    """The code, message and details for an error that the script did not catch."""
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE]
+    message = f"{type(error).__name__}: {error}".removesuffix(": ")
+    details: dict[str, Any] = {}
+    if isinstance(error, SyntaxError) and error.filename == FILE and error.lineno:
+        lines, message = [error.lineno], f"{type(error).__name__}: {error.msg}"
+    elif isinstance(error, ToolError):
+        what = f"the call to `{error.tool_id}`" if error.tool_id else "a request to `tools`"
+        message = f"{what} failed with {error.code}: {error.message}"
+        details["cause"] = {key: value for key, value in vars(error).items() if value is not None}
+    elif isinstance(error, (ImportError, OSError)):
+        message += "; there is only the standard library here, and files and the network are reached through `tools`"
+    if lines:
+        message, details["line"] = f"line {lines[-1]}: {message}", lines[-1]
+    if isinstance(error, MemoryError):
+        return "limit_exceeded", message, {"limit": "memory", **details}
+    return "execution_failed", whole(message), details
