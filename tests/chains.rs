@@ -40,6 +40,7 @@ fn nothing_runs_unless_every_step_could() {
     for (second, code, mention) in [
         (json!({"tool_id": "probe:ecko"}), "tool_not_found", "`probe:echo`"),
         (json!({"tool_id": "probe:echo", "bind": {"value": "previous."}}), "validation_input", "`bind.value`"),
+        (json!({"tool_id": "probe:echo", "bind": {"value": "prev.n"}}), "validation_input", "there is no `prev`"),
         (json!({"tool_id": "probe:echo", "bind": {"value": "1+".repeat(3000)}}), "validation_input", "longer"),
     ] {
         let error = client.meta("run_chain", json!({"steps": [first, second]}))["error"].take();

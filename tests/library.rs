@@ -142,7 +142,8 @@ async fn only_the_first_listing_waits_for_a_slow_source_and_no_other_sources_cal
 #[tokio::test]
 async fn what_is_outside_a_scope_cannot_be_found_suggested_or_called() {
     let gateway = gateway(GatewayOptions::default(), &[("secret", "secret", &Arc::default())]);
-    let context = CallContext::default().narrowed(|id, _| id.namespace() == "local");
+    let context = CallContext::default()
+        .narrowed(|id: &toolcrib_core::ToolId, _: &toolcrib_core::Tool| id.namespace() == "local");
     for (name, input) in [
         ("list_tools", json!({})),
         ("list_namespaces", json!({})),

@@ -13,6 +13,7 @@ mod openapi;
 mod scripts;
 mod server;
 mod upstream;
+mod workflows;
 
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("spinners", spinners),
     ("leak", leak),
     ("scripts", scripts::run),
+    ("workflows", workflows::run),
     ("upstream", upstream::run),
     ("http", http::run),
     ("sessions", http::sessions),

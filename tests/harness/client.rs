@@ -52,8 +52,12 @@ impl Client {
         self
     }
 
-    pub fn initialized(mut self) -> Self {
-        self.introduction = self.request("initialize", hello("2025-11-25"))["result"].take();
+    pub fn initialized(self) -> Self {
+        self.introduced(hello("2025-11-25"))
+    }
+
+    pub fn introduced(mut self, hello: Value) -> Self {
+        self.introduction = self.request("initialize", hello)["result"].take();
         self.notify("notifications/initialized", json!({}));
         let list = self.request("tools/list", json!({}));
         for tool in list["result"]["tools"].as_array().unwrap().iter().filter(|tool| tool["outputSchema"].is_object()) {

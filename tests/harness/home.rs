@@ -142,6 +142,12 @@ impl Home {
         self.serve().keeping(self)
     }
 
+    /// A server whose client cannot be asked anything.
+    pub fn serve_mute(&self, flags: &[&str]) -> Client {
+        let hello = super::with(super::hello("2025-11-25"), json!({"capabilities": {}}));
+        Client::spawn(self.command(&[&["serve"], flags].concat())).introduced(hello)
+    }
+
     /// A server that has shaken hands.
     pub fn serve(&self) -> Client {
         Client::spawn(self.command(&["serve"])).initialized()

@@ -70,6 +70,11 @@ impl Home {
         self.noted(name).into_iter().filter(|message| message["method"] == method).collect()
     }
 
+    /// The arguments of each call that it has had.
+    pub fn calls(&self, name: &str) -> Vec<Value> {
+        self.received(name, "tools/call").into_iter().map(|mut call| call["params"]["arguments"].take()).collect()
+    }
+
     #[track_caller]
     pub fn await_received(&self, name: &str, method: &str) -> Value {
         eventually(&format!("`{name}` receives {method}"), || !self.received(name, method).is_empty());

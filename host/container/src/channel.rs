@@ -14,7 +14,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use toolcrib_core::json::{fields, has_too_many_values};
 use toolcrib_core::text::clip;
-use toolcrib_core::{Call, CallContext, Channel, ErrorCode, Result, ToolError, Transcript};
+use toolcrib_core::{Call, CallContext, Channel, ErrorCode, Page, Result, ToolError, Transcript};
 
 use crate::frames::Frames;
 use crate::runtime::Launch;
@@ -61,6 +61,11 @@ async fn listen(
         let (channel, bytes) = tokio::select! {
             Some(served) = open.next() => {
                 served?;
+                if let Some(interruption) = context.page().and_then(Page::interruption) {
+                    // What is under way ends first.
+                    while open.next().await.is_some() {}
+                    return Err(interruption);
+                }
                 continue;
             }
             next = output.next(), if open.len() < MAX_OPEN => match next {
@@ -122,6 +127,9 @@ impl Request {
             }
         };
         context.overdraft().map_or(Ok(()), Err)?;
+        if context.page().and_then(Page::interruption).is_some() {
+            return Ok(());
+        }
         replies.send(reply).await.map_err(ToolError::internal)
     }
 

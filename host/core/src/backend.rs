@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{CallContext, CancellationToken, JsonObject, Library, Output, Result, Tool, async_trait};
+use crate::{CallContext, CancellationToken, JsonObject, Library, Output, Result, Skills, Tool, async_trait};
 
 /// The kinds of source, in the order of preference for a tool that several offer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -74,6 +74,11 @@ pub trait ToolProvider: Send + Sync {
 
     /// Runs the tool `name`. `args` have passed its input schema.
     async fn call(&self, name: &str, args: &JsonObject, context: &CallContext) -> Result<Output>;
+
+    /// As [`Backend::calls_tools`].
+    fn calls_tools(&self) -> bool {
+        false
+    }
 }
 
 /// A source of tools that has a life of its own: it loads, may be down, and is closed.
@@ -109,6 +114,17 @@ pub trait Backend: Send + Sync {
     fn library(&self) -> Option<&dyn Library> {
         None
     }
+
+    /// Its skills, if it can have any.
+    fn skills(&self) -> Option<&dyn Skills> {
+        None
+    }
+
+    /// Whether its tools may call others. Unless it says so, nobody is asked about those of their
+    /// calls that need confirmation, and they fail.
+    fn calls_tools(&self) -> bool {
+        false
+    }
 }
 
 /// The tool list of a [`Backend`] that keeps it up to date by itself.
@@ -139,5 +155,9 @@ impl<P: ToolProvider> Backend for Provided<P> {
 
     async fn call(&self, name: &str, args: &JsonObject, context: &CallContext) -> Result<Output> {
         self.0.call(name, args, context).await
+    }
+
+    fn calls_tools(&self) -> bool {
+        self.0.calls_tools()
     }
 }

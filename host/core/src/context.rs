@@ -1,9 +1,9 @@
 //! What travels with a call.
 
 use std::future::pending;
-use std::iter;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
+use std::{fmt, iter};
 
 use futures_util::Stream;
 use tokio::sync::mpsc;
@@ -11,7 +11,8 @@ use tokio::sync::mpsc;
 use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
-    CancellationToken, Deadline, Pause, Peer, Progress, Result, Scope, SourceId, Step, Tool, ToolError, ToolId, Toolbox,
+    Boundary, CancellationToken, Deadline, Page, Pause, Peer, Progress, Result, Scope, SourceId, Step, ToolError,
+    Toolbox,
 };
 
 /// On whose behalf a call is made.
@@ -25,6 +26,17 @@ pub enum Caller {
     Key(Arc<str>),
     /// The subject of a token. It is never the same caller as a key of the same name.
     Subject(Arc<str>),
+}
+
+/// Different for any two callers, so that it can be stored.
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local => f.write_str("local"),
+            Self::Key(name) => write!(f, "key:{name}"),
+            Self::Subject(name) => write!(f, "subject:{name}"),
+        }
+    }
 }
 
 /// Who calls, what they may see, how long they have, and who listens.
@@ -42,6 +54,7 @@ pub struct CallContext {
     frame: Option<Arc<Frame>>,
     budget: Option<Arc<Budget>>,
     peer: Option<Arc<dyn Peer>>,
+    page: Option<Page>,
 }
 
 /// A tool that is running, and so may call others.
@@ -86,16 +99,34 @@ impl CallContext {
         &self.cancel
     }
 
-    /// Hides every tool that does not pass `rule`.
+    /// Hides every tool that is not within `boundary`.
     #[must_use]
-    pub fn narrowed(mut self, rule: impl Fn(&ToolId, &Tool) -> bool + Send + Sync + 'static) -> Self {
-        self.scope = self.scope.narrow(rule);
+    pub fn narrowed(mut self, boundary: impl Boundary + 'static) -> Self {
+        self.scope = self.scope.narrow(boundary);
         self
+    }
+
+    /// Has the call written down on `page`.
+    #[must_use]
+    pub fn with_page(self, page: Page) -> Self {
+        Self { page: Some(page), ..self }
+    }
+
+    /// Its page in the run's journal. A run has one only if it may have to stop and ask a person.
+    pub fn page(&self) -> Option<&Page> {
+        self.page.as_ref()
+    }
+
+    /// For a call or a chain that will run beside others: keeps its place among them. See [`Page::branch`].
+    #[must_use]
+    pub fn branched(self, label: &str) -> Self {
+        Self { page: self.page.map(|page| page.branch(label)), ..self }
     }
 
     /// The context for a tool of `source`, which reaches other tools through `toolbox`.
     #[must_use]
     pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
+        self.page.iter().for_each(Page::start);
         let parent = self.frame.take();
         Self { frame: Some(Arc::new(Frame { source, parent, toolbox })), ..self }
     }
@@ -148,6 +179,11 @@ impl CallContext {
     pub fn with_timeout(mut self, limit: Duration) -> Self {
         self.deadline = Some(Deadline::new(limit, self.deadline.as_ref()));
         self
+    }
+
+    /// The error of a time limit that has run out, if one has.
+    pub fn overtime(&self) -> Option<ToolError> {
+        self.deadline.as_ref()?.run_out().map(ToolError::timeout)
     }
 
     /// Starts the innermost time limit afresh, up to ten times its length in all.

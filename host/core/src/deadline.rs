@@ -48,14 +48,23 @@ impl Deadline {
     /// Waits until time has run out, and gives the limit that did.
     pub async fn expired(&self) -> Duration {
         loop {
-            let timers = self.timers().map(|timer| (timer.state.lock().left(), timer.limit));
-            let (left, limit) = timers.min().unwrap_or_default();
+            let (left, limit) = self.nearest();
             if left.is_zero() {
                 return limit;
             }
             // A pause or a renewal only ever moves the end later, so it is enough to look again on waking.
             tokio::time::sleep(left).await;
         }
+    }
+
+    /// The limit that has run out, if one has.
+    pub fn run_out(&self) -> Option<Duration> {
+        Some(self.nearest()).filter(|(left, _)| left.is_zero()).map(|(_, limit)| limit)
+    }
+
+    /// What is left of the limit that ends first, and that limit.
+    fn nearest(&self) -> (Duration, Duration) {
+        self.timers().map(|timer| (timer.state.lock().left(), timer.limit)).min().unwrap_or_default()
     }
 
     /// Stops this clock, and those that it is nested in, until the guard is dropped.

@@ -15,6 +15,10 @@ use crate::{BackendKind, JsonObject, ToolId, text};
 pub enum ErrorCode {
     /// There is no such tool, or not for this caller.
     ToolNotFound,
+    /// The same for a toolset.
+    ToolsetNotFound,
+    /// The same for a skill.
+    SkillNotFound,
     /// The tool's source is down.
     NoBackends,
     /// The arguments break the schema, and never reached the tool.
@@ -43,6 +47,10 @@ pub enum ErrorCode {
     PermissionDenied,
     /// The caller has made too many calls lately.
     RateLimited,
+    /// A call waits for a person, under `details.approval_id`.
+    ConfirmationRequired,
+    /// A person has said no, or the run cannot go on; `details.reason` says which.
+    ConfirmationDenied,
     /// A fault in toolcrib.
     Internal,
 }

@@ -6,6 +6,7 @@
 //! given a [`CallContext`] or a [`CancellationToken`] ends soon after that is cancelled, and
 //! dropping its future stops it too. Closing twice is harmless.
 
+mod approval;
 mod backend;
 mod budget;
 mod context;
@@ -14,6 +15,7 @@ mod egress;
 mod error;
 mod executor;
 mod id;
+mod journal;
 pub mod json;
 mod key_value;
 mod library;
@@ -25,6 +27,7 @@ mod runner;
 mod scope;
 mod search;
 mod secret;
+mod skill;
 pub mod text;
 mod tool;
 mod transport;
@@ -33,6 +36,7 @@ pub mod wrap;
 pub use async_trait::async_trait;
 pub use tokio_util::sync::CancellationToken;
 
+pub use approval::{Approval, ApprovalState, Approvals, Question};
 pub use backend::{Backend, BackendKind, LiveList, Provided, SourceId, ToolProvider};
 pub use context::{CallContext, Caller};
 pub use deadline::{Deadline, Pause};
@@ -40,16 +44,18 @@ pub use egress::{Body, Egress, EgressError};
 pub use error::{ErrorCode, Original, ToolError};
 pub use executor::{Channel, Executor, Language, Script, Transcript};
 pub use id::{InvalidName, Namespace, Pattern, ToolId};
+pub use journal::{Gauge, Halt, Journal, Page};
 pub use key_value::{KeyValue, Write, Written};
 pub use library::{Inquiry, Library, ListKind, Notice, Subject, Subscription};
 pub use output::{Output, text_block};
-pub use peer::{LogLevel, Peer};
+pub use peer::{Asking, LogLevel, Peer, Sequel};
 pub use progress::{Progress, Step, received};
 pub use records::{RecordKind, Records};
 pub use runner::{Call, Middleware, Next, Outcome, ResolvedCall, Runner, SourceFilter, Toolbox};
-pub use scope::Scope;
+pub use scope::{Boundary, Scope};
 pub use search::{Docs, Index, IndexUpdate, Query};
 pub use secret::{Secret, redact};
+pub use skill::{PlannedStep, SkillInfo, SkillReport, Skills, StepReport};
 pub use tool::{Example, Summary, Tool, ToolDocs};
 pub use transport::{Listed, Refusal, Reply, Service, ServiceInfo, Transport, TransportInfo};
 

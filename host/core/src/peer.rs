@@ -21,6 +21,24 @@ pub enum LogLevel {
     Emergency,
 }
 
+/// How a client is asked something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    /// By a request, while its own stays open.
+    ByRequest,
+    /// By a result, after which it makes its request again.
+    ByResult,
+}
+
+/// What a request brings that follows a [`Refusal::Asking`](crate::Refusal::Asking). All of it is the client's word.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sequel {
+    /// The refusal's `state`.
+    pub state: String,
+    /// By the keys of its questions.
+    pub answers: JsonObject,
+}
+
 /// The client that made a request. Whatever passes through it keeps MCP's own shapes.
 #[async_trait]
 pub trait Peer: fmt::Debug + Send + Sync {
@@ -32,6 +50,12 @@ pub trait Peer: fmt::Debug + Send + Sync {
 
     /// What it can be asked: those of `elicitation`, `sampling` and `roots` that it has declared.
     fn capabilities(&self) -> &JsonObject;
+
+    /// How a form can be put before its user, if one can.
+    fn forms(&self) -> Option<Asking>;
+
+    /// What the request brings in answer to an earlier one's questions.
+    fn sequel(&self) -> Option<&Sequel>;
 
     /// Puts questions, each a `method` and its `params`, and gives the answers under the same keys.
     async fn ask(&self, questions: JsonObject) -> Result<JsonObject>;

@@ -1,6 +1,7 @@
 //! Putting other people's text into messages and terminals.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 /// `text`, cut to at most `max` characters, the last of which is `…` if anything was cut.
 pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
@@ -24,6 +25,25 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     }
     let spaced = text.chars().map(|c| if matches!(c, '\n' | '\t') { ' ' } else { c });
     spaced.filter(|&c| !is_active(c)).collect()
+}
+
+/// Whether `c` takes up no room, so that it could hide something from a reader.
+fn is_unseen(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{206f}')
+        || matches!(c, '\u{fe00}'..='\u{fe0e}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// `value` as indented JSON in which every character can be seen. Escaping more than JSON needs means the same.
+pub fn inert_json(value: &impl serde::Serialize) -> String {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
+        if is_active(c) && c != '\n' || is_unseen(c) {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(text, "\\u{unit:04x}"));
+        } else {
+            text.push(c);
+        }
+    }
+    text
 }
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.

@@ -85,6 +85,13 @@ pub enum Refusal {
     NoSuchResource(String),
     /// It went to a source, or tried to, and failed.
     Failed(ToolError),
+    /// The client, which is [asked by results](crate::Asking::ByResult), has to answer first.
+    Asking {
+        /// As for [`Peer::ask`](crate::Peer::ask).
+        questions: JsonObject,
+        /// Comes back in the [`Sequel`](crate::Sequel), perhaps to another process.
+        state: String,
+    },
 }
 
 impl From<ToolError> for Refusal {
@@ -99,6 +106,7 @@ impl fmt::Display for Refusal {
             Self::BadRequest(message) => f.write_str(message),
             Self::NoSuchResource(uri) => write!(f, "there is no resource `{}`", crate::text::clip(uri, 400)),
             Self::Failed(error) => error.fmt(f),
+            Self::Asking { .. } => f.write_str("the client has to answer a question first"),
         }
     }
 }
@@ -141,6 +149,12 @@ pub trait Service: Send + Sync {
 
     /// What this caller should hear of, from now on.
     fn notices(&self, context: &CallContext) -> BoxStream<'static, Notice>;
+
+    /// `context`, narrowed to the toolset `name` as that is now. If there is none, nothing is left in it.
+    fn confine(&self, context: CallContext, name: &str) -> CallContext;
+
+    /// Whether this caller has a toolset of that name.
+    fn has_toolset(&self, name: &str, context: &CallContext) -> bool;
 }
 
 /// Where a [`Transport`] can be reached.

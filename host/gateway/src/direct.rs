@@ -3,12 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolcrib_core::json::{field, fields};
-use toolcrib_core::{BackendKind, Call, CallContext, JsonObject, Outcome, Pattern, Result, Scope, ToolId, wrap};
+use toolcrib_core::{
+    BackendKind, Call, CallContext, JsonObject, Outcome, Pattern, Refusal, Reply, Result, Scope, ToolId, wrap,
+};
 
 use crate::catalog::{Route, Snapshot};
+use crate::confirm::Request;
+use crate::meta::RUN_TOOL;
 use crate::names::{self, Candidate};
 use crate::{Gateway, SourceStatus};
 
@@ -86,14 +91,31 @@ impl Gateway {
         ids.find(|id| self.direct.patterns.iter().any(|pattern| pattern.matches(id.as_str())))
     }
 
-    pub(crate) async fn call_direct(&self, id: &ToolId, args: JsonObject, context: &CallContext) -> Result<JsonObject> {
-        let Outcome { output, source, .. } = self.runner.run(Call::new(id.as_str(), args), context).await?;
-        let mut result = output.into_mcp();
-        if source.kind != BackendKind::Mcp {
-            wrap::result(&mut result);
-        }
-        Ok(result)
+    pub(crate) async fn call_direct(
+        &self,
+        id: &ToolId,
+        args: JsonObject,
+        context: &CallContext,
+    ) -> Result<JsonObject, Refusal> {
+        let run = |mut input: JsonObject, context| {
+            let call = Call::new(id.as_str(), fields(input.swap_remove("args").unwrap_or_default()));
+            async move { Ok(self.runner.run(call, &context).await.map_or_else(Reply::from, |it| as_it_is(it).into())) }
+                .boxed()
+        };
+        let input = JsonObject::from_iter([("tool_id".into(), id.as_str().into()), ("args".into(), args.into())]);
+        let Reply { structured, error, .. } =
+            self.attend(Request { meta_tool: RUN_TOOL, input }, context, &run).await?;
+        error.map_or(Ok(structured), |error| Err(error.into()))
     }
+}
+
+/// The MCP result of a direct tool.
+fn as_it_is(Outcome { output, source, .. }: Outcome) -> JsonObject {
+    let mut result = output.into_mcp();
+    if source.kind != BackendKind::Mcp {
+        wrap::result(&mut result);
+    }
+    result
 }
 
 /// The tool's definition under `name`. A strict client refuses a whole list for one flaw, so the

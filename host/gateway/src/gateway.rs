@@ -8,19 +8,21 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 use toolcrib_core::{
-    CallContext, CancellationToken, Docs, Index, JsonObject, Middleware, Pattern, Refusal, Reply, Result, Runner, Tool,
-    ToolDocs, ToolError, ToolId, Toolbox, async_trait,
+    Approvals, CallContext, CancellationToken, Docs, Index, JsonObject, Middleware, Pattern, Refusal, Reply, Result,
+    Runner, Tool, ToolDocs, ToolError, ToolId, Toolbox, async_trait,
 };
 
 use crate::catalog::{Catalog, Searcher, Snapshot, SourceStatus};
+use crate::confirm::Request;
 use crate::direct::Direct;
 use crate::executors::Executors;
 use crate::local;
 use crate::meta::{self, AnyMetaTool};
 use crate::pipeline::Pipeline;
+use crate::policy::{LivePolicy, Policy};
 
 /// How long the first listing or search waits for sources that are still loading.
-const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
 /// How many namespaces a model is told about by name.
 const NAMED_NAMESPACES: usize = 40;
 
@@ -45,6 +47,10 @@ pub struct GatewayOptions {
     pub middleware: Vec<Arc<dyn Middleware>>,
     /// Where notes and examples come from.
     pub docs: Arc<dyn Docs>,
+    /// Where questions wait. Without it, only a client that stays on the line can confirm a call.
+    pub approvals: Option<Arc<dyn Approvals>>,
+    /// The first policy.
+    pub policy: Policy,
 }
 
 impl Default for GatewayOptions {
@@ -59,6 +65,8 @@ impl Default for GatewayOptions {
             debounce: Duration::from_millis(150),
             middleware: Vec::new(),
             docs: Arc::new(SourceDocs),
+            approvals: None,
+            policy: Policy::default(),
         }
     }
 }
@@ -89,6 +97,8 @@ pub struct Gateway {
     pub(crate) runner: Arc<dyn Runner>,
     pub(crate) searcher: Searcher,
     pub(crate) docs: Arc<dyn Docs>,
+    pub(crate) approvals: Option<Arc<dyn Approvals>>,
+    pub(crate) policy: LivePolicy,
     pub(crate) meta_tools: Vec<&'static dyn AnyMetaTool>,
     pub(crate) direct: Direct,
     pub(crate) name: String,
@@ -106,15 +116,34 @@ pub struct Gateway {
 impl Gateway {
     /// A gateway whose catalogue holds only `local:ping`.
     pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Arc<Self> {
-        let GatewayOptions { name, version, limits, disabled, direct, announces_tools, debounce, middleware, docs } =
-            options;
-        let catalog = Catalog::default();
+        let GatewayOptions {
+            name,
+            version,
+            limits,
+            disabled,
+            direct,
+            announces_tools,
+            debounce,
+            middleware,
+            docs,
+            approvals,
+            policy,
+        } = options;
+        let (catalog, policy) = (Catalog::default(), LivePolicy::new(Arc::new(policy).into()));
         catalog.insert([local::source()]);
         Arc::new_cyclic(|gateway: &Weak<Self>| Self {
-            runner: Arc::new(Pipeline { catalog: catalog.clone(), middleware, limits, toolbox: gateway.clone() }),
+            runner: Arc::new(Pipeline {
+                catalog: catalog.clone(),
+                policy: policy.clone(),
+                middleware,
+                limits,
+                toolbox: gateway.clone(),
+            }),
             catalog,
             searcher: Searcher::new(index),
             docs,
+            approvals,
+            policy,
             meta_tools: meta::ALL.into_iter().filter(|tool| !disabled.contains(tool.name())).collect(),
             name,
             version,
@@ -147,7 +176,12 @@ impl Gateway {
     /// Calls a meta-tool, and gives its answer as data.
     pub async fn call_meta_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<Reply, Refusal> {
         let tool = self.meta_tool(name).ok_or_else(|| self.unknown_tool(name, context))?;
-        guarded(tool.call(self, args, context), context).await.unwrap_or_else(|error| Ok(error.into()))
+        let run = |input, context| async move { tool.call(self, input, &context).await }.boxed();
+        let call = match tool.runs_tools() {
+            true => self.attend(Request { meta_tool: tool.name(), input: args }, context, &run).left_future(),
+            false => tool.call(self, args, context).right_future(),
+        };
+        guarded(call, context).await.unwrap_or_else(|error| Ok(error.into()))
     }
 
     pub(crate) fn meta_tool(&self, name: &str) -> Option<&'static dyn AnyMetaTool> {
@@ -183,9 +217,8 @@ impl Gateway {
     pub(crate) fn name_namespaces(&self, context: &CallContext) -> String {
         let snapshot = self.catalog.snapshot();
         let mut namespaces = BTreeSet::from_iter(snapshot.namespaces(context.scope()));
-        if context.scope().is_everything() {
-            namespaces.extend(snapshot.sources.iter().filter(|it| it.is_pending()).map(|it| &it.namespace));
-        }
+        let pending = snapshot.sources.iter().filter(|it| it.is_pending()).map(|it| &it.namespace);
+        namespaces.extend(pending.filter(|namespace| context.scope().reaches(namespace)));
         let named: Vec<_> = namespaces.iter().take(NAMED_NAMESPACES).map(|it| it.as_str()).collect();
         match namespaces.len() - named.len() {
             0 => format!("Namespaces: {}.", named.join(", ")),

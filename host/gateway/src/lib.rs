@@ -4,6 +4,7 @@
 //! [`Backend`](toolcrib_core::Backend)s, and clients through [`Service`](toolcrib_core::Service).
 
 mod catalog;
+mod confirm;
 mod direct;
 mod executors;
 mod expression;
@@ -14,12 +15,19 @@ mod meta;
 mod names;
 mod page;
 mod pipeline;
+mod policy;
 mod schema;
 mod service;
 mod signature;
+mod skill;
 mod step;
+mod toolset;
 
 pub use catalog::{Catalog, Override, Source, SourceOptions, SourceState, SourceStatus};
+pub use confirm::{Answerer, Condition, Confirmation};
 pub use executors::Executors;
 pub use gateway::{Gateway, GatewayOptions, RequestLimits};
 pub use meta::META_TOOLS;
+pub use policy::{Flaw, Policy};
+pub use skill::{Skill, SkillFiles, SkillLimits, SkillSpec};
+pub use toolset::Toolset;

@@ -18,9 +18,9 @@ use toolcrib_core::{
     CallContext, Inquiry, JsonObject, Library, ListKind, Pattern, Refusal, Subject, Subscription, ToolError,
 };
 
-use crate::Gateway;
 use crate::catalog::OpenSource;
 use crate::names::{self, Candidate};
+use crate::{Gateway, SourceState, SourceStatus};
 
 /// How long a list is waited for: the first time, when we have one and want a fresher, and otherwise.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
@@ -64,12 +64,22 @@ impl Owner {
 }
 
 impl Gateway {
-    /// A source is out of a caller's scope when all its tools are.
-    fn owners(&self, context: &CallContext) -> Vec<Owner> {
-        let (snapshot, scope) = (self.catalog.snapshot(), context.scope());
-        let is_visible =
-            |it: &OpenSource| scope.is_everything() || snapshot.tools(scope, |id| *id == it.id).next().is_some();
-        snapshot.open.iter().filter(|it| it.backend.library().is_some() && is_visible(it)).cloned().map(Owner).collect()
+    /// A source is out of a caller's scope when all its tools are. One without tools goes by its namespace.
+    async fn owners(&self, context: &CallContext) -> Vec<Owner> {
+        let scope = context.scope();
+        let snapshot = if scope.is_everything() { self.catalog.snapshot() } else { self.listing(context).await };
+        let is_visible = |(source, status): &(&Arc<OpenSource>, &SourceStatus)| match status.tools {
+            _ if source.backend.library().is_none() => false,
+            0 => scope.reaches(&status.namespace) && (scope.is_everything() || status.state == SourceState::Ready),
+            _ => scope.is_everything() || snapshot.tools(scope, |id| *id == source.id).next().is_some(),
+        };
+        snapshot
+            .open
+            .iter()
+            .zip(&snapshot.sources)
+            .filter(is_visible)
+            .map(|(source, _)| Owner(source.clone()))
+            .collect()
     }
 
     /// A source that is down has none, and one that is slow has those that it had.
@@ -114,7 +124,7 @@ impl Gateway {
     /// Every resource, template or prompt, by source and then in that source's order.
     pub(crate) async fn library_items(&self, kind: ListKind, afresh: bool, context: &CallContext) -> Vec<JsonObject> {
         let shelves =
-            self.shelves(self.owners(context), kind, if afresh { Effort::Shown } else { Effort::Known }).await;
+            self.shelves(self.owners(context).await, kind, if afresh { Effort::Shown } else { Effort::Known }).await;
         let show = |Entry { item, shown, .. }| {
             let mut item = item.clone();
             item.retain(|_, value| !value.is_null());
@@ -159,7 +169,7 @@ impl Gateway {
 
     /// The owner of a prompt, and its own name for it.
     async fn prompt(&self, name: &str, context: &CallContext) -> Result<(Owner, String), Refusal> {
-        let mut owners = self.owners(context);
+        let mut owners = self.owners(context).await;
         owners.retain(|Owner(it)| names::could_be_from(name, &it.options.namespace, it.options.prefix));
         for effort in [Effort::Known, Effort::Patient, Effort::Fresh] {
             // A name that says whose it is waits for that source as a call would, and learns why it is down.
@@ -184,7 +194,7 @@ impl Gateway {
     ///
     /// A URI is never tried on one source after another: it may say something that only its owner should know.
     async fn resource(&self, uri: &str, context: &CallContext) -> Result<(Owner, String, String), Refusal> {
-        let owners = self.owners(context);
+        let owners = self.owners(context).await;
         if let Some((owner, own)) = owners.iter().find_map(|owner| Some((owner, uri.strip_prefix(&owner.alias())?))) {
             return Ok((owner.clone(), own.into(), owner.alias()));
         }

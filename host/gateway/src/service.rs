@@ -5,7 +5,7 @@ use toolcrib_core::json::{fields, text};
 use toolcrib_core::text::{clip, nearest};
 use toolcrib_core::{
     CallContext, ErrorCode, Inquiry, JsonObject, ListKind, Listed, Notice, Refusal, Reply, Service, ServiceInfo,
-    Subscription, Tool, async_trait,
+    Subject, Subscription, Tool, async_trait,
 };
 
 use crate::gateway::guarded;
@@ -25,6 +25,9 @@ impl Service for Gateway {
             let mut lines =
                 vec!["This server holds a catalogue of tools, each with an ID like `namespace:name`.".into()];
             lines.extend(self.meta_tools.iter().filter_map(|tool| tool.advice()).map(String::from));
+            if self.meta_tool("list_skills").is_some() && !self.policy.load().skills.is_empty() {
+                lines.push("There are skills for some tasks; list_skills has them.".into());
+            }
             lines.push(self.name_namespaces(context));
             info.instructions = lines.join("\n");
         }
@@ -39,7 +42,8 @@ impl Service for Gateway {
         let (items, next_cursor) = if kind == ListKind::Tools {
             self.list_tools(cursor, context).await?
         } else {
-            let all = self.library_items(kind, cursor.is_none(), context).await;
+            let mut all = self.library_items(kind, cursor.is_none(), context).await;
+            all.extend((kind == ListKind::Resources).then(|| self.skill_resources(context)).into_iter().flatten());
             let keys: Vec<_> = all.iter().map(|item| text(item, kind.key())).collect();
             Page::new((kind, keys), PAGE_SIZE, cursor)?.cut(all, |item| item)
         };
@@ -64,20 +68,29 @@ impl Service for Gateway {
             Some(self.call_direct(&id, args, context).await)
         };
         match guarded(call, context).await? {
-            Some(Err(error)) if error.code != ErrorCode::ToolNotFound || error.op != Some("resolve") => {
-                Err(error.into())
+            Some(Err(Refusal::Failed(error)))
+                if error.code == ErrorCode::ToolNotFound && error.op == Some("resolve") =>
+            {
+                Err(self.unknown_tool(name, context))
             }
-            Some(Ok(result)) => Ok(result),
-            _ => Err(self.unknown_tool(name, context)),
+            result => result.unwrap_or_else(|| Err(self.unknown_tool(name, context))),
         }
     }
 
     async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject, Refusal> {
+        if let Subject::Resource(uri) = &inquiry.subject
+            && let Some(file) = self.skill_file(uri, context).filter(|_| !inquiry.is_completion)
+        {
+            return Ok(context.clone().with_timeout(self.limits.timeout).bound(file.read()).await?);
+        }
         guarded(self.inquire_library(inquiry, context), context).await?
     }
 
     async fn subscribe(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal> {
-        self.follow_resource(uri, context).await
+        match self.skill_file(uri, context) {
+            Some(_) => Ok(stream::pending().boxed()),
+            None => self.follow_resource(uri, context).await,
+        }
     }
 
     fn notices(&self, context: &CallContext) -> BoxStream<'static, Notice> {
@@ -87,6 +100,14 @@ impl Service for Gateway {
             .chain([ListKind::Resources, ListKind::Prompts])
             .map(|kind| news.changes(kind, self.debounce));
         stream::select_all(changes.chain(context.scope().is_everything().then(|| news.logs()))).boxed()
+    }
+
+    fn confine(&self, context: CallContext, name: &str) -> CallContext {
+        self.within(name, context)
+    }
+
+    fn has_toolset(&self, name: &str, context: &CallContext) -> bool {
+        self.policy.load().find_toolset(name, context).is_ok()
     }
 }
 

@@ -20,14 +20,18 @@ impl Step {
     pub async fn arguments(&self, variables: &[(&'static str, &Value)]) -> Result<JsonObject> {
         let mut args = self.args.clone();
         for (name, expression) in &self.bind {
-            let failed = |why| {
-                let message = format!("`bind.{}` failed, so this step did not run: {why}", clip(name, 100));
-                ToolError::new(ErrorCode::ValidationInput, message).during("bind")
-            };
-            args.insert(name.clone(), expression.evaluate_aside(variables).await.map_err(failed)?);
+            args.insert(name.clone(), bound(name, expression, variables).await?);
         }
         Ok(args)
     }
+}
+
+/// The value of the argument `name`.
+pub(crate) async fn bound(name: &str, expression: &Expression, variables: &[(&'static str, &Value)]) -> Result<Value> {
+    expression.evaluate_aside(variables).await.map_err(|why| {
+        let message = format!("`bind.{}` failed, so this step did not run: {why}", clip(name, 100));
+        ToolError::new(ErrorCode::ValidationInput, message).during("bind")
+    })
 }
 
 impl Gateway {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use toolcrib_core::{CallContext, ErrorCode, Executor, Language, Progress, Result, Script, ToolError, async_trait};
 
+use crate::instance::Recipe;
 use crate::link::Linked;
 use crate::plugin::Plugin;
 
@@ -46,7 +47,7 @@ impl PluginExecutor {
     }
 
     fn unfit(&self, why: std::fmt::Arguments<'_>) -> ToolError {
-        ToolError::new(ErrorCode::NoBackends, format!("the executor `{}` {why}", self.plugin.name()))
+        ToolError::new(ErrorCode::NoBackends, format!("the executor `{}` {why}", self.plugin.profile().name))
     }
 }
 
@@ -73,6 +74,10 @@ impl Executor for PluginExecutor {
             serde_json::to_string(&json!({"language": own_name, "code": code})).map_err(ToolError::internal)?;
         let (context, transcript) =
             (self.timeout.into_iter().fold(context.clone(), CallContext::with_timeout), transcript.clone());
-        self.plugin.run_fresh(&engine, &context, |instance| instance.execute(request, transcript)).await
+        self.plugin
+            .run_fresh(Recipe::new(&engine, self.plugin.profile(), &context), |instance| {
+                instance.execute(request, transcript)
+            })
+            .await
     }
 }

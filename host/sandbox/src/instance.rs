@@ -9,8 +9,8 @@ use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError, Transcri
 use wasmtime::Store;
 use wasmtime::component::Val;
 
-use crate::bindings::backend;
-use crate::capability::{Guest, Profile};
+use crate::bindings::{backend, skill, types};
+use crate::capability::{Guest, Profile, Purpose};
 use crate::fault::explain;
 use crate::limits::{Limits, MAX_HANDLES, parse_json};
 use crate::link::Linked;
@@ -124,15 +124,33 @@ impl Instance {
         self.store.data_mut().begin_script(transcript);
         let executor = self.code.roles.executor.as_ref().ok_or_else(wrong_role)?.load(&mut self.store, &self.instance);
         let ending = self.survived(executor)?.call_execute(&mut self.store, &request).await;
-        let ending = self.survived(ending).and_then(|ending| self.read_field(&ending?, "value"));
-        self.store.data().incidents.judge(ending)
+        Ok(self.read_object(ending)?.swap_remove("value").unwrap_or_default())
     }
 
-    /// One field of the object that a role gave.
-    fn read_field(&self, text: &str, key: &str) -> Result<Value> {
-        self.store.data().profile.settings.limits.check_output(text.len())?;
-        let unreadable = |why| ToolError::failed(format!("the result cannot be read as a JSON object: {why}"));
-        Ok(parse_json::<JsonObject>(text)?.map_err(unreadable)?.swap_remove(key).unwrap_or_default())
+    pub async fn describe_skills(mut self) -> Result<Vec<String>> {
+        let described = self.skills()?.call_describe(&mut self.store).await;
+        self.survived(described)
+    }
+
+    /// Plans a skill or runs it.
+    pub async fn perform(mut self, purpose: Purpose, name: String, input: String) -> Result<JsonObject> {
+        self.store.data_mut().set_purpose(purpose);
+        let ending = match purpose {
+            Purpose::Plan => self.skills()?.call_plan(&mut self.store, &name, &input).await,
+            _ => self.skills()?.call_run(&mut self.store, &name, &input).await,
+        };
+        self.read_object(ending)
+    }
+
+    /// The object that a role gave.
+    fn read_object(&self, ending: wasmtime::Result<Result<String, types::Error>>) -> Result<JsonObject> {
+        let read = |text: String| {
+            self.store.data().profile.settings.limits.check_output(text.len())?;
+            parse_json(&text)?
+                .map_err(|why| ToolError::failed(format!("the result cannot be read as a JSON object: {why}")))
+        };
+        let ending = ending.map_err(|fault| explain(fault, self.store.data())).and_then(|ending| read(ending?));
+        self.store.data().incidents.judge(ending)
     }
 
     pub async fn call(&mut self, request: Request) -> Result<Output> {
@@ -164,6 +182,11 @@ impl Instance {
     fn backend(&mut self) -> Result<backend::Guest> {
         let backend = self.code.roles.backend.as_ref().ok_or_else(wrong_role)?.load(&mut self.store, &self.instance);
         self.survived(backend)
+    }
+
+    fn skills(&mut self) -> Result<skill::Guest> {
+        let skills = self.code.roles.skill.as_ref().ok_or_else(wrong_role)?.load(&mut self.store, &self.instance);
+        self.survived(skills)
     }
 
     fn survived<T>(&mut self, result: wasmtime::Result<T>) -> Result<T> {

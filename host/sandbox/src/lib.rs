@@ -25,6 +25,7 @@ mod plugin;
 mod sandbox;
 mod scheduler;
 mod settings;
+mod skill;
 mod system;
 
 pub use binary::Binary;

@@ -11,8 +11,8 @@ use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use toolcrib_core::{
-    Backend, CallContext, Caller, CancellationToken, ErrorCode, JsonObject, Output, Result, Tool, ToolError,
-    async_trait,
+    Backend, CallContext, Caller, CancellationToken, ErrorCode, JsonObject, Output, Result, SkillInfo, Skills, Tool,
+    ToolError, async_trait,
 };
 
 use crate::admission::Queue;
@@ -27,6 +27,7 @@ use crate::link::Linked;
 use crate::outline::{Outline, Role, read_definition};
 use crate::sandbox::{Sandbox, unblock};
 use crate::settings::Settings;
+use crate::skill;
 
 /// How long a backend may take to list its tools or to say how it is.
 const LISTING_LIMIT: Duration = Duration::from_secs(60);
@@ -49,6 +50,7 @@ struct Loaded {
     component: Component,
     /// For each tool of the backend role, what it was listed with.
     backend_data: HashMap<String, Arc<[u8]>>,
+    skills: Vec<SkillInfo>,
 }
 
 impl Plugin {
@@ -125,8 +127,17 @@ impl Plugin {
             // Of two tools with one name, the catalogue keeps the first.
             outline.fixed_tools().for_each(|fixed| drop(backend_data.remove(fixed.name())));
         }
+        let mut skills = Vec::new();
+        if outline.roles.contains(&Role::Skill) {
+            let recipe = Recipe::new(
+                component.code(&self.sandbox).await?,
+                &self.profile.with_only(&[]),
+                &listing_context(cancel),
+            );
+            skills = skill::read_all(name, &recipe.run_once(&self.sandbox, Instance::describe_skills).await?);
+        }
         *self.last_good.lock() = Some(component.clone());
-        *self.loaded.write() = Some(Arc::new(Loaded { component: component.clone(), backend_data }));
+        *self.loaded.write() = Some(Arc::new(Loaded { component: component.clone(), backend_data, skills }));
         Ok(tools)
     }
 
@@ -163,21 +174,24 @@ impl Plugin {
     /// Has `work` done by a fresh instance, once it is its turn among the plugin's calls.
     pub(crate) async fn run_fresh<T, F>(
         &self,
-        code: &Arc<Linked>,
-        context: &CallContext,
+        recipe: Recipe,
         work: impl FnOnce(Instance) -> F + Send + 'static,
     ) -> Result<T>
     where
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send,
     {
-        let _present = self.queue.join(context)?;
-        let _turn = context.bound(self.wait_for(self.queue.turn(context))).await?;
-        Recipe::new(code, &self.profile, context).run_once(&self.sandbox, work).await
+        let _present = self.queue.join(&recipe.context)?;
+        let _turn = recipe.context.bound(self.wait_for(self.queue.turn(&recipe.context))).await?;
+        recipe.run_once(&self.sandbox, work).await
     }
 
-    pub(crate) fn name(&self) -> &str {
-        &self.profile.name
+    pub(crate) fn profile(&self) -> &Arc<Profile> {
+        &self.profile
+    }
+
+    pub(crate) fn loaded_skills(&self) -> Vec<SkillInfo> {
+        self.loaded().map(|loaded| loaded.skills.clone()).unwrap_or_default()
     }
 
     /// Waits for `turn`, and fails if waiting calls were dismissed meanwhile.
@@ -259,11 +273,13 @@ impl Backend for Plugin {
             (None, Some(data)) => Request::Backend { name: name.into(), data: data.clone(), args: text()? },
             (None, None) => Request::Provider { name: name.into(), args: text()? },
         };
+        let recipe = Recipe::new(code, &self.profile, context);
         if self.profile.settings.is_kept {
+            context.page().inspect(|page| page.forbid_replay("the plugin that made the call is `kept`"));
             // Boxed, since this is the rarer way and has the larger future.
-            return context.bound(Box::pin(self.call_kept(Recipe::new(code, &self.profile, context), request))).await;
+            return context.bound(Box::pin(self.call_kept(recipe, request))).await;
         }
-        self.run_fresh(code, context, async |mut instance| instance.call(request).await).await
+        self.run_fresh(recipe, async |mut instance| instance.call(request).await).await
     }
 
     async fn health(&self, cancel: &CancellationToken) -> Result<()> {
@@ -273,5 +289,13 @@ impl Backend for Plugin {
         }
         let recipe = Recipe::new(loaded.component.code(&self.sandbox).await?, &self.profile, &listing_context(cancel));
         recipe.run_once(&self.sandbox, Instance::check_backend_health).await
+    }
+
+    fn skills(&self) -> Option<&dyn Skills> {
+        Some(self)
+    }
+
+    fn calls_tools(&self) -> bool {
+        !self.profile.settings.grants.tools.is_empty()
     }
 }

@@ -12,13 +12,23 @@ use toolcrib_core::{Result, ToolError};
 
 /// Each brings the database from the format version that is its index to the next. The version is
 /// SQLite's `user_version`. Once released, an entry never changes.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = [
+    "
     CREATE TABLE plugin_values (
         plugin TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, PRIMARY KEY (plugin, key)
     ) STRICT;
     CREATE TABLE plugin_usage (plugin TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT;
     CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key)) STRICT;
-"];
+",
+    "
+    CREATE TABLE approvals (
+        id TEXT PRIMARY KEY, caller TEXT NOT NULL, request TEXT NOT NULL, state TEXT NOT NULL,
+        created INTEGER NOT NULL, expires INTEGER NOT NULL,
+        tool_id TEXT NOT NULL, calls_made TEXT NOT NULL, args TEXT, run BLOB
+    ) STRICT;
+    CREATE INDEX approvals_by_request ON approvals (caller, request);
+",
+];
 
 /// How long to wait for another process that is writing.
 const BUSY_LIMIT: Duration = Duration::from_secs(5);

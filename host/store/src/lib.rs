@@ -3,6 +3,7 @@
 //! This crate owns SQLite, and touches only that folder. It does not know what the bytes that it
 //! stores mean.
 
+mod approvals;
 mod database;
 mod key_value;
 mod records;

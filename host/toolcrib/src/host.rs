@@ -15,8 +15,8 @@ use crate::home::Home;
 use crate::plugins::{Guard, Plan, Plugins, Rule};
 use crate::scripts::Scripts;
 use crate::sources::Warnings;
-use crate::subprocess;
 use crate::upstreams::{Roster, Upstreams};
+use crate::{skills, subprocess};
 
 /// Where the config and the plugins are, by the environment and the flags.
 #[derive(Debug, Clone)]
@@ -75,6 +75,7 @@ impl Setup {
         guard.protect("the compile cache", &self.home.cache, Rule::NoOverlap);
         guard.protect("the state folder", &self.home.state, Rule::NoOverlap);
         guard.protect("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap);
+        config.skill_dirs.iter().for_each(|it| guard.protect("a folder of skills", &it.0, Rule::NotWritten));
         config.network.ca_file.iter().for_each(|it| guard.protect("the trusted certificates", &it.0, Rule::NotWritten));
         std::env::current_exe().iter().for_each(|program| guard.protect("this program", program, Rule::NotWritten));
         guard
@@ -91,13 +92,18 @@ pub struct Host {
     pub config: Config,
     /// Why files were last refused.
     refusals: Warnings,
+    skill_warnings: Warnings,
 }
 
 impl Host {
-    pub fn new(setup: Setup, config: Config, options: GatewayOptions) -> Result<Self, ConfigError> {
+    pub fn new(setup: Setup, config: Config, mut options: GatewayOptions) -> Result<Self, ConfigError> {
+        let (facilities, (policy, survey)) = (Facilities::new(&config, &setup.home)?, skills::policy(&config)?);
+        (options.policy, options.approvals) = (policy, Some(facilities.store.clone() as _));
+        let mut skill_warnings = Warnings::default();
+        skill_warnings.replace(survey.warnings);
         let gateway = Gateway::new(options, Arc::new(Thrifty(Bm25::new(config.boosts()))));
         let sandbox = subprocess::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
-        let (facilities, catalog) = (Facilities::new(&config, &setup.home)?, gateway.catalog());
+        let catalog = gateway.catalog();
         let mut plugins = Plugins::new(sandbox, facilities.clone(), catalog.clone());
         let mut upstreams = Upstreams::new(facilities, catalog.clone());
         let (plan, roster) = setup.plan(&config);
@@ -105,7 +111,7 @@ impl Host {
         upstreams.apply(roster);
         let scripts = Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone());
         scripts.apply(plugins.executors());
-        Ok(Self { gateway, plugins, upstreams, scripts, setup, config, refusals: Warnings::default() })
+        Ok(Self { gateway, plugins, upstreams, scripts, setup, config, refusals: Warnings::default(), skill_warnings })
     }
 
     /// Starts loading the plugins. An upstream waits until something needs it.
@@ -117,7 +123,13 @@ impl Host {
     pub fn reload(&mut self) -> BTreeSet<PathBuf> {
         self.reread();
         let (mut plan, roster) = self.setup.plan(&self.config);
-        let inputs = std::mem::take(&mut plan.inputs);
+        let mut inputs = std::mem::take(&mut plan.inputs);
+        // A config is checked as it is read, so it has one.
+        if let Ok((policy, survey)) = skills::policy(&self.config) {
+            self.gateway.apply(policy);
+            self.skill_warnings.replace(survey.warnings);
+            inputs.extend(survey.inputs);
+        }
         self.plugins.apply(plan);
         self.scripts.apply(self.plugins.executors());
         let edited = self.upstreams.apply(roster);
@@ -134,7 +146,7 @@ impl Host {
             Ok(mut config) => {
                 if self.config.needs_restart_for(&config) {
                     tracing::warn!(
-                        "the config has changed; all but its plugins and upstreams will follow at the next start"
+                        "the config has changed; all but its sources, toolsets, skills and confirmation will follow at the next start"
                     );
                 }
                 config.client_files = std::mem::take(&mut self.config.client_files);

@@ -9,6 +9,7 @@ mod home;
 mod host;
 mod plugins;
 mod scripts;
+mod skills;
 mod sources;
 mod subprocess;
 mod upstreams;

@@ -19,6 +19,7 @@ use crate::{Error, Result};
 ///     tools: [forecast],     // functions with #[tool]
 ///     // backend: Stations,  // a type that implements Backend
 ///     // executor: Forth,    // a type that implements Executor
+///     // skills: [Outlook],  // types that implement Skill
 ///     config: Settings,      // the operator's `config` must fit this type
 ///     requests: {"http": ["https://api.example.com"]},   // shown to the operator; it grants nothing
 /// }
@@ -30,6 +31,7 @@ macro_rules! plugin {
         $(tools: [$($tool:path),* $(,)?] $(,)?)?
         $(backend: $($backend:ident)::+ $(,)?)?
         $(executor: $($executor:ident)::+ $(,)?)?
+        $(skills: [$($skill:path),* $(,)?] $(,)?)?
         $(config: $($config:ident)::+ $(,)?)?
         $(requests: $requests:tt $(,)?)?
     ) => {
@@ -50,6 +52,10 @@ macro_rules! plugin {
             )?
             $($crate::__export!(backend: $($backend)::+);)?
             $($crate::__export!(executor: $($executor)::+);)?
+            $(
+                const __SKILLS: &[$crate::__private::SkillEntry] = &[$($crate::__private::SkillEntry::of::<$skill>()),*];
+                $crate::__export!(skills: __SKILLS);
+            )?
         };
     };
 }

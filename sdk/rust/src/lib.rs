@@ -42,6 +42,7 @@ pub mod http;
 pub mod log;
 pub mod progress;
 mod result;
+mod skill;
 pub mod storage;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
@@ -52,6 +53,7 @@ pub use error::{Error, Result};
 pub use executor::Executor;
 pub use result::{Content, attach};
 pub use serde_json::{Value, json};
+pub use skill::{Skill, Step, Steps};
 /// Lets a struct or enum be an argument, a result or a config, by deriving serde's and schemars'
 /// traits. Its doc comments become descriptions, and `#[serde(…)]` and `#[schemars(…)]` work.
 pub use toolcrib_sdk_macros::data;
@@ -85,4 +87,5 @@ pub mod __private {
     #[cfg(target_family = "wasm")]
     pub use crate::host::bindings;
     pub use crate::result::write_result;
+    pub use crate::skill::{SkillEntry, describe_skills, plan_skill, run_skill};
 }

@@ -65,10 +65,11 @@ impl Catalog {
                     matches!(it.state, SourceState::Failed(_)) && awaited.iter().any(|own| own.id == it.id)
                 };
                 has_asked |= self.snapshot().sources.iter().any(has_failed);
-            } else if routes.is_empty() && !std::mem::replace(&mut has_asked, true) && context.scope().is_everything() {
+            } else if routes.is_empty() && !std::mem::replace(&mut has_asked, true) {
                 // The tool may be newer than the list.
                 let could_have_it = |it: &&Arc<OpenSource>| {
                     Some(it.options.namespace.as_str()) == namespace
+                        && context.scope().reaches(&it.options.namespace)
                         && filter(&it.id)
                         && name.is_some_and(|name| it.options.admits(name))
                 };
@@ -115,8 +116,7 @@ fn explain(snapshot: &Snapshot, id: &str, namespace: Option<&str>, scope: &Scope
         return ToolError::new(ErrorCode::BackendOverrideNoMatch, message);
     }
 
-    // A source that is down has no tools, so a narrowed scope cannot tell whether it covers them.
-    let own = |source: &&SourceStatus| Some(source.namespace.as_str()) == namespace && scope.is_everything();
+    let own = |source: &&SourceStatus| Some(source.namespace.as_str()) == namespace && scope.reaches(&source.namespace);
     for source in snapshot.sources.iter().filter(own) {
         if let SourceState::Failed(reason) = &source.state {
             let mut error = ToolError::new(ErrorCode::NoBackends, failure(&source.id, reason));

@@ -61,6 +61,12 @@ impl Slot {
         self.routes.first().map(|route| &route.source().options.namespace)
     }
 
+    /// Its source, and the one that still serves while that loads.
+    fn versions(&self) -> impl Iterator<Item = &Arc<OpenSource>> {
+        let serving = self.routes.first().map(|route| &route.source).filter(|it| !Arc::ptr_eq(it, &self.source));
+        [&self.source].into_iter().chain(serving)
+    }
+
     fn status(&self) -> SourceStatus {
         let Source { id, options, .. } = &self.source.source;
         let namespace = options.namespace.clone();
@@ -176,7 +182,8 @@ impl Catalog {
         let last = self.0.snapshot.load();
         let sources = slots.values().map(Slot::status).collect();
         let open = slots.values().map(|slot| slot.source.clone()).collect();
-        let mut next = Snapshot { shelves: last.shelves.clone(), sources, open, version: last.version };
+        let guarded = slots.values().flat_map(Slot::versions).filter(|it| it.options.has_rule()).cloned().collect();
+        let mut next = Snapshot { shelves: last.shelves.clone(), sources, open, guarded, version: last.version };
         for namespace in changed {
             let serving = slots.values().filter(|slot| slot.served_namespace() == Some(namespace));
             let routes: Vec<_> = serving.flat_map(|slot| slot.routes.iter().cloned()).collect();

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
+use serde_json::Value;
+use toolcrib_core::json::fields;
 use toolcrib_core::text::{CLOSE, similarity};
 use toolcrib_core::{Namespace, Scope, SourceId, Summary, Tool, ToolId};
 
@@ -21,6 +23,7 @@ pub(crate) struct Route {
     /// Of the list that it is from.
     edition: u64,
     schemas: OnceLock<Box<Schemas>>,
+    annotations: OnceLock<Box<Value>>,
 }
 
 impl Route {
@@ -31,6 +34,7 @@ impl Route {
             source,
             edition,
             schemas: OnceLock::new(),
+            annotations: OnceLock::new(),
         }
     }
 
@@ -46,6 +50,12 @@ impl Route {
     /// Compiled on first use, since most tools in a large catalogue are never called.
     pub fn schemas(&self) -> &Schemas {
         self.schemas.get_or_init(|| Box::new(Schemas::compile(&self.id, &self.tool)))
+    }
+
+    /// An object.
+    pub fn annotations(&self) -> &Value {
+        let read = || fields(self.tool.definition().swap_remove("annotations").unwrap_or_default());
+        self.annotations.get_or_init(|| Box::new(read().into()))
     }
 
     pub fn summary(&self) -> Summary {
@@ -127,6 +137,8 @@ pub(crate) struct Snapshot {
     pub sources: Vec<SourceStatus>,
     /// The same sources, in the same order.
     pub open: Vec<Arc<OpenSource>>,
+    /// Those that have a confirmation rule, in any version that can still be called.
+    pub guarded: Vec<Arc<OpenSource>>,
     /// Counts changes to the shelves.
     pub version: u64,
 }

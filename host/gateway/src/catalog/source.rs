@@ -7,6 +7,8 @@ use std::time::Duration;
 use toolcrib_core::text::nearest;
 use toolcrib_core::{Backend, Example, LiveList, Namespace, Pattern, SourceId, Tool, ToolId};
 
+use crate::Condition;
+
 /// The most tools that one source may offer.
 const MAX_TOOLS: usize = 100_000;
 
@@ -38,6 +40,10 @@ pub struct SourceOptions {
     pub timeout: Option<Duration>,
     /// Whether the names of its direct tools and prompts start with the namespace.
     pub prefix: bool,
+    /// Whether a person is asked before every call.
+    pub require_confirmation: bool,
+    /// Decides that for each call, in place of `require_confirmation`.
+    pub confirm_when: Option<Condition>,
 }
 
 /// The operator's documentation of one tool. Each part that is set replaces the source's.
@@ -65,6 +71,8 @@ impl SourceOptions {
             overrides: BTreeMap::new(),
             timeout: None,
             prefix: true,
+            require_confirmation: false,
+            confirm_when: None,
         }
     }
 
@@ -73,7 +81,7 @@ impl SourceOptions {
         pattern.matches(name) || pattern.has_colon() && pattern.matches(ToolId::new(&self.namespace, name).as_str())
     }
 
-    pub(super) fn admits(&self, name: &str) -> bool {
+    pub(crate) fn admits(&self, name: &str) -> bool {
         let fits = |pattern| self.fits(pattern, name);
         (self.include.is_empty() || self.include.iter().any(fits)) && !self.exclude.iter().any(fits)
     }
@@ -119,7 +127,9 @@ impl Source {
 
     /// A misspelled `exclude` would otherwise leave a tool callable, and nobody the wiser.
     fn warn_of_typos(&self, tools: &[Tool]) {
-        let (Self { id, options, .. }, names) = (self, || tools.iter().map(Tool::name));
+        let (Self { id, options, .. }, skills) =
+            (self, self.backend.skills().map(|it| it.skills()).unwrap_or_default());
+        let names = || tools.iter().map(Tool::name).chain(skills.iter().map(|skill| skill.name.as_str()));
         let hint = |word: &str| nearest(word, names()).map(|it| format!("; did you mean `{it}`?")).unwrap_or_default();
         for name in options.overrides.keys().filter(|&name| names().all(|it| it != name)) {
             tracing::warn!("{id} has no tool `{name}` to override{}", hint(name));

@@ -3,6 +3,7 @@
 mod cost;
 mod functions;
 mod json;
+mod names;
 
 use std::sync::{Arc, LazyLock};
 
@@ -10,6 +11,8 @@ use cel::parser::PrattParser;
 use cel::{Context, Env, IdedExpr};
 use serde_json::Value;
 use toolcrib_core::text::clip;
+
+use self::names::Survey;
 
 /// The most bytes in an expression.
 const MAX_LENGTH: usize = 4096;
@@ -25,11 +28,23 @@ pub(crate) struct Expression {
     tree: IdedExpr,
     /// Decides the order of keys in the maps that the expression builds.
     source: String,
+    uses: Vec<(String, Option<String>)>,
     may_be_slow: bool,
 }
 
 impl Expression {
-    pub fn parse(source: &str) -> Result<Self, String> {
+    /// Parses an expression that may use only `variables`.
+    pub fn parse_over(source: &str, variables: &[&str]) -> Result<Self, String> {
+        let expression = Self::parse(source)?;
+        match expression.uses.iter().find(|(variable, _)| !variables.contains(&variable.as_str())) {
+            Some((unknown, _)) => {
+                Err(format!("there is no `{}`; it can use `{}`", clip(unknown, 100), variables.join("`, `")))
+            }
+            None => Ok(expression),
+        }
+    }
+
+    fn parse(source: &str) -> Result<Self, String> {
         if source.len() > MAX_LENGTH {
             return Err(format!("it is longer than {MAX_LENGTH} bytes"));
         }
@@ -39,9 +54,22 @@ impl Expression {
                 Some(error) => format!("{} at column {}", error.msg, error.pos.1),
                 None => "it does not parse".into(),
             })?;
+        let Survey { uses, may_be_slow } = Survey::of(&tree, MAX_DEPTH);
         cost::instrument(&mut tree, MAX_DEPTH)?;
-        // Whatever can take long, a loop or a regular expression, is written as a call.
-        Ok(Self { tree, source: source.into(), may_be_slow: source.contains('(') })
+        Ok(Self { tree, source: source.into(), uses, may_be_slow })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn mentions(&self, variable: &str) -> bool {
+        self.uses.iter().any(|(own, _)| own == variable)
+    }
+
+    /// The fields of `variable` that it is sure to need.
+    pub fn fields_of<'a>(&'a self, variable: &'a str) -> impl Iterator<Item = &'a str> {
+        self.uses.iter().filter(move |(own, _)| own == variable).filter_map(|(_, field)| field.as_deref())
     }
 
     /// Evaluates it on another thread if it may take longer than other clients should wait.
@@ -49,7 +77,8 @@ impl Expression {
         if !self.may_be_slow {
             return self.evaluate(variables);
         }
-        let owned: Vec<_> = variables.iter().map(|&(name, value)| (name, value.clone())).collect();
+        let owned: Vec<_> =
+            variables.iter().filter(|it| self.mentions(it.0)).map(|&(name, value)| (name, value.clone())).collect();
         let own = self.clone();
         let evaluate = move || own.evaluate(&owned.iter().map(|(name, value)| (*name, value)).collect::<Vec<_>>());
         tokio::task::spawn_blocking(evaluate).await.map_err(|fault| fault.to_string())?
@@ -58,7 +87,7 @@ impl Expression {
     pub fn evaluate(&self, variables: &[(&str, &Value)]) -> Result<Value, String> {
         let mut context = Context::with_env(ENV.clone());
         let mut input_weight = 0;
-        for (name, value) in variables.iter().filter(|(name, _)| self.source.contains(name)) {
+        for (name, value) in variables.iter().filter(|(name, _)| self.mentions(name)) {
             let value = json::to_cel(value);
             input_weight += cost::weight(&*value);
             context.add_variable_as_val(*name, value);
@@ -96,6 +125,16 @@ mod tests {
             ("result.items.exists(i, string(i.z).matches('^9'))", "true".into()),
         ] {
             assert_eq!(evaluate(source, &result), Ok(expected), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_variable_that_is_not_there_is_found_before_it_is_needed() {
+        for source in ["a.map(x, x.y + a)", "type(a) == string || type(a) == null_type", "optional.of(a).hasValue()"] {
+            assert!(Expression::parse_over(source, &["a"]).is_ok(), "{source}");
+        }
+        for source in ["b", "a.map(x, x) + x", "{'k': [b.c]}", "has(b.c)"] {
+            assert!(Expression::parse_over(source, &["a"]).is_err(), "{source}");
         }
     }
 

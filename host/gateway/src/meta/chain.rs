@@ -125,7 +125,7 @@ fn read_steps(steps: Vec<StepInput>, most: usize) -> Result<Vec<(Step, bool)>> {
         return Err(ToolError::limit("steps", message).with_detail("max", most));
     }
     let read = |(index, StepInput { tool_id, args, use_previous, bind })| {
-        let parse = |(name, source): (String, String)| match Expression::parse(&source) {
+        let parse = |(name, source): (String, String)| match Expression::parse_over(&source, &["previous", "steps"]) {
             Ok(expression) => Ok((name, expression)),
             Err(why) => Err(step::refused_at(
                 index,

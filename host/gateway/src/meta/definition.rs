@@ -12,6 +12,13 @@ pub(super) fn input_schema<T: JsonSchema>() -> Value {
     schema
 }
 
+/// `resume` comes by itself, so where it can be needed no field is required.
+pub(super) fn offer_resume(schema: &mut Value, can_be_needed: bool) {
+    schema["properties"]["resume"] =
+        json!({"type": "string", "description": "An approval_id to go on from, sent alone."});
+    schema.as_object_mut().filter(|_| can_be_needed).map(|schema| schema.shift_remove("required"));
+}
+
 /// No field is required, since a failed call has only `error`.
 pub(super) fn output_schema<T: JsonSchema>() -> Value {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12().for_serialize());

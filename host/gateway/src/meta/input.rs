@@ -8,7 +8,9 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use toolcrib_core::text::clip;
-use toolcrib_core::{ErrorCode, JsonObject, Result, ToolError};
+use toolcrib_core::{ErrorCode, JsonObject, Refusal, Result, ToolError};
+
+use crate::page::Page;
 
 const DEFAULT_LIMIT: usize = 20;
 pub(super) const MAX_LIMIT: usize = 100;
@@ -16,6 +18,23 @@ pub(super) const MAX_LIMIT: usize = 100;
 /// How many items go on a page.
 pub(super) fn page_size(limit: Option<Count>) -> usize {
     limit.map_or(DEFAULT_LIMIT, |Count(limit)| limit.clamp(1, MAX_LIMIT))
+}
+
+/// For a list that is meant to come whole. Only a very long one has pages.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Whole {
+    #[schemars(skip)]
+    pub limit: Option<Count>,
+    pub cursor: Option<String>,
+}
+
+impl Whole {
+    const MAX: usize = 1000;
+
+    pub fn page(&self, listing: impl std::hash::Hash) -> Result<Page, Refusal> {
+        Page::new(listing, at_most(self.limit, Self::MAX).max(1), given(&self.cursor))
+    }
 }
 
 /// A request can lower a limit, and never raise it.
@@ -41,7 +60,7 @@ pub(super) fn read<T: DeserializeOwned>(mut args: JsonObject) -> Result<T> {
 }
 
 /// Reads a tool's arguments: an object, or a string that holds one.
-pub(super) fn tool_args(args: Option<Value>) -> Result<JsonObject> {
+pub(crate) fn tool_args(args: Option<Value>) -> Result<JsonObject> {
     match args {
         None | Some(Value::Null) => Ok(JsonObject::new()),
         Some(Value::Object(args)) => Ok(args),
@@ -67,7 +86,7 @@ pub(super) fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.trim().is_empty())
 }
 
-pub(super) fn invalid(message: impl AsRef<str>) -> ToolError {
+pub(crate) fn invalid(message: impl AsRef<str>) -> ToolError {
     ToolError::new(ErrorCode::ValidationInput, message).during("validate_input")
 }
 

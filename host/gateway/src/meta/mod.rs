@@ -7,7 +7,9 @@ mod execute;
 mod find;
 mod input;
 mod run;
+mod skills;
 mod toolbox;
+mod toolsets;
 
 use std::time::Instant;
 
@@ -19,10 +21,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolcrib_core::{CallContext, JsonObject, Refusal, Reply, ToolError};
 
+pub(crate) use self::input::{invalid, tool_args};
 use crate::Gateway;
 
+pub(crate) const RUN_TOOL: &str = run::RunTool::NAME;
+
 /// The names of the meta-tools, in the order in which clients see them.
-pub const META_TOOLS: [&str; 8] = [
+pub const META_TOOLS: [&str; 14] = [
     find::SearchTools::NAME,
     find::ListTools::NAME,
     find::ListNamespaces::NAME,
@@ -31,6 +36,12 @@ pub const META_TOOLS: [&str; 8] = [
     run::RunTool::NAME,
     chain::RunChain::NAME,
     execute::ExecuteCode::NAME,
+    toolsets::ListToolsets::NAME,
+    toolsets::DescribeToolset::NAME,
+    skills::ListSkills::NAME,
+    skills::DescribeSkill::NAME,
+    skills::PlanSkill::NAME,
+    skills::RunSkill::NAME,
 ];
 
 pub(crate) const ALL: [&dyn AnyMetaTool; META_TOOLS.len()] = [
@@ -42,6 +53,12 @@ pub(crate) const ALL: [&dyn AnyMetaTool; META_TOOLS.len()] = [
     &run::RunTool,
     &chain::RunChain,
     &execute::ExecuteCode,
+    &toolsets::ListToolsets,
+    &toolsets::DescribeToolset,
+    &skills::ListSkills,
+    &skills::DescribeSkill,
+    &skills::PlanSkill,
+    &skills::RunSkill,
 ];
 
 /// Why a meta-tool has no output.
@@ -109,6 +126,9 @@ pub(crate) trait AnyMetaTool: Sync {
 
     fn advice(&self) -> Option<&'static str>;
 
+    /// Whether it does more than read the catalogue, and so may have to stop and ask a person.
+    fn runs_tools(&self) -> bool;
+
     fn definition(&self, gateway: &Gateway, context: &CallContext) -> Value;
 
     fn call<'a>(
@@ -128,12 +148,20 @@ impl<T: MetaTool + 'static> AnyMetaTool for T {
         T::ADVICE
     }
 
+    fn runs_tools(&self) -> bool {
+        !T::READ_ONLY
+    }
+
     fn definition(&self, gateway: &Gateway, context: &CallContext) -> Value {
+        let mut input_schema = definition::input_schema::<T::Input>();
+        if self.runs_tools() {
+            definition::offer_resume(&mut input_schema, gateway.has_rules());
+        }
         json!({
             "name": T::NAME,
             "title": T::TITLE,
             "description": T::description(gateway, context),
-            "inputSchema": definition::input_schema::<T::Input>(),
+            "inputSchema": input_schema,
             "outputSchema": definition::output_schema::<T::Output>(),
             "annotations": {
                 "readOnlyHint": T::READ_ONLY,

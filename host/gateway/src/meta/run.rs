@@ -105,7 +105,7 @@ impl MetaTool for RunTool {
 
     async fn run(gateway: &Gateway, input: RunInput, context: &CallContext) -> Result<RunOutput, Failure> {
         let started = Instant::now();
-        let select = given(&input.select).map(Expression::parse).transpose();
+        let select = given(&input.select).map(|source| Expression::parse_over(source, &["result"])).transpose();
         let select =
             select.map_err(|why| input::invalid(format!("`select` is not valid CEL, so nothing ran: {why}")))?;
         let mut call = Call::new(input.tool_id, input.args);

@@ -50,6 +50,11 @@ impl Schemas {
         self.input.iter().try_for_each(|schema| schema.check(args, ErrorCode::ValidationInput, "args", intro))
     }
 
+    pub fn check_skill_input(&self, input: &Value) -> Result<()> {
+        let intro = "the input does not fit the skill's input schema, which describe_skill shows";
+        self.input.iter().try_for_each(|schema| schema.check(input, ErrorCode::ValidationInput, "input", intro))
+    }
+
     pub fn check_output(&self, result: &Value) -> Result<()> {
         let intro = "the tool ran, but its result does not fit its own output schema";
         self.output.iter().try_for_each(|schema| schema.check(result, ErrorCode::ValidationOutput, "result", intro))

@@ -9,7 +9,9 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 use toolcrib_core::json::fields;
-use toolcrib_core::{CancellationToken, ErrorCode, Inquiry, JsonObject, Peer, Progress, Refusal, Step, ToolError};
+use toolcrib_core::{
+    CancellationToken, ErrorCode, Inquiry, JsonObject, Peer, Progress, Refusal, Sequel, Step, ToolError,
+};
 
 use super::parking::Claim;
 use super::progress::Notifier;
@@ -19,6 +21,9 @@ use crate::wire::RpcError;
 
 /// How long a question waits for others, so that those asked together go out together.
 const GATHERING: Duration = Duration::from_millis(10);
+
+/// Starts a `requestState` that is the service's own, and not the name of a parked call.
+const SERVICE_STATE: &str = "s.";
 
 pub(super) enum Work {
     Call { name: String, args: JsonObject },
@@ -62,7 +67,11 @@ impl Retry {
 
 impl Session {
     /// Starts `work`, or takes it up where it asked, and runs it until it ends or asks again.
-    pub async fn run(&self, work: Work, retry: Retry, requester: Requester) -> Result<Ending, RpcError> {
+    pub async fn run(&self, work: Work, mut retry: Retry, mut requester: Requester) -> Result<Ending, RpcError> {
+        if let Some(state) = retry.state.take_if(|state| state.starts_with(SERVICE_STATE)) {
+            let answers = std::mem::take(&mut retry.answers);
+            requester.sequel = Some(Sequel { state: state[SERVICE_STATE.len()..].into(), answers });
+        }
         let cancel = CancellationToken::new();
         let context = self.context(cancel.clone());
         let can_park = requester.revision.is_stateless() && !requester.capabilities().is_empty();
@@ -93,14 +102,18 @@ impl Session {
         Ok(match (exchange.advance().await, claim) {
             (Ending::Asking(questions), Some(claim)) => {
                 *exchange.requester.line.lock() = Default::default();
-                let state = self.server.parking.park(exchange, claim);
-                Ending::Asking(fields(
-                    json!({"resultType": "input_required", "inputRequests": questions, "requestState": state}),
-                ))
+                input_required(questions, &self.server.parking.park(exchange, claim))
+            }
+            (Ending::Done(Err(Refusal::Asking { questions, state })), _) => {
+                input_required(questions, &format!("{SERVICE_STATE}{state}"))
             }
             (ending, _) => ending,
         })
     }
+}
+
+fn input_required(questions: JsonObject, state: &str) -> Ending {
+    Ending::Asking(fields(json!({"resultType": "input_required", "inputRequests": questions, "requestState": state})))
 }
 
 impl Work {

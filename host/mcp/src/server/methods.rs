@@ -195,6 +195,7 @@ pub(super) fn refuse(refusal: Refusal, revision: Revision) -> RpcError {
     let message = refusal.to_string();
     let mut error = match refusal {
         Refusal::BadRequest(_) => RpcError::invalid_params(message),
+        Refusal::Asking { .. } => RpcError::new(RpcError::INTERNAL, message),
         Refusal::NoSuchResource(uri) => {
             RpcError::new(RpcError::NO_SUCH_RESOURCE, message).with_data(json!({"uri": uri}))
         }

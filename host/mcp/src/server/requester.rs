@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use toolcrib_core::json::{field, fields};
 use toolcrib_core::text::clip;
-use toolcrib_core::{JsonObject, LogLevel, Original, Peer, Result, ToolError, async_trait};
+use toolcrib_core::{Asking, JsonObject, LogLevel, Original, Peer, Result, Sequel, ToolError, async_trait};
 
 use super::parking::Inquest;
 use super::session::Session;
@@ -30,6 +30,7 @@ pub(super) struct Requester {
     pub inquest: Inquest,
     /// It changes when a later request takes up this one's call.
     pub line: Mutex<Line>,
+    pub sequel: Option<Sequel>,
     session: Weak<Session>,
     identity: u64,
     capabilities: Arc<JsonObject>,
@@ -86,6 +87,7 @@ impl Requester {
             revision,
             inquest,
             line,
+            sequel: None,
             session: Arc::downgrade(session),
             identity: session.identity,
             capabilities,
@@ -177,6 +179,18 @@ impl Peer for Requester {
 
     fn capabilities(&self) -> &JsonObject {
         &self.capabilities
+    }
+
+    fn forms(&self) -> Option<Asking> {
+        bridge::question("elicitation/create", &mut JsonObject::new(), self.revision, &self.capabilities).ok()?;
+        if self.revision.is_stateless() {
+            return Some(Asking::ByResult);
+        }
+        self.line.lock().outlet.is_some().then_some(Asking::ByRequest)
+    }
+
+    fn sequel(&self) -> Option<&Sequel> {
+        self.sequel.as_ref()
     }
 
     async fn ask(&self, mut questions: JsonObject) -> Result<JsonObject> {

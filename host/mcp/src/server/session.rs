@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::DropGuard;
 use tokio_util::task::TaskTracker;
 use toolcrib_core::json::field;
-use toolcrib_core::{CallContext, Caller, CancellationToken, JsonObject, LogLevel};
+use toolcrib_core::{CallContext, CancellationToken, JsonObject, LogLevel};
 
 use super::Server;
 use crate::Revision;
@@ -34,6 +34,8 @@ pub(super) struct Handshake {
 pub(super) struct Session {
     pub server: Arc<Server>,
     pub identity: u64,
+    /// The toolset that it is confined to, by the path that it came in on.
+    pub toolset: Option<Box<str>>,
     pub handshake: OnceLock<Handshake>,
     pub ended: CancellationToken,
     /// Its requests whose answers go down a stream that they share.
@@ -78,12 +80,13 @@ impl Answer {
 pub(super) type Answering = BoxFuture<'static, Option<Answer>>;
 
 impl Session {
-    pub fn new(server: &Arc<Server>) -> Arc<Self> {
+    pub fn new(server: &Arc<Server>, toolset: Option<&str>) -> Arc<Self> {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let (identity, ended) = (LAST.fetch_add(1, Ordering::Relaxed) + 1, server.closed.child_token());
         Arc::new(Self {
             server: server.clone(),
             identity,
+            toolset: toolset.map(Box::from),
             handshake: OnceLock::new(),
             ended,
             tasks: TaskTracker::new(),
@@ -92,7 +95,7 @@ impl Session {
     }
 
     pub fn context(&self, cancel: CancellationToken) -> CallContext {
-        CallContext::new(Caller::Local, cancel)
+        self.server.context(cancel, self.toolset.as_deref())
     }
 
     /// Waits until it has ended, or until the server is closing and its [`Self::tasks`] are done.

@@ -24,7 +24,15 @@ const MAX_UNSENT: usize = 64 << 20;
 /// Serves the one client that started this process, until it closes stdin.
 #[derive(Debug, Default)]
 pub struct Stdio {
+    toolset: Option<String>,
     closed: CancellationToken,
+}
+
+impl Stdio {
+    /// Its client is confined to `toolset`, if there is one.
+    pub fn new(toolset: Option<String>) -> Self {
+        Self { toolset, ..Self::default() }
+    }
 }
 
 #[async_trait]
@@ -38,8 +46,8 @@ impl Transport for Stdio {
     }
 
     async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
-        let (server, (input, output)) = (Server::new(service, true), streams());
-        let (session, (outbox, drain)) = (Session::new(&server), Outbox::new(MAX_UNSENT));
+        let (server, (input, output)) = (Server::new(service, self.toolset.clone(), true), streams());
+        let (session, (outbox, drain)) = (Session::new(&server, None), Outbox::new(MAX_UNSENT));
         let _stop_if_dropped = server.closed.clone().drop_guard();
         session.stand_by(outbox.clone(), true);
 

@@ -4,6 +4,7 @@ use toolcrib_core::{ErrorCode, Result, ToolError};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::filesystem::WasiFilesystemView;
+use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{self as wasi, DescriptorType, HostDescriptor};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
@@ -25,17 +26,46 @@ pub(super) fn preopen(wasi: &mut WasiCtxBuilder, grants: &[FolderGrant]) -> Resu
     Ok(())
 }
 
-/// Replaces WASI's `open-at` with one that opens only files and folders. Opening a named pipe waits
-/// for its other end on a thread that nothing can call back, and a device is no file at all.
-pub(super) fn refuse_special_files(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+/// Stands between a guest and those of WASI's functions that open or change something.
+pub(super) fn intercept(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     let mut types = linker.allow_shadowing(true).instance(&format!("wasi:filesystem/types@{WASI_VERSION}"))?;
     types.func_wrap_async("[method]descriptor.open-at", |store, args| Box::new(open_at(store, args)))?;
+    macro_rules! changes {
+        ($($name:literal => $method:ident($($arg:ident: $type:ty),*);)*) => {$(
+            types.func_wrap_async(concat!("[method]descriptor.", $name), |mut store, ($($arg,)*): ($($type,)*)| {
+                Box::new(async move {
+                    let outcome = store.data_mut().filesystem().$method($($arg),*).await;
+                    answer(store.data(), outcome, true)
+                })
+            })?;
+        )*};
+    }
+    changes! {
+        "create-directory-at" => create_directory_at(folder: Handle, path: String);
+        "remove-directory-at" => remove_directory_at(folder: Handle, path: String);
+        "unlink-file-at" => unlink_file_at(folder: Handle, path: String);
+        "rename-at" => rename_at(folder: Handle, path: String, to_folder: Handle, to_path: String);
+        "symlink-at" => symlink_at(folder: Handle, target: String, path: String);
+        "link-at" => link_at(folder: Handle, follow: wasi::PathFlags, path: String, to_folder: Handle, to_path: String);
+    }
     linker.allow_shadowing(false);
     Ok(())
 }
 
+fn answer<T>(guest: &Guest, outcome: FsResult<T>, is_change: bool) -> wasmtime::Result<(Result<T, wasi::ErrorCode>,)> {
+    if is_change && outcome.is_ok() {
+        guest.forbid_replay("the plugin that made the call has written files");
+    }
+    Ok((match outcome {
+        Ok(value) => Ok(value),
+        Err(failure) => Err(failure.downcast()?),
+    },))
+}
+
 type Handle = Resource<wasi::Descriptor>;
 
+/// Opens only files and folders. Opening a named pipe waits for its other end on a thread that nothing
+/// can call back, and a device is no file at all.
 async fn open_at(
     mut store: StoreContextMut<'_, Guest>,
     (folder, follow, path, how, access): (Handle, wasi::PathFlags, String, wasi::OpenFlags, wasi::DescriptorFlags),
@@ -46,8 +76,8 @@ async fn open_at(
     if found.is_ok_and(|found| !ordinary.contains(&found.type_)) {
         return Ok((Err(wasi::ErrorCode::NotPermitted),));
     }
-    Ok((match files.open_at(folder, follow, path, how, access).await {
-        Ok(opened) => Ok(opened),
-        Err(failure) => Err(failure.downcast()?),
-    },))
+    let is_change = access.contains(wasi::DescriptorFlags::WRITE)
+        || how.intersects(wasi::OpenFlags::CREATE | wasi::OpenFlags::TRUNCATE);
+    let opened = files.open_at(folder, follow, path, how, access).await;
+    answer(store.data(), opened, is_change)
 }

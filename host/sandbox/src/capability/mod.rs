@@ -8,13 +8,15 @@ mod http;
 mod incidents;
 mod log;
 mod progress;
+mod replay;
+mod started;
 mod storage;
 mod tools;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolcrib_core::{CallContext, Result, Transcript};
+use toolcrib_core::{CallContext, Pattern, Result, Transcript};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
@@ -23,10 +25,10 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use self::http::Http;
 use self::incidents::Incidents;
 use self::log::Log;
-use self::tools::Started;
+use self::started::Started;
 use crate::bindings::{self, config, types};
 use crate::limits::{MAX_HANDLES, MAX_RANDOM, Meter};
-use crate::settings::Settings;
+use crate::settings::{Grants, Settings};
 
 /// What an import that can fail gives. The outer error stops the guest, and the inner is its to handle.
 type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
@@ -34,7 +36,7 @@ type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    files::refuse_special_files(&mut linker)?;
+    files::intercept(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     bindings::EveryRole::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
     Ok(linker)
@@ -49,6 +51,12 @@ pub(crate) struct Profile {
 impl Profile {
     pub fn new(name: &str, settings: Settings) -> Self {
         Self { name: name.into(), settings }
+    }
+
+    /// The same plugin with its config, and with no grant but `tools`.
+    pub fn with_only(&self, tools: &[Pattern]) -> Arc<Self> {
+        let grants = Grants { tools: tools.into(), ..Grants::default() };
+        Arc::new(Self::new(&self.name, Settings { grants, ..self.settings.clone() }))
     }
 
     /// For a component that is only asked what it is.
@@ -76,8 +84,17 @@ struct Call {
     /// The bytes of partial output so far.
     streamed: usize,
     started: Started,
-    /// Whether it runs a script, which may not catch the error of a limit.
-    is_script: bool,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Purpose {
+    #[default]
+    Tool,
+    /// It runs a script or a skill, which may not catch the error of a limit.
+    Workflow,
+    /// It plans a skill, and so may look tools up and not call them.
+    Plan,
 }
 
 impl Guest {
@@ -92,18 +109,31 @@ impl Guest {
         if let Some(bytes) = stdin {
             wasi.stdin(MemoryInputPipe::new(bytes));
         }
+        // Only a guest that calls tools can be stopped for a confirmation.
+        if let Some(page) = context.page().filter(|_| !grants.tools.is_empty() && !profile.settings.is_kept) {
+            replay::attach(&mut wasi, page);
+        }
         files::preopen(&mut wasi, &grants.files)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        let (meter, http) = (Meter::new(limits), Http::new(&profile, incidents.clone()));
+        let (meter, http) = (Meter::new(limits), Http::new(&profile, incidents.clone(), context.page().cloned()));
         let call = Call { context, ..Call::default() };
         Ok(Self { profile, meter, log, incidents, wasi: wasi.build(), table, http, call })
     }
 
     pub fn begin_script(&mut self, transcript: Transcript) {
-        self.call.is_script = true;
+        self.call.purpose = Purpose::Workflow;
         self.log.divert(transcript);
+    }
+
+    pub fn set_purpose(&mut self, purpose: Purpose) {
+        self.call.purpose = purpose;
+    }
+
+    /// It has done something that running it again would do twice, or see in another way.
+    fn forbid_replay(&self, obstacle: &'static str) {
+        self.call.context.page().inspect(|page| page.forbid_replay(obstacle));
     }
 
     /// Forgets the last call, and cancels the calls that it started.

@@ -16,6 +16,7 @@ const MAX_KEYS: u32 = 1000;
 impl Guest {
     fn store(&self) -> Result<(Arc<dyn KeyValue>, Arc<Profile>)> {
         let store = self.profile.settings.grants.storage.clone();
+        store.iter().for_each(|_| self.forbid_replay("the plugin that made the call has used its storage"));
         Ok((store.ok_or_else(|| self.incidents.refuse("storage", "{storage: true}"))?, self.profile.clone()))
     }
 

@@ -1,25 +1,15 @@
 //! `allow.tools`: calls from a guest go back into the one pipeline, with less than its own rights.
 
-use std::collections::HashMap;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::task::{AbortHandle, JoinSet};
 use toolcrib_core::text::clip;
-use toolcrib_core::{Call, CallContext, ErrorCode, Pattern, Result, ToolError, Toolbox};
+use toolcrib_core::{Call, CallContext, ErrorCode, Gauge, Page, Pattern, Result, Tool, ToolError, ToolId, Toolbox};
 
-use super::{Answer, Guest};
+use super::{Answer, Guest, Purpose};
 use crate::bindings::tools::{self, Finished};
-use crate::limits::{MAX_HANDLES, parse_json};
-
-/// The calls that a guest has started and not yet collected. Dropping this cancels them.
-#[derive(Default)]
-pub(super) struct Started {
-    tasks: JoinSet<Finished>,
-    by_ticket: HashMap<u32, AbortHandle>,
-    last_ticket: u32,
-}
+use crate::limits::parse_json;
 
 impl Guest {
     /// The catalogue, narrowed to the grant. So a plugin that this one calls has no more tools than it.
@@ -42,11 +32,22 @@ impl Guest {
         let (toolbox, context) = self.call.context.toolbox().ok_or_else(no_caller)?;
         // A scope that is narrowed hides why a source is down.
         let has_all = self.profile.settings.grants.tools.contains(&Pattern::new("*"));
-        Ok((toolbox, if has_all { context } else { context.narrowed(move |id, _| is_granted(id.as_str())) }))
+        Ok((
+            toolbox,
+            if has_all { context } else { context.narrowed(move |id: &ToolId, _: &Tool| is_granted(id.as_str())) },
+        ))
+    }
+
+    /// The same for calling `tool_id`, or for a chain. It takes the call's place in the journal.
+    fn way_to(&self, tool_id: Option<&str>) -> Result<(Arc<dyn Toolbox>, CallContext)> {
+        if self.call.purpose == Purpose::Plan {
+            return Err(ToolError::new(ErrorCode::PermissionDenied, "a plan can look tools up, and cannot call them"));
+        }
+        self.toolbox(tool_id).map(|(toolbox, context)| (toolbox, context.branched(tool_id.unwrap_or("a chain"))))
     }
 
     fn prepare(&self, tool_id: String, args: &str) -> impl Future<Output = Result<String>> + use<> {
-        let granted = self.toolbox(Some(&tool_id));
+        let granted = self.way_to(Some(&tool_id));
         let not_an_object =
             |why| ToolError::new(ErrorCode::ValidationInput, format!("the arguments are not a JSON object: {why}"));
         let args = parse_json(args).and_then(|args| args.map_err(not_an_object));
@@ -57,7 +58,7 @@ impl Guest {
     }
 
     fn prepare_chain(&self, steps: &str) -> impl Future<Output = Result<String>> + use<> {
-        let granted = self.toolbox(None);
+        let granted = self.way_to(None);
         let not_json = |why| ToolError::new(ErrorCode::ValidationInput, format!("the steps are not JSON: {why}"));
         let steps = parse_json(steps).and_then(|steps| steps.map_err(not_json));
         async move {
@@ -67,22 +68,32 @@ impl Guest {
     }
 
     /// Stops the guest if there is an error that it may not catch.
-    fn may_go_on(&self) -> Result<()> {
-        self.call.context.overdraft().filter(|_| self.call.is_script).map_or(Ok(()), Err)
-    }
-}
-
-impl Started {
-    fn add(&mut self, call: impl Future<Output = Result<String>> + Send + 'static) -> Result<u32> {
-        if self.tasks.len() >= MAX_HANDLES {
-            let message = format!("the plugin started more than {MAX_HANDLES} calls without waiting for them");
-            return Err(ToolError::limit("handles", message));
+    async fn may_go_on(&mut self) -> Result<()> {
+        if let Some(interruption) = self.call.context.page().and_then(Page::interruption) {
+            // What is under way has to end, and be written down.
+            self.call.started.next(|_| false).await?;
+            return Err(interruption);
         }
-        self.last_ticket = self.last_ticket.wrapping_add(1);
-        let ticket = self.last_ticket;
-        let task = self.tasks.spawn(async move { Finished { ticket, outcome: call.await.map_err(Into::into) } });
-        self.by_ticket.insert(ticket, task);
-        Ok(ticket)
+        self.call.context.overdraft().filter(|_| self.call.purpose == Purpose::Workflow).map_or(Ok(()), Err)
+    }
+
+    async fn next_to_end(&mut self, timeout_ms: Option<u32>) -> Result<Option<Finished>> {
+        let next = async {
+            match self.call.started.next(|_| true).await {
+                Ok(None) if timeout_ms.is_some() => pending().await,
+                next => next,
+            }
+        };
+        let patience = timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
+        tokio::time::timeout(patience, next).await.unwrap_or(Ok(None))
+    }
+
+    /// What `wait` gave the last time through: the call with that ticket, or with 0 nothing.
+    async fn as_before(&mut self, ticket: u64, page: &Page) -> Result<Option<Finished>> {
+        if ticket == 0 {
+            return Ok(None);
+        }
+        self.call.started.next(|own| u64::from(own) == ticket).await?.map(Some).ok_or_else(|| page.diverge())
     }
 }
 
@@ -122,7 +133,7 @@ impl tools::Host for Guest {
         // A task of its own, so that guests which call each other do not stack up on one thread.
         let call = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(self.prepare(tool_id, &args)));
         let outcome = call.await?;
-        self.may_go_on()?;
+        self.may_go_on().await?;
         Ok(outcome.map_err(Into::into))
     }
 
@@ -137,25 +148,21 @@ impl tools::Host for Guest {
     }
 
     async fn wait(&mut self, timeout_ms: Option<u32>) -> wasmtime::Result<Option<Finished>> {
-        let Started { tasks, by_ticket, .. } = &mut self.call.started;
-        let next = async {
-            while let Some(ended) = tasks.join_next().await {
-                match ended {
-                    Ok(finished) if by_ticket.remove(&finished.ticket).is_some() => return Ok(Some(finished)),
-                    Err(fault) if fault.is_panic() => return Err(ToolError::internal(fault).into()),
-                    _given_up => {}
-                }
-            }
-            if timeout_ms.is_some() { pending().await } else { Ok(None) }
+        let page = self.call.context.page().cloned();
+        let recalled = page.as_ref().and_then(|page| page.recall(Gauge::Wait));
+        let finished = match recalled.zip(page.as_ref()) {
+            Some((ticket, page)) => self.as_before(ticket, page).await?,
+            None => self.next_to_end(timeout_ms).await?,
         };
-        let patience = timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
-        let finished = tokio::time::timeout(patience, next).await.unwrap_or(Ok(None));
-        self.may_go_on()?;
-        finished
+        self.may_go_on().await?;
+        if let Some(page) = page.filter(|_| recalled.is_none()) {
+            page.note(Gauge::Wait, finished.as_ref().map_or(0, |it| it.ticket.into()));
+        }
+        Ok(finished)
     }
 
     async fn cancel(&mut self, ticket: u32) -> wasmtime::Result<()> {
-        self.call.started.by_ticket.remove(&ticket).inspect(AbortHandle::abort);
+        self.call.started.cancel(ticket);
         Ok(())
     }
 }

@@ -78,6 +78,12 @@ pub enum Command {
     Call(Call),
     /// Run a script that calls tools, and print its output and then its value
     Exec(Exec),
+    /// List, plan and run skills
+    #[command(subcommand)]
+    Skill(SkillCommand),
+    /// Answer the calls that wait for a person
+    #[command(subcommand)]
+    Approvals(ApprovalsCommand),
     /// Look at plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
@@ -93,6 +99,52 @@ pub enum Command {
     Doctor(Format),
     /// Print the version
     Version(Format),
+}
+
+#[derive(Subcommand)]
+pub enum SkillCommand {
+    /// List the skills
+    List(Format),
+    /// Show a skill's steps, input and instructions, as JSON
+    Describe {
+        /// skill:name, or the name
+        id: String,
+    },
+    /// Show the calls that a skill would make, as JSON, and make none
+    Plan(SkillCall),
+    /// Run a skill, and print its results as JSON
+    Run(SkillCall),
+}
+
+#[derive(Args)]
+pub struct SkillCall {
+    /// skill:name, or the name
+    pub id: String,
+    /// One JSON object, `-` to read it from stdin, or key=value pairs, typed by the skill's schema
+    #[arg(value_name = "JSON | KEY=VALUE")]
+    pub input: Vec<String>,
+    /// Print the whole result of the meta-tool, an error too
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum ApprovalsCommand {
+    /// List the calls that wait
+    List(Format),
+    /// Show a call, ask, and let it run once
+    Approve(Verdict),
+    /// Refuse a call
+    Deny(Verdict),
+}
+
+#[derive(Args)]
+pub struct Verdict {
+    /// As `approvals list` shows it
+    pub id: String,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]
@@ -166,6 +218,9 @@ pub struct Serve {
     /// Show only the direct tools
     #[arg(long)]
     pub no_meta_tools: bool,
+    /// Confine every client to this toolset
+    #[arg(long, value_name = "NAME")]
+    pub toolset: Option<String>,
     /// The address to listen on [default: 127.0.0.1]
     #[arg(long, help_heading = HTTP)]
     pub host: Option<String>,

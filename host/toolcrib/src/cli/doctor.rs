@@ -44,6 +44,14 @@ pub async fn run(shell: &Shell, format: &Format) -> Result {
         folder("state", &setup.home.state, "storage, sign-ins and approvals will not work"),
     ];
     checks.extend(sources(shell).await);
+    checks.extend(
+        crate::skills::policy(&shell.host.config)?
+            .1
+            .warnings
+            .into_iter()
+            .map(|it| check("skills", Status::Warning, it)),
+    );
+    checks.push(confirmation(shell));
     checks.extend(engines(shell).await?);
     checks.extend(docker(shell).await);
     checks.extend(shell.host.scripts.warning().map(|warning| check("profile", Status::Warning, warning)));
@@ -100,6 +108,15 @@ async fn sources(shell: &Shell) -> Vec<Check> {
         });
     }
     checks
+}
+
+fn confirmation(shell: &Shell) -> Check {
+    let caveat = "it cannot bind an agent or upstream that has a shell or free file access as this user, who can approve \
+                  anything; run toolcrib as a user of its own";
+    match shell.host.gateway.has_rules() {
+        true => check("confirmation", Status::Warning, format!("there are rules; {caveat}")),
+        false => check("confirmation", Status::Ok, format!("there are no rules; with some, {caveat}")),
+    }
 }
 
 /// Runs a script in each of our own languages that does not depend on Docker. That compiles the engines too.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolcrib_core::ToolError;
 
 use super::arguments::Exec;
-use super::call::read_stdin;
+use super::input::read_stdin;
 use super::shell::Shell;
 use super::{Result, cancelled_by_signals, print};
 use crate::config::{ConfigError, read_text};

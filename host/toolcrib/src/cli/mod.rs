@@ -1,15 +1,18 @@
 //! The command line.
 
+mod approvals;
 mod arguments;
 mod browse;
 mod call;
 mod connect;
 mod doctor;
 mod exec;
+mod input;
 mod plugin;
 mod print;
 mod serve;
 mod shell;
+mod skill;
 mod stderr;
 mod upstream;
 
@@ -85,6 +88,8 @@ fn run(cli: &Cli) -> Result {
         Command::Describe(arguments) => Shell::run(setup()?, async |shell| browse::describe(shell, arguments).await),
         Command::Call(arguments) => Shell::run(setup()?, async |shell| call::run(shell, arguments).await),
         Command::Exec(arguments) => Shell::run(setup()?, async |shell| exec::run(shell, arguments).await),
+        Command::Skill(command) => Shell::run(setup()?, async |shell| skill::run(shell, command).await),
+        Command::Approvals(command) => block_on(Builder::new_current_thread(), approvals::run(&setup()?, command)),
         Command::Doctor(format) => Shell::run(setup()?, async |shell| doctor::run(shell, format).await),
         Command::Plugin(PluginCommand::List(format)) => {
             Shell::run(setup()?, async |shell| plugin::list(shell, format).await)
@@ -134,7 +139,12 @@ fn validate(setup: &Setup) -> Result {
     config.scripting().map_err(|error| error.in_file(file))?;
     config.http(file)?.check().map_err(|why| ConfigError::new(why.to_string()).in_file(file))?;
     let (plan, roster) = setup.plan(&config);
-    plan.warnings.iter().chain(&roster.warnings).for_each(|warning| tracing::warn!("{warning}"));
+    let (_, skills) = crate::skills::policy(&config)?;
+    plan.warnings
+        .iter()
+        .chain(&roster.warnings)
+        .chain(&skills.warnings)
+        .for_each(|warning| tracing::warn!("{warning}"));
 
     let plugins: Vec<_> = plan.plugins.values().filter(|plugin| !plugin.settings.disabled).collect();
     let mut faults: Vec<_> = plugins.iter().filter_map(|plugin| Some(plugin.fault.as_ref()?.error().clone())).collect();

@@ -1,10 +1,9 @@
 //! Results on stdout. Whatever came from a plugin is shown, and never acted on by the terminal.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use serde_json::Value;
-use toolcrib_core::text::{inert, is_active};
+use toolcrib_core::text::{inert, inert_json, is_active};
 
 use super::Result;
 
@@ -22,17 +21,8 @@ pub fn lines(text: &str) -> String {
     text.lines().map(|line| line.replace(|c| is_active(c) && c != '\t', "") + "\n").collect()
 }
 
-/// JSON escapes only some control characters. This escapes the others too, which means the same.
 pub fn json(value: &Value) -> Result {
-    let mut text = String::new();
-    for c in format!("{value:#}").chars() {
-        if is_active(c) && c != '\n' {
-            let _ = write!(text, "\\u{:04x}", u32::from(c));
-        } else {
-            text.push(c);
-        }
-    }
-    Ok(writeln!(io::stdout(), "{text}")?)
+    Ok(writeln!(io::stdout(), "{}", inert_json(value))?)
 }
 
 /// Columns as wide as their widest cell. The last is not padded.

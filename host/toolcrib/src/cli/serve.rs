@@ -10,12 +10,15 @@ use toolcrib_mcp::{Flavor, Http, HttpOptions, Stdio};
 
 use super::arguments::Serve;
 use super::{Result, block_on, cancelled_by_signals, shell};
-use crate::config::{Config, ConfigError, TransportKind};
+use crate::config::{Config, ConfigError, TransportKind, check_toolset};
 use crate::host::{Host, Setup};
 use crate::watch;
 
 pub fn run(setup: Setup, arguments: &Serve) -> Result {
     let config = setup.read_config()?;
+    if let Some(name) = &arguments.toolset {
+        check_toolset(&config.policy()?, name).map_err(|error| error.about("--toolset"))?;
+    }
     match arguments.transport.unwrap_or(config.transport.kind) {
         TransportKind::Stdio => {
             let Serve { host, port, path, stateless, json_response, tls, tls_cert, .. } = arguments;
@@ -24,7 +27,10 @@ pub fn run(setup: Setup, arguments: &Serve) -> Result {
             {
                 tracing::warn!("serving on stdio, where the flags for HTTP mean nothing; add `-t streamable` for HTTP");
             }
-            block_on(Builder::new_current_thread(), serve(setup, config, arguments, &Stdio::default()))
+            block_on(
+                Builder::new_current_thread(),
+                serve(setup, config, arguments, &Stdio::new(arguments.toolset.clone())),
+            )
         }
         kind => {
             let options = http_options(&setup, config.clone(), arguments, kind)?;
@@ -48,6 +54,7 @@ fn http_options(setup: &Setup, mut config: Config, arguments: &Serve, kind: Tran
     options.host = arguments.host.clone().unwrap_or(options.host);
     options.port = arguments.port.unwrap_or(options.port);
     options.path = arguments.path.clone().unwrap_or(options.path);
+    options.toolset.clone_from(&arguments.toolset);
     options.stateless |= arguments.stateless;
     options.json_response |= arguments.json_response;
     options.check().map_err(|why| ConfigError::new(why.to_string()))?;

@@ -9,7 +9,7 @@ use super::{ConfigError, variable};
 type Table = Vec<(Key, Node)>;
 
 /// The keys that we read as they are. Those that are neither here nor translated are the client's own business.
-const SHARED: [&str; 20] = [
+const SHARED: [&str; 22] = [
     "command",
     "args",
     "env",
@@ -30,6 +30,8 @@ const SHARED: [&str; 20] = [
     "startup_timeout",
     "idle_timeout",
     "protocol_version",
+    "require_confirmation",
+    "confirm_when",
 ];
 const OAUTH: [&str; 7] =
     ["clientId", "client_id", "clientSecret", "client_secret", "scopes", "callbackPort", "callback_port"];

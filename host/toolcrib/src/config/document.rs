@@ -52,6 +52,21 @@ impl Node {
         })
     }
 
+    /// Where the value at a path like `a[1].b` stands, or else the nearest one above it.
+    pub fn locate(&self, path: &str) -> Position {
+        let mut node = self;
+        for part in path.split(['.', '[']) {
+            let below = match (&node.value, part.strip_suffix(']')) {
+                (Value::List(items), Some(index)) => index.parse().ok().and_then(|index: usize| items.get(index)),
+                (Value::Table(table), None) => table.iter().find(|(key, _)| key.name == part).map(|(_, node)| node),
+                _ => None,
+            };
+            let Some(below) = below else { break };
+            node = below;
+        }
+        node.position
+    }
+
     /// A number as it was typed, so that `1.10` can be text without becoming `1.1`.
     pub fn spelling<'a>(&self, text: &'a str) -> Option<&'a str> {
         text.get(self.source.clone()?)

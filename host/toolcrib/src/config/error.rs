@@ -16,11 +16,13 @@ pub struct ConfigError {
     hint: Option<String>,
     file: Option<PathBuf>,
     position: Option<Position>,
+    /// The dotted path of the value that it is about, until its position is found.
+    pub(super) key: Option<Box<str>>,
 }
 
 impl ConfigError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None, file: None, position: None }
+        Self { message: message.into(), hint: None, file: None, position: None, key: None }
     }
 
     #[must_use]
@@ -48,6 +50,11 @@ impl ConfigError {
     pub fn in_file(mut self, file: &Path) -> Self {
         self.file.get_or_insert_with(|| file.into());
         self
+    }
+
+    /// Says which value it is about, where that is known only by its dotted path.
+    pub(super) fn under(self, key: String) -> Self {
+        Self { key: Some(key.as_str().into()), ..self.about(&format!("`{key}`")) }
     }
 
     /// Places it at the value of `key`, unless it has a more exact place already.

@@ -8,7 +8,9 @@ mod env_file;
 mod error;
 mod execution;
 mod expand;
+mod metatools;
 mod plugin;
+mod policy;
 mod providers;
 mod reader;
 mod secrets;
@@ -21,9 +23,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use toolcrib_core::Pattern;
-use toolcrib_gateway::{GatewayOptions, META_TOOLS};
+use toolcrib_gateway::{GatewayOptions, META_TOOLS, SkillSpec, Toolset};
 use toolcrib_index::Boosts;
 
 pub use self::allow::FileRule;
@@ -37,6 +39,8 @@ pub use self::expand::Used;
 use self::expand::Variables;
 pub use self::expand::path as resolve_path;
 pub use self::plugin::{ComponentRef, PluginSettings};
+pub use self::policy::check_toolset;
+use self::policy::{ConfirmationSettings, SkillDefaults};
 use self::providers::Providers;
 use self::reader::Reader;
 pub use self::transport::TransportKind;
@@ -64,6 +68,14 @@ pub struct Config {
     #[serde(rename = "mcpServers", alias = "mcp_servers")]
     pub mcp_servers: BTreeMap<String, UpstreamSettings>,
     pub backends: Backends,
+    toolsets: Vec<Toolset>,
+    pub skill_dirs: Vec<ConfigPath>,
+    skills: Vec<SkillSpec>,
+    skill_defaults: SkillDefaults,
+    confirmation: ConfirmationSettings,
+    middleware: metatools::Middleware,
+    secrets: metatools::Secrets,
+    state: metatools::State,
     #[serde(skip)]
     pub used: Used,
     /// Those that `--servers` names.
@@ -103,6 +115,17 @@ struct Notify {
 struct Search {
     strategy: Strategy,
     bm25: Bm25,
+    semantic: Semantic,
+}
+
+/// It has no effect on the strategies that there are.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Semantic {
+    model: String,
+    weight: Option<f64>,
+    embedder: String,
+    config: IgnoredAny,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -119,11 +142,14 @@ struct Bm25 {
     name_boost: Option<u8>,
     namespace_boost: Option<u8>,
     tags_boost: Option<u8>,
+    max_docs: u64,
+    max_doctext_len: u64,
 }
 
 impl Config {
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        read(file, true).map(|(config, used)| Self { used, ..config })
+        let check = |config: &Self| config.check_metatools_keys().and_then(|()| config.policy().map(drop));
+        read(file, true, check).map(|(config, used)| Self { used, ..config })
     }
 
     pub fn gateway(&self) -> GatewayOptions {
@@ -146,7 +172,7 @@ impl Config {
     }
 
     pub fn boosts(&self) -> Boosts {
-        let (Search { strategy: Strategy::Bm25, bm25 }, usual) = (&self.search, Boosts::default());
+        let (Search { strategy: Strategy::Bm25, bm25, .. }, usual) = (&self.search, Boosts::default());
         Boosts {
             name: bm25.name_boost.unwrap_or(usual.name),
             namespace: bm25.namespace_boost.unwrap_or(usual.namespace),
@@ -161,6 +187,11 @@ impl Config {
             plugins: BTreeMap::new(),
             mcp_servers: BTreeMap::new(),
             backends: Backends::default(),
+            toolsets: Vec::new(),
+            skill_dirs: Vec::new(),
+            skills: Vec::new(),
+            skill_defaults: SkillDefaults::default(),
+            confirmation: ConfirmationSettings::default(),
             used: Used::default(),
             client_files: Vec::new(),
             ..config.clone()
@@ -169,11 +200,16 @@ impl Config {
     }
 }
 
-fn read<T: DeserializeOwned>(file: &Path, may_read_files: bool) -> Result<(T, Used), ConfigError> {
+/// `check` finds what is wrong only between one value and another.
+fn read<T: DeserializeOwned>(
+    file: &Path,
+    may_read_files: bool,
+    check: fn(&T) -> Result<(), ConfigError>,
+) -> Result<(T, Used), ConfigError> {
     let text = document::read_text(file).map_err(|why| ConfigError::new(format!("the file cannot be read: {why}")));
     let folder = file.parent().unwrap_or(file);
     let variables = Variables::new(&variable, folder, may_read_files);
-    let settings = text.and_then(|text| parse(&reader::File { text: &text, folder, variables: &variables }));
+    let settings = text.and_then(|text| parse(&reader::File { text: &text, folder, variables: &variables }, check));
     Ok((settings.map_err(|error| error.in_file(file))?, variables.used.take()))
 }
 
@@ -182,6 +218,14 @@ pub fn variable(name: &str) -> Option<String> {
     Some(std::env::var_os(name)?.to_string_lossy().into_owned())
 }
 
-fn parse<T: DeserializeOwned>(file: &reader::File<'_>) -> Result<T, ConfigError> {
-    T::deserialize(Reader { file, node: &Node::parse(file.text)?, key: String::new(), allows_shorthand: false })
+fn parse<T: DeserializeOwned>(
+    file: &reader::File<'_>,
+    check: fn(&T) -> Result<(), ConfigError>,
+) -> Result<T, ConfigError> {
+    let node = &Node::parse(file.text)?;
+    let settings = T::deserialize(Reader { file, node, key: String::new(), allows_shorthand: false })?;
+    check(&settings).map(|()| settings).map_err(|mut error| match error.key.take() {
+        Some(key) => error.at(node.locate(&key)),
+        None => error,
+    })
 }

@@ -52,7 +52,7 @@ enum Lifetime {
 impl PluginSettings {
     /// Reads a `<name>.yaml`. Such a file may have come with a plugin, so it cannot read other files.
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        read(file, false).map(|(settings, _)| settings)
+        read(file, false, |_| Ok(())).map(|(settings, _)| settings)
     }
 
     /// All but the grants, which have to be checked and given the means.
@@ -81,6 +81,10 @@ impl PluginSettings {
         let credentials = self.credentials.iter().map(|CredentialRule(it)| format!("credentials for {}", it.origin()));
         let grants = [self.allow.to_string()].into_iter().chain(credentials).filter(|it| !it.is_empty());
         grants.collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn has_confirmation_rule(&self) -> bool {
+        self.require_confirmation || self.confirm_when.0.is_some()
     }
 
     pub fn withdraw_grants(&mut self) {

@@ -19,6 +19,8 @@ macro_rules! source_settings {
             pub namespace: Option<toolcrib_core::Namespace>,
             pub disabled: bool,
             prefix: Option<bool>,
+            require_confirmation: bool,
+            confirm_when: $crate::config::values::Rule,
             tags: Vec<String>,
             include: Vec<toolcrib_core::Pattern>,
             exclude: Vec<toolcrib_core::Pattern>,
@@ -34,6 +36,8 @@ macro_rules! source_settings {
                 options.exclude = self.exclude.clone();
                 options.overrides = $crate::config::source::overrides(&self.overrides);
                 options.prefix = self.prefix.unwrap_or(options.prefix);
+                options.require_confirmation = self.require_confirmation;
+                options.confirm_when = self.confirm_when.0.clone();
                 options.timeout = self.timeout();
                 options
             }

@@ -89,6 +89,7 @@ source_settings! {
 pub struct Backends {
     pub mcp: Vec<UpstreamSettings>,
     mcp_refresh: RefreshSettings,
+    pub(super) local: super::metatools::LocalBackend,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -1,4 +1,4 @@
-//! Values that have a spelling of their own: durations, sizes and paths.
+//! Values that have a spelling of their own: durations, sizes, rules and paths.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
+use toolcrib_gateway::Condition;
 
 /// Reads `T` from text. Its error is raised while the reader still knows the value's place.
 pub(super) fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(reader: D) -> Result<T, D::Error> {
@@ -40,7 +41,7 @@ macro_rules! spelled_as_text {
 }
 pub(super) use spelled_as_text;
 
-spelled_as_text!(TimeLimit, Span, Size);
+spelled_as_text!(TimeLimit, Span, Size, Rule);
 
 /// From a millisecond to a year.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,6 +88,18 @@ impl FromStr for Size {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let bytes = text.trim().parse().ok().and_then(|ByteSize(bytes)| usize::try_from(bytes).ok());
         bytes.filter(|&bytes| bytes > 0).map(Self).ok_or("expected a size above zero: `64KiB`, `16MiB`, `16 MB`")
+    }
+}
+
+/// When a person is asked, in CEL. Empty text is no rule.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Rule(pub Option<Condition>);
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Some(text).filter(|text| !text.trim().is_empty()).map(str::parse).transpose().map(Self)
     }
 }
 

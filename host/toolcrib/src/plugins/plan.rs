@@ -191,6 +191,9 @@ impl Plan {
             allow.languages.extend(allow.languages.is_empty().then_some(languages).into_iter().flatten());
             allow.tools.extend(allow.tools.is_empty().then(|| Pattern::new("*")));
         }
+        if !settings.allow.languages.is_empty() && settings.has_confirmation_rule() {
+            self.warnings.push(format!("the confirmation rule of plugin `{name}` is about its tools and skills; nobody is asked before a script"));
+        }
         if settings.disabled
             && let Some(fault) = &fault
         {

@@ -56,6 +56,7 @@ pub mod bindings {
         "export_executor",
         "package toolcrib:sdk; world executor { export toolcrib:plugin/executor@0.1.0; }"
     );
+    exported!(skills, "export_skills", "package toolcrib:sdk; world skills { export toolcrib:plugin/skill@0.1.0; }");
 }
 
 impl From<Error> for imports::types::Error {
@@ -172,6 +173,25 @@ macro_rules! __export {
                 }
             }
     bindings::export_executor!(Export with_types_in bindings);
+        };
+    };
+    (skills: $skills:ident) => {
+        const _: () = {
+            use bindings::exports::toolcrib::plugin::skill::{Error, Guest};
+            use $crate::__private::bindings::skills as bindings;
+            struct Export;
+            impl Guest for Export {
+                fn describe() -> Vec<String> {
+                    $crate::__private::describe_skills($skills)
+                }
+                fn plan(name: String, input: String) -> ::std::result::Result<String, Error> {
+                    $crate::__private::plan_skill($skills, &name, &input).map_err(Into::into)
+                }
+                fn run(name: String, input: String) -> ::std::result::Result<String, Error> {
+                    $crate::__private::run_skill($skills, &name, &input).map_err(Into::into)
+                }
+            }
+    bindings::export_skills!(Export with_types_in bindings);
         };
     };
     (tools: $tools:ident) => {

@@ -5,9 +5,12 @@ use std::fs;
 use std::net::{ToSocketAddrs, UdpSocket};
 
 use toolcrib_sdk::http::Request;
-use toolcrib_sdk::{Result, Value, json, plugin, storage, tool, tools};
+use toolcrib_sdk::{Result, Skill, Step, Steps, Value, data, json, plugin, storage, tool, tools};
 
-plugin! { tools: [file, hold_files, request, raw_socket, store, call, call_all, call_self, look_around] }
+plugin! {
+    tools: [file, hold_files, request, raw_socket, store, call, call_all, call_after, call_self, look_around],
+    skills: [Relay],
+}
 
 /// Does one thing to a path.
 #[tool]
@@ -79,6 +82,20 @@ fn call_all(id: &str, each: Vec<Value>) -> Vec<Value> {
     outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| error.code().into())).collect()
 }
 
+/// Does one thing to a URL, a key or a path. Then it calls each tool with what came of that, whatever fails.
+#[tool]
+fn call_after(action: &str, target: &str, ids: Vec<String>) -> Result<Vec<Value>> {
+    let seen = match action {
+        "request" => request(target, "GET", None, 0, false)?.into(),
+        "increment" => store(action, target, None)?,
+        _ => file(action, target, "x")?.into(),
+    };
+    Ok(ids
+        .iter()
+        .map(|id| tools::call(id, json!({"seen": seen})).unwrap_or_else(|error| error.code().into()))
+        .collect())
+}
+
 /// Calls itself for ever.
 #[tool]
 fn call_self() -> Result<Value> {
@@ -92,4 +109,36 @@ fn look_around(query: &str) -> Result<Value> {
     let summary = tools::describe(found[0]["id"].as_str().unwrap_or_default())?["summary"].take();
     let ids: Vec<_> = found.iter().map(|tool| &tool["id"]).collect();
     Ok(json!({"namespaces": tools::namespaces()?, "found": ids, "summary": summary}))
+}
+
+struct Relay;
+
+#[data]
+struct Calls {
+    ids: Vec<String>,
+    /// Whether it goes on after a failure.
+    #[serde(default)]
+    shrug: bool,
+}
+
+impl Skill for Relay {
+    const NAME: &str = "relay";
+    const DESCRIPTION: &str = "Calls each tool.";
+
+    type Input = Calls;
+
+    /// Says how a call and a write fare.
+    fn plan(Calls { ids, .. }: Calls) -> Result<Vec<Step>> {
+        let codes = [tools::call(&ids[0], json!({})).err(), storage::set("planned", &1).err()];
+        Ok(vec![Step::new(
+            "first",
+            &ids[0],
+            json!({"refused": codes.map(|error| error.map(|it| it.code().to_owned()))}),
+        )])
+    }
+
+    fn run(Calls { ids, shrug }: Calls, steps: &mut Steps) -> Result<()> {
+        let call = |(n, id): (usize, &String)| steps.call(&n.to_string(), id, json!({"n": n})).err();
+        ids.iter().enumerate().filter_map(call).find(|_| !shrug).map_or(Ok(()), Err)
+    }
 }

@@ -25,7 +25,7 @@ impl Drop for Tether {
 
 impl Site {
     pub fn open_legacy(&self) -> Result<Response, Refused> {
-        let (session, (outlet, drain)) = (Session::new(&self.server), Outbox::new(MAX_UNSENT));
+        let (session, (outlet, drain)) = (Session::new(&self.server, None), Outbox::new(MAX_UNSENT));
         let lease = self.sessions.add(session.clone())?;
         session.stand_by(outlet, false);
         let endpoint = sse::encode("endpoint", format!("{MESSAGES}?sessionId={}", lease.id).as_bytes());
@@ -51,7 +51,7 @@ impl Site {
                 format!("there is no sessionId; post to the endpoint that {STREAM} announces"),
             )
         };
-        let lease = self.sessions.lease(id.ok_or_else(missing)?)?;
+        let lease = self.sessions.lease(id.ok_or_else(missing)?, None)?;
         let outlet = lease.session.standing().ok_or_else(missing)?;
 
         // A client that does not read its answers gets no more work done.

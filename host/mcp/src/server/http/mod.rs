@@ -40,6 +40,8 @@ pub struct HttpOptions {
     pub port: u16,
     /// Of the streamable endpoint.
     pub path: String,
+    /// The toolset that every client is confined to.
+    pub toolset: Option<String>,
     /// Where liveness is answered. Without it, readiness is not either.
     pub health_path: Option<String>,
     /// How long a request's head may take, and how long its body may stall.
@@ -69,6 +71,7 @@ impl Default for HttpOptions {
             host: "127.0.0.1".into(),
             port: 8080,
             path: "/mcp".into(),
+            toolset: None,
             health_path: Some("/healthz".into()),
             read_header_timeout: Duration::from_secs(10),
             allowed_origins: Vec::new(),
@@ -99,6 +102,7 @@ impl HttpOptions {
             ));
         }
         if [routes::READY, legacy::STREAM, legacy::MESSAGES].contains(&&*self.path)
+            || routes::toolset_of(&self.path).is_some()
             || Some(&self.path) == self.health_path.as_ref()
         {
             return invalid(format!("`{}` is another route already; choose another path", self.path));
@@ -195,7 +199,8 @@ impl Transport for Http {
 
     async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
         let Some(listener) = self.listener.lock().take() else { return Ok(()) };
-        let site = Arc::new(Site::new(Server::new(service, !self.options.stateless), self.options.clone()));
+        let server = Server::new(service, self.options.toolset.clone(), !self.options.stateless);
+        let site = Arc::new(Site::new(server, self.options.clone()));
         listener::serve(listener, self.tls.clone(), site, cancel.run_until_cancelled(self.closed.cancelled())).await;
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! Which path leads where.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use serde_json::json;
 use tokio::sync::Semaphore;
+use toolcrib_core::CancellationToken;
 
 use super::response::{self, Refused, Response};
 use super::sessions::Sessions;
@@ -26,6 +28,12 @@ pub(super) struct Site {
 
 pub(super) fn is_path(text: &str) -> bool {
     text.starts_with('/') && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"?#".contains(&byte))
+}
+
+/// The name in a path like `/toolsets/NAME/mcp`.
+pub(super) fn toolset_of(path: &str) -> Option<Cow<'_, str>> {
+    let name = path.trim_end_matches('/').strip_prefix("/toolsets/")?.strip_suffix("/mcp")?;
+    Some(percent_encoding::percent_decode_str(name).decode_utf8_lossy())
 }
 
 impl Site {
@@ -50,12 +58,16 @@ impl Site {
     async fn route(&self, request: Request<Incoming>) -> Result<Response, Refused> {
         let is = |route: &str| request.uri().path().trim_end_matches('/') == route.trim_end_matches('/');
         let has_legacy = self.options.flavor == Flavor::Sse;
+        let toolset = toolset_of(request.uri().path()).map(Cow::into_owned);
+        let (toolset, is_streamable) = (toolset.as_deref(), toolset.is_some() || is(&self.options.path));
+        let exists = |name| self.server.service.has_toolset(name, &self.server.context(CancellationToken::new(), None));
         match *request.method() {
             Method::OPTIONS => Ok(response::empty(StatusCode::NO_CONTENT)),
-            Method::POST if is(&self.options.path) => self.post(request).await,
-            Method::GET if is(&self.options.path) => self.get(request.headers()),
-            Method::DELETE if is(&self.options.path) => self.delete(request.headers()),
-            _ if is(&self.options.path) => Ok(response::only("GET, POST, DELETE")),
+            _ if !toolset.is_none_or(exists) => Err(Refused::new(StatusCode::NOT_FOUND, "there is no such toolset")),
+            Method::POST if is_streamable => self.post(request, toolset).await,
+            Method::GET if is_streamable => self.get(request.headers(), toolset),
+            Method::DELETE if is_streamable => self.delete(request.headers(), toolset),
+            _ if is_streamable => Ok(response::only("GET, POST, DELETE")),
             Method::GET if has_legacy && is(legacy::STREAM) => self.open_legacy(),
             _ if has_legacy && is(legacy::STREAM) => Ok(response::only("GET")),
             Method::POST if has_legacy && is(legacy::MESSAGES) => self.post_legacy(request).await,

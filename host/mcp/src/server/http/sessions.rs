@@ -50,7 +50,8 @@ impl Sessions {
         Ok(Lease { session, id, sessions: self.clone() })
     }
 
-    pub fn lease(&self, id: &str) -> Result<Lease, Refused> {
+    /// A session is known only on the path of the `toolset` that it began with.
+    pub fn lease(&self, id: &str, toolset: Option<&str>) -> Result<Lease, Refused> {
         let mut all = self.all.lock();
         let unknown = || {
             Refused::new(
@@ -58,7 +59,10 @@ impl Sessions {
                 "there is no such session, or it has ended; start a new one with `initialize`",
             )
         };
-        let kept = all.get_mut(id).filter(|kept| !self.has_expired(kept)).ok_or_else(unknown)?;
+        let kept = all
+            .get_mut(id)
+            .filter(|kept| !self.has_expired(kept) && kept.session.toolset.as_deref() == toolset)
+            .ok_or_else(unknown)?;
         kept.uses += 1;
         Ok(Lease { session: kept.session.clone(), id: id.into(), sessions: self.clone() })
     }

@@ -11,7 +11,7 @@ use http::{HeaderMap, HeaderName, Request, StatusCode};
 use hyper::body::Incoming;
 use serde_json::Value;
 use toolcrib_core::json::field;
-use toolcrib_core::{CallContext, JsonObject};
+use toolcrib_core::{CancellationToken, JsonObject};
 
 use super::response::{self, Refused, Response, event};
 use super::routes::Site;
@@ -28,7 +28,7 @@ pub(super) const MAX_UNSENT: usize = 1 << 20;
 const HEAD_WAIT: Duration = Duration::from_secs(1);
 
 impl Site {
-    pub async fn post(&self, request: Request<Incoming>) -> Result<Response, Refused> {
+    pub async fn post(&self, request: Request<Incoming>, toolset: Option<&str>) -> Result<Response, Refused> {
         let (head, body) = request.into_parts();
         let (headers, json) = (&head.headers, self.read_json(&head.headers, body).await?);
         let (takes_json, takes_stream) = (accepts(headers, JSON), accepts(headers, sse::MEDIA_TYPE));
@@ -39,11 +39,14 @@ impl Site {
             ));
         }
 
-        let stands_alone = self.check_revision(headers, &json).await?;
+        let stands_alone = self.check_revision(headers, &json, toolset).await?;
         let is_handshake = !stands_alone && json["method"] == "initialize";
-        let lease =
-            if stands_alone || is_handshake || self.options.stateless { None } else { Some(self.lease(headers)?) };
-        let session = lease.as_ref().map_or_else(|| Session::new(&self.server), |lease| lease.session.clone());
+        let lease = if stands_alone || is_handshake || self.options.stateless {
+            None
+        } else {
+            Some(self.lease(headers, toolset)?)
+        };
+        let session = lease.as_ref().map_or_else(|| Session::new(&self.server, toolset), |lease| lease.session.clone());
         if lease.is_none() && !stands_alone && !is_handshake {
             // All that is known of this client is in this request, so it cannot be asked anything.
             let revision = stated(headers).and_then(|it| it.parse().ok()).unwrap_or(Revision::V2025_03_26);
@@ -66,37 +69,37 @@ impl Site {
     }
 
     /// The stream for news. A second one takes the place of the first, which may be dead unnoticed.
-    pub fn get(&self, headers: &HeaderMap) -> Result<Response, Refused> {
+    pub fn get(&self, headers: &HeaderMap, toolset: Option<&str>) -> Result<Response, Refused> {
         if self.options.stateless || !headers.contains_key(headers::SESSION) {
             return Ok(response::only("POST"));
         }
         if !accepts(headers, sse::MEDIA_TYPE) {
             return Err(Refused::new(StatusCode::NOT_ACCEPTABLE, "Accept has to list text/event-stream"));
         }
-        let (lease, (outlet, drain)) = (self.lease(headers)?, Outbox::new(MAX_UNSENT));
+        let (lease, (outlet, drain)) = (self.lease(headers, toolset)?, Outbox::new(MAX_UNSENT));
         let replaced = lease.session.stand_by(outlet, false);
         let session = lease.session.clone();
         let ends = async move { replaced.run_until_cancelled(session.finished()).await };
         Ok(response::stream(stream::iter([sse::KEEP_ALIVE]).chain(news(drain, ends, lease))))
     }
 
-    pub fn delete(&self, headers: &HeaderMap) -> Result<Response, Refused> {
+    pub fn delete(&self, headers: &HeaderMap, toolset: Option<&str>) -> Result<Response, Refused> {
         if self.options.stateless {
             return Ok(response::only("POST"));
         }
-        self.lease(headers)?.end_session();
+        self.lease(headers, toolset)?.end_session();
         Ok(response::empty(StatusCode::OK))
     }
 
-    fn lease(&self, headers: &HeaderMap) -> Result<Lease, Refused> {
+    fn lease(&self, headers: &HeaderMap, toolset: Option<&str>) -> Result<Lease, Refused> {
         let missing =
             || Refused::new(StatusCode::BAD_REQUEST, "there is no Mcp-Session-Id; start a session with `initialize`");
-        self.sessions.lease(headers.get(headers::SESSION).ok_or_else(missing)?.to_str().unwrap_or_default())
+        self.sessions.lease(headers.get(headers::SESSION).ok_or_else(missing)?.to_str().unwrap_or_default(), toolset)
     }
 
     /// Says whether the message stands alone. If it does, its headers have to say what its body does,
     /// since a proxy may have acted on them.
-    async fn check_revision(&self, headers: &HeaderMap, json: &Value) -> Result<bool, Refused> {
+    async fn check_revision(&self, headers: &HeaderMap, json: &Value, toolset: Option<&str>) -> Result<bool, Refused> {
         let (id, params) = (&json["id"], json["params"].as_object());
         let mismatch = |header: &HeaderName| {
             Refused::bad(
@@ -133,7 +136,7 @@ impl Site {
         let mut expected = vec![(headers::METHOD, Some(method.to_owned()))];
         expected.extend(subject.map(|subject| (headers::NAME, Some(subject.into()))));
         if let Some(name) = subject.filter(|_| method == "tools/call") {
-            expected.extend(self.mirrored(name, params).await);
+            expected.extend(self.mirrored(name, params, toolset).await);
         }
         let differs = |(header, text): &&(HeaderName, Option<String>)| {
             let given: Vec<_> = headers.get_all(header).iter().map(headers::decode).collect();
@@ -143,8 +146,13 @@ impl Site {
     }
 
     /// The headers that a direct tool wants its arguments repeated in, and what each has to hold.
-    async fn mirrored(&self, name: &str, params: &JsonObject) -> Vec<(HeaderName, Option<String>)> {
-        let context = CallContext::default();
+    async fn mirrored(
+        &self,
+        name: &str,
+        params: &JsonObject,
+        toolset: Option<&str>,
+    ) -> Vec<(HeaderName, Option<String>)> {
+        let context = self.server.context(CancellationToken::new(), toolset);
         let mirrors = self.server.service.direct_tool(name, &context).await.and_then(|tool| Mirror::all_of(&tool).ok());
         let args = field(params, "arguments").as_object();
         mirrors

@@ -1,0 +1,115 @@
+//! Questions that wait for a person.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{inert, inert_json};
+use crate::{ErrorCode, JsonObject, Result, ToolError, async_trait};
+
+/// A call that may not start until a person has agreed to it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Question {
+    /// The tool's ID.
+    pub tool_id: String,
+    /// All its arguments.
+    pub args: JsonObject,
+}
+
+impl Question {
+    /// The call as a person is shown it: whole, and with nothing in it that a terminal would act on.
+    pub fn show(&self) -> String {
+        format!("Tool: {}\nArguments: {}", inert(&self.tool_id), inert_json(&self.args))
+    }
+
+    /// The error of a call that nobody has been asked about yet.
+    pub fn unanswered(&self) -> ToolError {
+        self.error(ErrorCode::ConfirmationRequired, "needs a person's confirmation, and has not run")
+    }
+
+    /// The error of a run that could neither wait for the answer nor stop for it, because of `obstacle`.
+    pub fn cannot_wait(&self, obstacle: &str) -> ToolError {
+        let why = format!(
+            "needs a person's confirmation, and has not run. This run cannot stop for that and be replayed, since \
+             {obstacle}. Make that call by itself"
+        );
+        self.error(ErrorCode::ConfirmationDenied, &why).with_detail("reason", "not_replayable")
+    }
+
+    /// An error about the call. `what` follows the tool's ID.
+    pub fn error(&self, code: ErrorCode, what: &str) -> ToolError {
+        let mut error = ToolError::new(code, format!("`{}` {what}", self.tool_id)).during("confirm");
+        error.tool_id = self.tool_id.parse().ok();
+        error
+    }
+}
+
+/// A question, and how far its answer has come.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Approval {
+    /// Unguessable.
+    pub id: String,
+    /// Whose request it is.
+    pub caller: String,
+    /// The same for the same request.
+    pub request: String,
+    /// What is asked. Once it is closed or has expired, the arguments may be gone.
+    pub question: Question,
+    /// The tools that the request had run when it stopped.
+    pub calls_made: Vec<String>,
+    /// How far it has come.
+    pub state: ApprovalState,
+    /// When it was asked.
+    pub created: SystemTime,
+    /// From then on it can be neither answered nor used.
+    pub expires: SystemTime,
+}
+
+impl Approval {
+    /// Whether its time is over.
+    pub fn has_expired(&self) -> bool {
+        self.expires <= SystemTime::now()
+    }
+}
+
+/// The stages of an [`Approval`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovalState {
+    /// Nobody has answered.
+    Pending,
+    /// It may be used once.
+    Approved,
+    /// An operator has said no, which holds until it expires.
+    Denied,
+    /// It has been used, by a run that has not been seen to end.
+    Running,
+    /// It has been used or declined, and no longer bears on its request.
+    Closed,
+}
+
+/// Keeps approvals, each with the run that waits for it. Several processes may share it. Each
+/// method is atomic and durable, and those that only read create nothing.
+#[async_trait]
+pub trait Approvals: Send + Sync {
+    /// Adds a pending approval, and closes the one with the ID `replaces`. If it has made no calls,
+    /// and there is a pending one of the same caller and request, that is given back in its place.
+    /// With too many waiting, it fails with `limit_exceeded`.
+    async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval>;
+
+    /// The one with that ID. It is known for at least a while after it has closed or expired.
+    async fn get(&self, id: &str) -> Result<Option<Approval>>;
+
+    /// One for that request which is neither closed nor expired: the oldest approved, or else the oldest.
+    async fn find(&self, caller: &str, request: &str) -> Result<Option<Approval>>;
+
+    /// Those that are pending and have not expired, oldest first.
+    async fn waiting(&self) -> Result<Vec<Approval>>;
+
+    /// Changes the state of one that is in the state `from` and has not expired, and says whether it did.
+    async fn advance(&self, id: &str, from: ApprovalState, to: ApprovalState) -> Result<bool>;
+
+    /// Uses one that is approved and has not expired: puts it in the state `to` for as long again as
+    /// it had at first, and takes its run out. Of several who try, exactly one gets the run.
+    async fn claim(&self, id: &str, to: ApprovalState) -> Result<Option<Vec<u8>>>;
+}

@@ -1,0 +1,98 @@
+//! How a call ended, as a journal keeps it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::json::fields;
+use crate::{BackendKind, ErrorCode, Outcome, Output, Result, SourceId, Tool, ToolError};
+
+/// Its JSON stays text, which is small, has a known size, and adds nothing to the journal's depth.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Ending {
+    Output {
+        structured: String,
+        attachments: String,
+        tool: String,
+        kind: BackendKind,
+        source: String,
+    },
+    Error {
+        code: ErrorCode,
+        message: String,
+        details: String,
+        kind: Option<BackendKind>,
+        tool_id: Option<String>,
+        retryable: bool,
+        has_run: bool,
+    },
+    /// There was no room for it, so this journal will never be replayed.
+    Forgotten {
+        has_run: bool,
+    },
+}
+
+impl Ending {
+    pub fn of(outcome: &Result<Outcome>, has_started: bool) -> Self {
+        match outcome {
+            Ok(Outcome { output, tool, source }) => Self::Output {
+                structured: to_text(&output.structured),
+                attachments: to_text(&output.attachments().collect::<Vec<_>>()),
+                tool: tool.definition_text().into(),
+                kind: source.kind,
+                source: source.name.to_string(),
+            },
+            Err(error) => Self::Error {
+                code: error.code,
+                message: error.message.clone(),
+                details: to_text(&error.details),
+                kind: error.backend_kind,
+                tool_id: error.tool_id.as_ref().map(ToString::to_string),
+                retryable: error.retryable,
+                has_run: has_started && !error.unstarted,
+            },
+        }
+    }
+
+    pub fn outcome(&self) -> Result<Outcome> {
+        match self {
+            Self::Output { structured, attachments, tool, kind, source } => {
+                let mut output = Output::from_mcp(fields(json!({"content": parse(attachments)?})))?;
+                output.structured = parse(structured)?;
+                Ok(Outcome::new(output, Tool::new(parse(tool)?)?, SourceId::new(*kind, source)))
+            }
+            Self::Error { code, message, details, kind, tool_id, retryable, .. } => Err(ToolError {
+                details: serde_json::from_str(details).map_err(ToolError::internal)?,
+                backend_kind: *kind,
+                tool_id: tool_id.as_ref().and_then(|id| id.parse().ok()),
+                retryable: *retryable,
+                ..ToolError::new(*code, message)
+            }),
+            Self::Forgotten { .. } => Err(ToolError::internal("a replay of a journal that was full")),
+        }
+    }
+
+    pub fn reached_its_tool(&self) -> bool {
+        !matches!(self, Self::Error { has_run: false, .. } | Self::Forgotten { has_run: false })
+    }
+
+    pub fn forgotten(self) -> Self {
+        Self::Forgotten { has_run: self.reached_its_tool() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Output { structured, attachments, tool, .. } => structured.len() + attachments.len() + tool.len(),
+            Self::Error { message, details, .. } => message.len() + details.len(),
+            Self::Forgotten { .. } => 0,
+        }
+    }
+}
+
+fn to_text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+fn parse(text: &str) -> Result<Value> {
+    serde_json::from_str(text).map_err(ToolError::internal)
+}

@@ -1,0 +1,293 @@
+//! Seeing a request through its confirmations.
+
+use std::time::SystemTime;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use toolcrib_core::ApprovalState::{Approved, Closed, Denied, Pending, Running};
+use toolcrib_core::text::clip;
+use toolcrib_core::{
+    Approval, Approvals, Asking, CallContext, ErrorCode, Halt, Journal, JsonObject, Question, Refusal, Reply, Result,
+    Sequel, ToolError,
+};
+
+use super::{Confirmation, Request, form, unguessable};
+use crate::{Gateway, meta, skill};
+
+/// The key of our question in an `input_required` result.
+const KEY: &str = "confirm";
+
+/// Runs a request from its start, given its input.
+type Run<'a> = dyn Fn(JsonObject, CallContext) -> BoxFuture<'a, Result<Reply, Refusal>> + Sync + 'a;
+
+impl Gateway {
+    /// Whether any call could have to be asked about.
+    pub fn has_rules(&self) -> bool {
+        self.policy.load().confirmation.when.is_some() || !self.catalog.snapshot().guarded.is_empty()
+    }
+
+    /// Runs `request`, or takes it up where it stopped.
+    pub(crate) async fn attend(
+        &self,
+        mut request: Request,
+        context: &CallContext,
+        run: &Run<'_>,
+    ) -> Result<Reply, Refusal> {
+        let resume = match request.input.shift_remove("resume").unwrap_or_default() {
+            Value::Null => None,
+            Value::String(id) => Some(id.trim().to_owned()).filter(|id| !id.is_empty()),
+            _ => return Ok(meta::invalid("`resume` has to be the `approval_id` that an error gave").into()),
+        };
+        let sequel = context.peer().and_then(|peer| peer.sequel());
+        let is_new = resume.is_none() && sequel.is_none();
+        if is_new && !self.has_rules() {
+            return run(request.input, context.clone()).await;
+        }
+        // Nothing runs before a lone call, so there is no need to look for an approval until it asks for one.
+        let is_lone = resume.is_none() && request.tool_id().is_some_and(|id| self.is_lone(id, context));
+        if is_new && is_lone {
+            let reply = run(request.input.clone(), context.clone()).await?;
+            if reply.error.as_ref().is_none_or(|error| error.code != ErrorCode::ConfirmationRequired) {
+                return Ok(reply);
+            }
+        }
+
+        let mut attendant = Attendant {
+            gateway: self,
+            settings: self.policy.load().confirmation.clone(),
+            context,
+            key: request.key(),
+            request,
+            resume,
+            sequel,
+            is_lone,
+            running: None,
+            reply: Reply::default(),
+        };
+        let ending = Box::pin(attendant.see_through(run)).await;
+        attendant.conclude(ending).await
+    }
+
+    /// Whether the tool is there, and calls no others.
+    fn is_lone(&self, tool_id: &str, context: &CallContext) -> bool {
+        let snapshot = self.catalog.snapshot();
+        let mut routes = snapshot.routes(tool_id, context.scope()).peekable();
+        routes.peek().is_some() && routes.all(|route| !route.source().backend.calls_tools())
+    }
+}
+
+struct Attendant<'a> {
+    gateway: &'a Gateway,
+    settings: Confirmation,
+    context: &'a CallContext,
+    request: Request,
+    key: String,
+    resume: Option<String>,
+    sequel: Option<&'a Sequel>,
+    is_lone: bool,
+    /// The approval under which it runs. Left open, that keeps the same request from starting over.
+    running: Option<String>,
+    /// What it has to show so far.
+    reply: Reply,
+}
+
+impl Attendant<'_> {
+    async fn see_through(&mut self, run: &Run<'_>) -> Result<(), Refusal> {
+        let mut journal = match self.look_up().await? {
+            Some(approval) => self.take_up(approval, true).await?,
+            None => Journal::default(),
+        };
+        loop {
+            self.reply = run(self.request.input.clone(), self.context.clone().with_page(journal.first_page())).await?;
+            let (halt, calls_made) = (journal.conclude(self.reply.error.is_none()), journal.calls_made());
+            let question = match halt {
+                None => return Ok(()),
+                Some(Halt::Failed(error)) => return Err(listing(error, &calls_made).into()),
+                Some(Halt::Asking(question)) => question,
+            };
+            // With nothing to lose, nothing is stored while a client that stays on the line is asked.
+            let asks_first =
+                calls_made.is_empty() && matches!(self.settings.client(self.context), Some((_, Asking::ByRequest)));
+            let answer = if asks_first { self.settings.ask_client(&question, self.context).await } else { None };
+            journal = match answer {
+                Some(true) => Journal::confirmed(&journal.save()?)?,
+                Some(false) => return Err(listing(form::declined(&question), &[]).into()),
+                None => {
+                    let approval = self.file(question, calls_made, &journal).await?;
+                    self.take_up(approval, !asks_first).await?
+                }
+            };
+        }
+    }
+
+    async fn conclude(mut self, ending: Result<(), Refusal>) -> Result<Reply, Refusal> {
+        if let Some(id) = self.running.take()
+            && let Err(why) = self.store()?.advance(&id, Running, Closed).await
+        {
+            tracing::warn!("the request that had approval {id} has ended, and is refused until that expires: {why}");
+        }
+        match ending {
+            Ok(()) => {}
+            Err(Refusal::Failed(mut error)) => {
+                error.step_index = self.reply.error.as_ref().and_then(|own| own.step_index);
+                self.reply.error = Some(error);
+                // A script may have ended before it heard that it had to stop.
+                self.reply.structured.shift_remove("value");
+            }
+            Err(refusal) => return Err(refusal),
+        }
+        Ok(self.reply)
+    }
+
+    fn store(&self) -> Result<&dyn Approvals> {
+        let message = "a call needs a person's confirmation, and this server has nowhere to keep the question";
+        self.gateway.approvals.as_deref().ok_or_else(|| ToolError::new(ErrorCode::ConfirmationDenied, message))
+    }
+
+    /// The approval that the request names, or that the same request has left.
+    async fn look_up(&mut self) -> Result<Option<Approval>, Refusal> {
+        let caller = self.context.caller().to_string();
+        let Some(id) = self.sequel.map(|it| &it.state).or(self.resume.as_ref()) else {
+            let Some(store) = &self.gateway.approvals else { return Ok(None) };
+            return Ok(store.find(&caller, &self.key).await?);
+        };
+        let approval = self.store()?.get(id).await?.filter(|it| it.caller == caller);
+        if self.sequel.is_some() && approval.as_ref().is_none_or(|it| self.resume.is_none() && it.request != self.key) {
+            return Err(Refusal::BadRequest(
+                "this `requestState` is not for this request; start again without it".into(),
+            ));
+        }
+        let message =
+            format!("there is no approval `{}` for this caller, so nothing ran; make the request again", clip(id, 100));
+        let approval = approval.ok_or_else(|| refusal(message, "unknown"))?;
+        match approval.request.split(' ').next().filter(|&it| it != self.request.meta_tool) {
+            Some(other) => Err(meta::invalid(format!("that approval is for {other}; send `resume` there")).into()),
+            None => {
+                self.key.clone_from(&approval.request);
+                Ok(Some(approval))
+            }
+        }
+    }
+
+    async fn file(&mut self, question: Question, calls_made: Vec<String>, journal: &Journal) -> Result<Approval> {
+        let (id, created) = (unguessable()?, SystemTime::now());
+        let approval = Approval {
+            id: id.clone(),
+            caller: self.context.caller().to_string(),
+            request: self.key.clone(),
+            question,
+            calls_made: calls_made.clone(),
+            state: Pending,
+            created,
+            expires: created + self.settings.expires,
+        };
+        let filed = self.store()?.file(approval, self.request.save(journal)?, self.running.clone()).await;
+        let filed = filed.map_err(|error| listing(error, &calls_made))?;
+        self.running = None;
+        if filed.id == id {
+            let tool = &filed.question.tool_id;
+            tracing::warn!(
+                "a call to `{tool}` waits for a person; to see it and answer: toolcrib approvals approve {id}"
+            );
+        }
+        Ok(filed)
+    }
+
+    /// Gets the answer if it can, uses the approval, and gives the journal to go on from.
+    async fn take_up(&mut self, mut approval: Approval, mut may_ask: bool) -> Result<Journal, Refusal> {
+        loop {
+            let (id, is_live) = (approval.id.clone(), !approval.has_expired());
+            self.check_scope(&approval).await?;
+            match approval.state {
+                Pending if is_live => {
+                    let is_approved = self.answer(&approval, std::mem::take(&mut may_ask)).await?;
+                    self.store()?.advance(&id, Pending, if is_approved { Approved } else { Closed }).await?;
+                    if !is_approved {
+                        return Err(about(&approval, form::declined(&approval.question)).into());
+                    }
+                }
+                Approved if is_live => {
+                    if let Some(saved) = self.store()?.claim(&id, if self.is_lone { Closed } else { Running }).await? {
+                        self.running = Some(id).filter(|_| !self.is_lone);
+                        let (input, journal) = Request::restore(&saved)?;
+                        if self.resume.is_some() {
+                            self.request.input = input;
+                        }
+                        return Ok(journal);
+                    }
+                }
+                // Another request has just had it. This one is a call of its own, and needs its own.
+                Closed | Running if self.is_lone && self.sequel.is_none() => return Ok(Journal::default()),
+                _ => return Err(about(&approval, unusable(&approval)).into()),
+            }
+            approval = self.store()?.get(&id).await?.ok_or_else(|| ToolError::internal("an approval that has gone"))?;
+        }
+    }
+
+    /// Whether the client's user agrees. If that cannot be known now, the request ends here.
+    async fn answer(&self, approval: &Approval, may_ask: bool) -> Result<bool, Refusal> {
+        let Approval { id, question, .. } = approval;
+        let answer = match self.settings.client(self.context).filter(|_| may_ask) {
+            Some((_, Asking::ByRequest)) => self.settings.ask_client(question, self.context).await,
+            Some((_, Asking::ByResult)) => {
+                let given = self.sequel.filter(|it| it.state == *id).and_then(|it| form::answer(&it.answers, KEY));
+                return given
+                    .ok_or_else(|| Refusal::Asking { questions: form::questions(KEY, question), state: id.clone() });
+            }
+            None => None,
+        };
+        answer.ok_or_else(|| {
+            let what = format!(
+                "needs a person's confirmation, and has not run. Tell the user that it waits under the ID {id}. Once \
+                 they have answered, make the same request again, or send `resume` with that ID; it goes on from here"
+            );
+            let expires = approval.expires.duration_since(SystemTime::now()).unwrap_or_default();
+            let error = question.error(ErrorCode::ConfirmationRequired, &what).with_detail("approval_id", id.as_str());
+            error
+                .with_detail("expires_in_s", expires.as_secs())
+                .with_detail("calls_made", approval.calls_made.clone())
+                .into()
+        })
+    }
+
+    /// Before anything is said of it, so that it neither shows nor gives what the caller may not have.
+    async fn check_scope(&self, approval: &Approval) -> Result<()> {
+        let ids = approval.calls_made.iter().chain([&approval.question.tool_id]);
+        for id in ids.filter(|id| !self.context.scope().is_everything() && !id.starts_with(skill::PREFIX)) {
+            self.gateway.catalog.resolve(id, &|_| true, self.context).await.map_err(|error| {
+                ToolError::new(error.code, "the run uses a tool that this caller does not have now, so it cannot go on")
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn refusal(message: impl AsRef<str>, reason: &str) -> ToolError {
+    ToolError::new(ErrorCode::ConfirmationDenied, message).during("confirm").with_detail("reason", reason)
+}
+
+/// Why an approval does not let its run go on.
+fn unusable(Approval { state, question, .. }: &Approval) -> ToolError {
+    let (what, reason) = match state {
+        Denied => return form::declined(question),
+        Pending | Approved => ("has not run, since its confirmation has expired", "expired"),
+        Running => (
+            "was confirmed, and the run that went on is under way or was cut off. It is not started again, so that \
+             nothing runs twice; find out what it has done",
+            "used",
+        ),
+        Closed => ("does not run under this approval, which has been used or declined", "used"),
+    };
+    question.error(ErrorCode::ConfirmationDenied, what).with_detail("reason", reason)
+}
+
+fn about(approval: &Approval, error: ToolError) -> ToolError {
+    listing(error.with_detail("approval_id", approval.id.as_str()), &approval.calls_made)
+}
+
+fn listing(mut error: ToolError, calls_made: &[String]) -> ToolError {
+    if !calls_made.is_empty() {
+        error.message += &format!(". These calls had been made: {}", clip(&calls_made.join(", "), 2000));
+    }
+    error.with_detail("calls_made", calls_made)
+}

@@ -1,0 +1,64 @@
+//! What the operator says about the catalogue as a whole. It can change while the gateway runs.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use toolcrib_core::ListKind;
+use toolcrib_core::text::is_active;
+
+use crate::{Confirmation, Gateway, Skill, SkillLimits, Toolset};
+
+/// The most bytes in the name of a toolset, a skill or a step.
+const MAX_NAME: usize = 128;
+
+/// Toolsets, skills, and when to ask a person.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Of two with one name, the first counts.
+    pub toolsets: Vec<Toolset>,
+    /// The same. They come before the skills of sources.
+    pub skills: Vec<Arc<Skill>>,
+    /// What a run of a skill may use.
+    pub skill_limits: SkillLimits,
+    /// Beside each source's own rule.
+    pub confirmation: Confirmation,
+}
+
+pub(crate) type LivePolicy = Arc<ArcSwap<Policy>>;
+
+/// What is wrong with a definition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flaw {
+    /// Where in it: `steps[1].bind.text`.
+    pub path: String,
+    /// What, and how to put it right.
+    pub message: String,
+}
+
+impl Flaw {
+    pub(crate) fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+
+    pub(crate) fn check_name(path: &str, name: &str) -> Result<(), Self> {
+        let is_fit = !name.trim().is_empty() && name.len() <= MAX_NAME && !name.contains(|c| is_active(c) || c == '/');
+        is_fit
+            .then_some(())
+            .ok_or_else(|| Self::new(path, format!("expected 1 to {MAX_NAME} bytes of text with no `/`")))
+    }
+}
+
+impl Gateway {
+    /// Replaces the policy. A request under way keeps to a toolset as that is from now on.
+    pub fn apply(&self, policy: Policy) {
+        let (new, news) = (Arc::new(policy), self.catalog.news());
+        let old = self.policy.swap(new.clone());
+        let files = |policy: &Policy| policy.skills.iter().flat_map(|skill| skill.resources()).collect::<Vec<_>>();
+        if old.toolsets != new.toolsets {
+            [ListKind::Tools, ListKind::Resources, ListKind::Prompts].into_iter().for_each(|kind| news.announce(kind));
+        } else if files(&old) != files(&new) {
+            news.announce(ListKind::Resources);
+        }
+    }
+}

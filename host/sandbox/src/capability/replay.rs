@@ -1,0 +1,63 @@
+//! Clocks and random numbers that a guest reads the same when it is run again from a journal.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use toolcrib_core::{Gauge, Page};
+use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtxBuilder};
+
+/// In nanoseconds. Coarse, so that a guest which polls a clock does not fill the journal.
+const TICK: u64 = 100_000;
+
+pub(super) fn attach(wasi: &mut WasiCtxBuilder, page: &Page) {
+    let mut seeds = StdRng::from_seed(page.allow_replay(rand::random()));
+    wasi.secure_random(StdRng::from_rng(&mut seeds)).insecure_random(StdRng::from_rng(&mut seeds));
+    wasi.insecure_random_seed(seeds.random());
+    wasi.wall_clock(Wall(page.clone()));
+    wasi.monotonic_clock(Monotonic { page: page.clone(), mark: Cell::new((0, Instant::now())) });
+}
+
+struct Wall(Page);
+
+impl HostWallClock for Wall {
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(TICK)
+    }
+
+    fn now(&self) -> Duration {
+        let now =
+            || note(&self.0, Gauge::WallClock, ticks(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()));
+        Duration::from_nanos(self.0.recall(Gauge::WallClock).unwrap_or_else(now).saturating_mul(TICK))
+    }
+}
+
+/// It goes on from its last reading, and so stands still while a person is asked.
+struct Monotonic {
+    page: Page,
+    /// The last reading that was recalled, and when.
+    mark: Cell<(u64, Instant)>,
+}
+
+impl HostMonotonicClock for Monotonic {
+    fn resolution(&self) -> u64 {
+        TICK
+    }
+
+    fn now(&self) -> u64 {
+        let recalled = self.page.recall(Gauge::MonotonicClock).inspect(|&it| self.mark.set((it, Instant::now())));
+        let (reading, since) = self.mark.get();
+        let now = || note(&self.page, Gauge::MonotonicClock, reading + ticks(since.elapsed()));
+        recalled.unwrap_or_else(now).saturating_mul(TICK)
+    }
+}
+
+fn ticks(time: Duration) -> u64 {
+    (time.as_nanos() / u128::from(TICK)) as u64
+}
+
+fn note(page: &Page, gauge: Gauge, reading: u64) -> u64 {
+    page.note(gauge, reading);
+    reading
+}

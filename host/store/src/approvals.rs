@@ -1,0 +1,160 @@
+//! Approvals, and the runs that wait for them.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rusqlite::types::Type;
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
+use serde_json::Value;
+use toolcrib_core::{Approval, ApprovalState, Approvals, Question, Result, ToolError, async_trait};
+
+use crate::Store;
+
+/// How many may be pending or approved: for one caller, and in all. And how many bytes these may hold.
+const MAX_FOR_CALLER: i64 = 100;
+const MAX_WAITING: i64 = 1000;
+const MAX_BYTES: i64 = 256 << 20;
+/// How many of the others are remembered, and for how long, so that an error can say what became of one.
+const MAX_REMEMBERED: u32 = 10_000;
+const REMEMBERED_FOR: Duration = Duration::from_hours(24);
+
+const COLUMNS: &str = "id, caller, request, state, created, expires, tool_id, calls_made, args";
+
+#[async_trait]
+impl Approvals for Store {
+    async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
+        self.with(move |connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let filed = add(&transaction, approval, &run)?;
+            if filed.is_ok() {
+                transaction.execute("UPDATE approvals SET state = 'closed' WHERE id = ?", [replaces])?;
+            }
+            transaction.commit().map(|()| filed)
+        })
+        .await?
+    }
+
+    async fn get(&self, id: &str) -> Result<Option<Approval>> {
+        Ok(self.approvals("id = ?", [id.to_owned()]).await?.pop())
+    }
+
+    async fn find(&self, caller: &str, request: &str) -> Result<Option<Approval>> {
+        let live = "caller = ? AND request = ? AND state != 'closed' AND expires > ?
+            ORDER BY state != 'approved', rowid LIMIT 1";
+        Ok(self.approvals(live, (caller.to_owned(), request.to_owned(), now())).await?.pop())
+    }
+
+    async fn waiting(&self) -> Result<Vec<Approval>> {
+        self.approvals("state = 'pending' AND expires > ? ORDER BY rowid", [now()]).await
+    }
+
+    async fn advance(&self, id: &str, from: ApprovalState, to: ApprovalState) -> Result<bool> {
+        let id = id.to_owned();
+        self.with(move |connection| {
+            let update = "UPDATE approvals SET state = ?1, run = iif(?1 = 'approved', run, NULL),
+                args = iif(?1 = 'approved', args, NULL) WHERE id = ?2 AND state = ?3 AND expires > ?4";
+            Ok(connection.execute(update, params![name(to), id, name(from), now()])? == 1)
+        })
+        .await
+    }
+
+    async fn claim(&self, id: &str, to: ApprovalState) -> Result<Option<Vec<u8>>> {
+        let id = id.to_owned();
+        self.with(move |connection| {
+            let (transaction, now) = (connection.transaction_with_behavior(TransactionBehavior::Immediate)?, now());
+            let usable = "SELECT run FROM approvals WHERE id = ? AND state = 'approved' AND expires > ?";
+            let Some(run) = transaction.query_one(usable, params![id, now], |row| row.get(0)).optional()? else {
+                return Ok(None);
+            };
+            let update =
+                "UPDATE approvals SET state = ?, expires = ? + expires - created, run = NULL, args = NULL WHERE id = ?";
+            transaction.execute(update, params![name(to), now, id])?;
+            transaction.commit().map(|()| run)
+        })
+        .await
+    }
+}
+
+impl Store {
+    async fn approvals(&self, condition: &'static str, values: impl Params + Send + 'static) -> Result<Vec<Approval>> {
+        if !self.file.exists() {
+            return Ok(Vec::new());
+        }
+        self.with(move |connection| select(connection, condition, values)).await
+    }
+}
+
+fn add(connection: &Connection, approval: Approval, run: &[u8]) -> rusqlite::Result<Result<Approval>> {
+    let Approval { id, caller, request, question, calls_made, state, created, expires } = &approval;
+    sweep(connection)?;
+    let same = "caller = ? AND request = ? AND state = 'pending' AND expires > ?";
+    if let Some(same) =
+        select(connection, same, params![caller, request, now()])?.pop().filter(|_| calls_made.is_empty())
+    {
+        return Ok(Ok(same));
+    }
+
+    let args = Value::from(question.args.clone()).to_string();
+    let usage =
+        "SELECT count(*), count(*) FILTER (WHERE caller = ?), coalesce(sum(length(run) + octet_length(args)), 0)
+        FROM approvals WHERE run IS NOT NULL";
+    let (all, own, bytes): (i64, i64, i64) = connection.query_one(usage, [caller], |row| row.try_into())?;
+    if all >= MAX_WAITING || own >= MAX_FOR_CALLER || bytes + (run.len() + args.len()) as i64 > MAX_BYTES {
+        let message = format!(
+            "`{}` needs a person's confirmation and has not run, and too many calls wait for one already; \
+             try again once some have been answered or have expired",
+            question.tool_id
+        );
+        return Ok(Err(ToolError::limit("approvals", message).during("confirm")));
+    }
+    let (times, calls_made) = ([*created, *expires].map(millis), Value::from(calls_made.clone()).to_string());
+    connection.execute(
+        &format!("INSERT INTO approvals ({COLUMNS}, run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+        params![id, caller, request, name(*state), times[0], times[1], question.tool_id, calls_made, args, run],
+    )?;
+    Ok(Ok(approval))
+}
+
+/// Erases what has expired, and forgets the oldest of what is over.
+fn sweep(connection: &Connection) -> rusqlite::Result<()> {
+    connection
+        .execute("UPDATE approvals SET run = NULL, args = NULL WHERE run IS NOT NULL AND expires <= ?", [now()])?;
+    let forget = "DELETE FROM approvals WHERE expires <= ?1 OR rowid IN
+        (SELECT rowid FROM approvals WHERE state = 'closed' OR expires <= ?2 ORDER BY rowid DESC LIMIT -1 OFFSET ?3)";
+    connection.execute(forget, params![millis(SystemTime::now() - REMEMBERED_FOR), now(), MAX_REMEMBERED]).map(drop)
+}
+
+fn select(connection: &Connection, condition: &str, values: impl Params) -> rusqlite::Result<Vec<Approval>> {
+    let mut query = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM approvals WHERE {condition}"))?;
+    query.query_map(values, read)?.collect()
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Approval> {
+    let damaged = |cause| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(cause));
+    let time = |column| row.get(column).map(|millis: i64| UNIX_EPOCH + Duration::from_millis(millis.unsigned_abs()));
+    let args = row.get::<_, Option<String>>("args")?;
+    Ok(Approval {
+        id: row.get("id")?,
+        caller: row.get("caller")?,
+        request: row.get("request")?,
+        question: Question {
+            tool_id: row.get("tool_id")?,
+            args: serde_json::from_str(args.as_deref().unwrap_or("{}")).map_err(damaged)?,
+        },
+        calls_made: serde_json::from_str(&row.get::<_, String>("calls_made")?).map_err(damaged)?,
+        state: serde_json::from_value(Value::String(row.get("state")?)).map_err(damaged)?,
+        created: time("created")?,
+        expires: time("expires")?,
+    })
+}
+
+fn name(state: ApprovalState) -> String {
+    serde_json::json!(state).as_str().unwrap_or_default().into()
+}
+
+fn millis(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+fn now() -> i64 {
+    millis(SystemTime::now())
+}

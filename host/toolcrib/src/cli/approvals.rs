@@ -1,0 +1,80 @@
+//! `approvals`. It needs only the state, so it loads no tool and reads no config.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use toolcrib_core::text::{clip, inert_json};
+use toolcrib_core::{Approval, ApprovalState, Approvals};
+use toolcrib_store::Store;
+
+use super::arguments::{ApprovalsCommand, Verdict};
+use super::{Failure, Result, input, print};
+use crate::host::Setup;
+
+pub async fn run(setup: &Setup, command: &ApprovalsCommand) -> Result {
+    let store = Store::new(&setup.home.state);
+    match command {
+        ApprovalsCommand::List(format) => list(&store.waiting().await?, format.json),
+        ApprovalsCommand::Approve(Verdict { id, yes }) => {
+            let approval = find(&store, id, &[ApprovalState::Pending]).await?;
+            show(&approval)?;
+            if !*yes && !input::agrees("Let this call run once?")? {
+                return Err(Failure::Failed("it was not approved, and still waits".into()));
+            }
+            answer(&store, &approval, ApprovalState::Approved).await?;
+            print::line("approved; it runs when its caller asks again")
+        }
+        // An approval can be taken back until it is used.
+        ApprovalsCommand::Deny(Verdict { id, .. }) => {
+            let approval = find(&store, id, &[ApprovalState::Pending, ApprovalState::Approved]).await?;
+            answer(&store, &approval, ApprovalState::Denied).await?;
+            print::line(&format!("denied the call to {}", approval.question.tool_id))
+        }
+    }
+}
+
+fn list(waiting: &[Approval], json: bool) -> Result {
+    if json {
+        let time = |time| humantime::format_rfc3339_seconds(time).to_string();
+        let entry = |it: &Approval| {
+            json!({
+                "id": it.id, "tool_id": it.question.tool_id, "args": it.question.args, "caller": it.caller,
+                "calls_made": it.calls_made, "created": time(it.created), "expires": time(it.expires),
+            })
+        };
+        return print::json(&json!({"approvals": waiting.iter().map(entry).collect::<Value>()}));
+    }
+    let row = |it: &Approval| {
+        let args = inert_json(&it.question.args).lines().map(str::trim).collect::<Vec<_>>().join(" ");
+        [it.id.clone(), it.question.tool_id.clone(), it.caller.clone(), time_left(it), clip(&args, 60).into()]
+    };
+    print::table(["ID", "TOOL", "CALLER", "EXPIRES IN", "ARGUMENTS"], waiting.iter().map(row))
+}
+
+fn time_left(approval: &Approval) -> String {
+    let left = approval.expires.duration_since(SystemTime::now()).unwrap_or_default();
+    humantime::format_duration(Duration::from_secs(left.as_secs())).to_string()
+}
+
+fn show(approval: &Approval) -> Result {
+    print::line(&format!("Caller: {}", approval.caller))?;
+    if !approval.calls_made.is_empty() {
+        print::line(&format!("After: {}", approval.calls_made.join(", ")))?;
+    }
+    approval.question.show().lines().try_for_each(print::line)
+}
+
+async fn find(store: &Store, id: &str, states: &[ApprovalState]) -> Result<Approval> {
+    let why = match store.get(id.trim()).await? {
+        None => "does not exist; `toolcrib approvals list` has those that wait",
+        Some(approval) if !states.contains(&approval.state) => "has been answered already",
+        Some(approval) if approval.has_expired() => "has expired; its caller has to ask again",
+        Some(approval) => return Ok(approval),
+    };
+    Err(Failure::Failed(format!("the approval `{}` {why}", clip(id, 100))))
+}
+
+async fn answer(store: &Store, approval: &Approval, answer: ApprovalState) -> Result {
+    let too_late = || Failure::Failed("it has expired, or been answered or used, in the meantime".into());
+    store.advance(&approval.id, approval.state, answer).await?.then_some(()).ok_or_else(too_late)
+}
