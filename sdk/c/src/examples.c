@@ -1,0 +1,50 @@
+// Holding tools to their examples, in a native test.
+
+#include "internal.h"
+
+#ifndef __wasm__
+
+#include <stdio.h>
+#include <string.h>
+
+static bool are_equal(const tc_value *a, const tc_value *b) {
+    if (!a || !b || a->kind != b->kind || tc_length(a) != tc_length(b)) return false;
+    if (a->kind == TC_KIND_BOOL) return a->truth == b->truth;
+    if (a->kind == TC_KIND_STRING) return strcmp(a->text, b->text) == 0;
+    if (tc_is_integer(a) && tc_is_integer(b)) return tc_as_integer(a) == tc_as_integer(b);
+    if (a->kind == TC_KIND_NUMBER) return tc_as_number(a) == tc_as_number(b);
+    for (size_t i = 0; i < tc_length(a); i++) {
+        const char *key = tc_key_at(a, i);
+        if (!are_equal(tc_at(a, i), key ? tc_get(b, key) : tc_at(b, i))) return false;
+    }
+    return true;
+}
+
+// What is wrong with an example, or NULL.
+static const char *fault_of(const tc_tool *tool, const tc_example *example) {
+    tc_value *result = tc_test_call(tool->name, example->args ? example->args : "{}");
+    if (result->kind == TC_KIND_ERROR) return tc_error_message(result);
+    if (example->result && !are_equal(result, tc_declared(example->result))) {
+        return tc_concat("it gave ", tc_write(result), ", not ", example->result);
+    }
+    return tc_fit(tool->output, result, "result");
+}
+
+bool tc_test_examples(void) {
+    // A declaration that would keep the plugin from loading stops the test too.
+    tc_manifest();
+    bool all_hold = true;
+    for (size_t i = 0; i < tc_this_plugin.tool_count; i++) {
+        const tc_tool *tool = &tc_this_plugin.tools[i];
+        size_t count = tc_length(tc_get(tc_get(tc_definition(tool), "_meta"), "toolcrib/examples"));
+        for (size_t j = 0; j < count; j++) {
+            const char *fault = fault_of(tool, &tool->examples[j]), *title = tool->examples[j].title;
+            printf("%s %s: %s\n", fault ? "FAILED" : "ok", tool->name, title ? title : "an example");
+            if (fault) printf("  %s\n", fault);
+            all_hold = all_hold && !fault;
+        }
+    }
+    return all_hold;
+}
+
+#endif

@@ -1,0 +1,83 @@
+// What stands in for the host in a native test.
+
+#include "internal.h"
+
+#ifndef __wasm__
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char *config;
+static tc_value *events;
+
+// A copy that outlives the call.
+static char *keep(const char *text) {
+    char *copy = malloc(strlen(text) + 1);
+    if (!copy) tc_panic(NULL, 0, "out of memory");
+    return strcpy(copy, text);
+}
+
+void tc_test_set_config(const char *json) {
+    free(config);
+    config = keep(json);
+}
+
+const char *tc_host_config(void) {
+    return config ? config : "{}";
+}
+
+tc_value *tc_test_events(void) {
+    if (!events) events = tc_array();
+    return events;
+}
+
+static tc_value *new_event(const char *key, tc_value *value) {
+    tc_value *event = tc_set(tc_object(), key, value);
+    tc_push(tc_test_events(), event);
+    return event;
+}
+
+void tc_log(tc_level level, const char *message) {
+    static const char *const names[] = {"debug", "info", "warn", "error"};
+    tc_set(new_event("level", tc_string(names[level])), "message", tc_string(message));
+}
+
+void tc_progress(double done, double total, const char *message) {
+    tc_value *event = new_event("done", tc_number(done));
+    if (total >= 0) tc_set(event, "total", tc_number(total));
+    if (message) tc_set(event, "message", tc_string(message));
+}
+
+void tc_partial(const char *text) {
+    new_event("partial", tc_string(text));
+}
+
+void tc_panic(const char *file, int line, const char *message) {
+    fflush(stdout);
+    if (file) fprintf(stderr, "%s:%d: ", file, line);
+    fprintf(stderr, "%s\n", message ? message : "");
+    abort();
+}
+
+tc_value *tc_test_call(const char *tool, const char *args) {
+    // A test may have made these with the SDK, in the memory that is about to be freed.
+    char *kept_tool = keep(tool), *kept_args = keep(args);
+    events = NULL;
+    tc_end_call();
+    tc_value *result = tc_call(kept_tool, kept_args);
+    free(kept_tool);
+    free(kept_args);
+    return result;
+}
+
+tc_value *tc_test_definition(const char *name) {
+    const tc_tool *tool = tc_find_tool(name);
+    return tool ? tc_definition(tool) : NULL;
+}
+
+tc_value *tc_test_manifest(void) {
+    return tc_manifest();
+}
+
+#endif

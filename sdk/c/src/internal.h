@@ -1,0 +1,102 @@
+// What the SDK's files share. It is no part of the API.
+#ifndef TOOLCRIB_INTERNAL_H
+#define TOOLCRIB_INTERNAL_H
+
+#include <toolcrib.h>
+
+struct tc_member {
+    const char *key; // NULL in an array
+    tc_value *value;
+};
+
+struct tc_value {
+    tc_kind kind;
+    union {
+        bool truth;
+        // A string, or a number as JSON spells it. Numbers stay text until they are read, which keeps them exact
+        // and leaves `strtod` out of plugins that have no use for it.
+        const char *text;
+        // An array, an object, or an error's `code`, `message` and `details`.
+        struct {
+            struct tc_member *members;
+            size_t length, capacity;
+        };
+    };
+};
+
+// arena.c
+
+/// As `tc_alloc`, but not zeroed.
+void *tc_arena_take(size_t size);
+void tc_arena_reset(void);
+
+// text.c
+
+/// Text that grows. It starts as `{0}`.
+typedef struct tc_buffer {
+    char *bytes;
+    size_t size, capacity;
+} tc_buffer;
+
+void tc_buffer_add(tc_buffer *buffer, const char *bytes, size_t size);
+void tc_buffer_add_text(tc_buffer *buffer, const char *text);
+const char *tc_buffer_text(tc_buffer *buffer);
+const char *tc_copy(const char *bytes, size_t size);
+
+// utf8.c
+
+#define TC_UTF8_NUL "\xC0\x80"
+#define TC_UTF8_REPLACEMENT "\xEF\xBF\xBD"
+
+/// The size of the character that `text` starts with, or 0 if that is not UTF-8.
+size_t tc_utf8_size(const char *text);
+/// Writes a code point at `out`, and returns where it ends.
+char *tc_utf8_encode(char *out, uint32_t code);
+/// `text` as strict UTF-8, for the host traps on anything else. It may hold zero bytes.
+tc_buffer tc_utf8_strict(const char *text);
+
+// value.c
+
+/// A string or a number that keeps `text` without copying it.
+tc_value *tc_scalar(tc_kind kind, const char *text);
+/// Adds a member, neither copying `key` nor looking for it.
+void tc_append(tc_value *container, const char *key, tc_value *member);
+
+// number.c
+
+bool tc_read_integer(const tc_value *value, int64_t *integer);
+
+// write.c
+
+void tc_buffer_add_json(tc_buffer *buffer, const tc_value *value);
+
+// type.c
+
+/// Reads JSON that the author wrote in a declaration.
+tc_value *tc_declared(const char *json);
+tc_value *tc_strings(const char *const *strings);
+tc_value *tc_schema(const tc_type *type);
+/// Fills in the defaults of `value`, which is called `name`. Returns why it does not fit `type`, or NULL if it does.
+const char *tc_fit(const tc_type *type, tc_value *value, const char *name);
+
+// definition.c
+
+tc_value *tc_manifest(void);
+tc_value *tc_definition(const tc_tool *tool);
+const tc_type *tc_input_of(const tc_tool *tool);
+
+// call.c
+
+const tc_tool *tc_find_tool(const char *name);
+tc_value *tc_call(const char *name, const char *args);
+/// Frees all that the call was given and made.
+void tc_end_call(void);
+
+// host_wasm.c or host_native.c, which also define `tc_log`, `tc_progress`, `tc_partial` and `tc_panic`
+
+const char *tc_host_config(void);
+
+/// Stops the call for a misuse of the SDK. A line of the SDK's own would tell the author nothing.
+#define TC_MISUSE(...) tc_panic(NULL, 0, tc_concat(__VA_ARGS__))
+
+#endif

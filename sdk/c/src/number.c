@@ -1,0 +1,70 @@
+// Between C's numbers and JSON's spelling of them.
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+
+tc_value *tc_integer(int64_t integer) {
+    char text[sizeof "-9223372036854775808"];
+    char *end = text + sizeof text, *start = end;
+    uint64_t magnitude = integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
+    do *--start = (char)('0' + magnitude % 10);
+    while (magnitude /= 10);
+    if (integer < 0) *--start = '-';
+    return tc_scalar(TC_KIND_NUMBER, tc_copy(start, (size_t)(end - start)));
+}
+
+tc_value *tc_number(double number) {
+    if (!isfinite(number)) return tc_null();
+    // The fewest digits that read back as the same number, so that 0.1 is not 0.10000000000000001.
+    char text[32];
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, number);
+        if (strtod(text, NULL) == number) break;
+    }
+    return tc_scalar(TC_KIND_NUMBER, tc_copy(text, strlen(text)));
+}
+
+// It stops growing once it is larger than any number's count of digits.
+static int64_t read_exponent(const char *text) {
+    if (!*text++) return 0;
+    bool is_negative = *text == '-';
+    int64_t exponent = 0;
+    for (text += is_negative || *text == '+'; *text && exponent < INT64_MAX / 100; text++) {
+        exponent = exponent * 10 + (*text - '0');
+    }
+    return is_negative ? -exponent : exponent;
+}
+
+// Digit by digit, because a double would round 9007199254740993.0, and take 1.00000000000000001 for an integer.
+bool tc_read_integer(const tc_value *value, int64_t *integer) {
+    if (tc_kind_of(value) != TC_KIND_NUMBER) return false;
+    bool is_negative = *value->text == '-';
+    const char *at = value->text + is_negative, *point = at;
+    while (*point >= '0' && *point <= '9') point++;
+    const char *end = point;
+    while (*end && *end != 'e' && *end != 'E') end++;
+
+    uint64_t magnitude = 0, limit = (uint64_t)INT64_MAX + is_negative;
+    for (int64_t places = point - at + read_exponent(end); at < end || (places > 0 && magnitude); places--) {
+        if (*at == '.') at++;
+        unsigned digit = at < end ? (unsigned)(*at++ - '0') : 0;
+        if (places > 0) {
+            if (magnitude > (limit - digit) / 10) return false;
+            magnitude = magnitude * 10 + digit;
+        } else if (digit) {
+            return false;
+        }
+    }
+    *integer = is_negative && magnitude ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
+    return true;
+}
+
+bool tc_is_integer(const tc_value *value) {
+    int64_t integer;
+    return tc_read_integer(value, &integer);
+}
