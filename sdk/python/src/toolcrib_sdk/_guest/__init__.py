@@ -1,0 +1,1 @@
+"""What runs only inside a component, on the bindings that componentize-py generates."""

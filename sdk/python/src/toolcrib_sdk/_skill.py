@@ -1,0 +1,96 @@
+"""The skill's role."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from . import _json, tools
+from ._errors import DefinitionError, ToolError
+from ._shapes import hints_of
+from ._signature import Signature
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call that a skill means to make. `inputs` has those of the arguments that are known."""
+
+    id: str
+    tool_id: str
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Steps:
+    """The results of a run so far. The caller is given them, after a failure too.
+
+    Attributes:
+        results: Each is `{step_id, value}` or `{step_id, error}`.
+    """
+
+    def __init__(self) -> None:
+        self.results: list[dict[str, Any]] = []
+
+    def call(self, id: str, tool_id: str, args: Mapping[str, Any] | None = None) -> Any:
+        """Calls a tool as the step `id`, and notes how that ends. A failure is also raised."""
+        try:
+            value = tools.call(tool_id, args)
+        except ToolError as error:
+            self.note(id, error)
+            raise
+        self.note(id, value)
+        return value
+
+    def note(self, id: str, outcome: object) -> None:
+        """Notes the value of the step `id`, or the `ToolError` with which it failed."""
+        ending = {"error": error_json(outcome)} if isinstance(outcome, ToolError) else {"value": outcome}
+        # A copy, since the skill may go on to change the value.
+        self.results.append(_json.plain({"step_id": id, **ending}))
+
+
+def error_json(error: ToolError) -> dict[str, Any]:
+    return {"code": error.code, "message": error.message} | _json.without_empty({"details": error.details})
+
+
+Planner = TypeVar("Planner", bound=Callable[..., Iterable[Step]])
+
+
+class Skill:
+    """A workflow that can branch and loop, as `@plugin.skill` makes it.
+
+    The host may stop a run to ask a person about a call, and run it again from the start, answering the calls that it
+    had made from a journal. So what it calls should follow from its input and from earlier results alone.
+    """
+
+    def __init__(self, function: Callable[..., None], name: str | None, outline: Sequence[Step]) -> None:
+        hints = hints_of(function)
+        if hints.get(next(iter(inspect.signature(function).parameters), "")) is not Steps:
+            raise DefinitionError(f"the first parameter of the skill `{function.__name__}` must be `steps: Steps`")
+        self._function = function
+        self._signature = Signature(function, skip=1)
+        self._planner: Callable[..., Iterable[Step]] = lambda **_: outline
+        self.name = name or function.__name__
+        self._definition = _json.dumps(
+            {
+                "name": self.name,
+                "description": self._signature.docs.description,
+                "instructions": self._signature.docs.notes,
+                "inputSchema": self._signature.input_schema,
+                "steps": outline,
+            }
+        )
+
+    def planner(self, function: Planner) -> Planner:
+        """Has a function say which steps one input would take, in place of the outline.
+
+        It is given the skill's arguments, defaults included. It can look tools up, and do nothing else.
+        """
+        self._planner = function
+        return function
+
+    def _plan(self, input: str) -> list[Step]:
+        parameters = list(inspect.signature(self._function).parameters.values())[1:]
+        defaults = {it.name: it.default for it in parameters if it.default is not it.empty}
+        return list(self._planner(**defaults | self._signature.read(input)))
+
+    def _run(self, input: str, steps: Steps) -> None:
+        self._function(steps, **self._signature.read(input))

@@ -1,0 +1,193 @@
+import enum
+import json
+import random
+import unittest
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, make_dataclass
+from typing import Annotated, Any, Literal, NewType, NotRequired, TypedDict
+
+from toolcrib_sdk import Bounds, DefinitionError, _json
+from toolcrib_sdk._readers import Mismatch
+from toolcrib_sdk._shapes import shape_of
+
+
+class Colour(enum.Enum):
+    RED = "red"
+    GREEN = "green"
+
+
+@dataclass
+class Tree:
+    """A node.
+
+    Attributes:
+        size: How big.
+    """
+
+    size: int = 1
+    children: list["Tree"] = field(default_factory=list)
+
+
+class Query(TypedDict):
+    text: str
+    limit: "Annotated[NotRequired[int], Bounds(minimum=1)]"
+
+
+class Schemas(unittest.TestCase):
+    def test_each_type_has_its_schema(self):
+        integer = {"type": "integer"}
+        for hint, schema in [
+            (Any, {}),
+            (None, {"type": "null"}),
+            (NewType("Id", int), integer),
+            (bytes, {"type": "string", "contentEncoding": "base64"}),
+            (str | None, {"type": ["string", "null"]}),
+            (list[int] | int, {"anyOf": [{"type": "array", "items": integer}, integer]}),
+            (list, {"type": "array"}),
+            (tuple, {"type": "array"}),
+            (Sequence[int], {"type": "array", "items": integer}),
+            (tuple[int], {"type": "array", "prefixItems": [integer], "minItems": 1, "maxItems": 1}),
+            (Mapping[str, int], {"type": "object", "additionalProperties": integer}),
+            (Literal["a", 1], {"type": ["string", "integer"], "enum": ["a", 1]}),
+            (Colour, {"type": "string", "enum": ["red", "green"]}),
+            (Annotated[list, Bounds(max_length=2), "Few."], {"type": "array", "maxItems": 2, "description": "Few."}),
+            (Annotated[int | None, Bounds(minimum=0)], {"type": ["integer", "null"], "minimum": 0}),
+        ]:
+            with self.subTest(hint):
+                self.assertEqual(shape_of(hint).schema, schema)
+
+    def test_a_recursive_type_refers_to_itself(self):
+        schema, read = shape_of(Tree)
+        self.assertEqual(schema["description"], "A node.")
+        self.assertEqual(schema["properties"]["size"], {"type": "integer", "description": "How big.", "default": 1})
+        self.assertEqual(schema["$defs"]["Tree"]["properties"]["children"]["items"], {"$ref": "#/$defs/Tree"})
+        self.assertEqual(read({"children": [{"children": [{"size": 3}]}]}), Tree(1, [Tree(1, [Tree(3)])]))
+
+    def test_only_what_may_be_absent_is_optional(self):
+        self.assertEqual(shape_of(Query).schema["required"], ["text"])
+        self.assertNotIn("required", shape_of(Tree).schema)
+        self.assertEqual(shape_of(Tree, is_output=True).schema["required"], ["size", "children"])
+
+    def test_a_type_that_json_cannot_hold_is_refused(self):
+        for hint in [complex, set[int], dict[int, str], list[range], Literal[b"x"], Annotated[str, Bounds(minimum=1)]]:
+            with self.subTest(hint), self.assertRaises(DefinitionError):
+                shape_of(hint)
+
+
+class Reading(unittest.TestCase):
+    def test_values_become_their_types(self):
+        for hint, value, expected in [
+            (int, 3.0, 3),
+            (float, 3, 3.0),
+            (float | int, 2**53 + 1, 2**53 + 1),
+            (Literal[1, True], True, True),
+            (Colour | None, "red", Colour.RED),
+            (tuple[bytes, ...], ["aGk="], (b"hi",)),
+            (Query | Tree, {"size": 2}, Tree(2)),
+        ]:
+            with self.subTest(hint):
+                self.assertEqual(repr(shape_of(hint).read(value)), repr(expected))
+
+    def test_a_mismatch_says_where_it_is(self):
+        for hint, value, message in [
+            (int, True, "the value must be an integer"),
+            (bytes, "é", "the value must be a string in base64"),
+            (Query, {}, "`text` is missing"),
+            (Query, {"text": "", "limit": 0}, "`limit` must be at least 1"),
+            (Tree | None, {"children": [{"sise": 1}]}, "`children.0.sise` is not known"),
+            (Annotated[str, Bounds(pattern="^a")], "b", "the value must match ^a"),
+        ]:
+            with self.subTest(hint), self.assertRaises(Mismatch) as caught:
+                shape_of(hint).read(value)
+            self.assertEqual(str(caught.exception), message)
+
+
+def any_type(rng, depth=3):
+    """A random type, and a function that makes a random value of it."""
+    leaves = [
+        (bool, lambda: rng.random() < 0.5),
+        (int, lambda: rng.randint(-(2**63), 2**64 - 1)),
+        (float, lambda: rng.uniform(-1e9, 1e9)),
+        (str, lambda: "".join(rng.choices('a"\\\n\0é日🙂', k=rng.randrange(5)))),
+        (bytes, lambda: rng.randbytes(rng.randrange(5))),
+        (Colour, lambda: rng.choice(list(Colour))),
+        (Literal["a", 1], lambda: rng.choice(["a", 1])),
+        (Annotated[int, Bounds(minimum=0, maximum=5)], lambda: rng.randint(0, 5)),
+    ]
+    if depth == 0 or rng.random() < 0.2:
+        return rng.choice(leaves)
+    (first, one), (second, other) = any_type(rng, depth - 1), any_type(rng, depth - 1)
+    pair = make_dataclass("Pair", [("z", first), ("a", second)])
+
+    class Partial(TypedDict):
+        z: first
+        a: NotRequired[second]
+
+    return rng.choice(
+        [
+            (first | None, lambda: rng.choice([one(), None])),
+            (list[first], lambda: [one() for _ in range(rng.randrange(3))]),
+            (tuple[first, second], lambda: (one(), other())),
+            (dict[str, first], lambda: {key: one() for key in rng.sample("zyx", rng.randrange(3))}),
+            (pair, lambda: pair(one(), other())),
+            (Partial, lambda: rng.choice([{"z": one()}, {"z": one(), "a": other()}])),
+        ]
+    )
+
+
+def mutate(rng, value):
+    """`value` with one part of it replaced, dropped or added."""
+    if isinstance(value, dict | list) and value and rng.random() < 0.8:
+        key, value = rng.choice(list(value) if isinstance(value, dict) else range(len(value))), value.copy()
+        if rng.random() < 0.2:
+            del value[key]
+        else:
+            value[key] = mutate(rng, value[key])
+        return value
+    if isinstance(value, dict) and rng.random() < 0.5:
+        return value | {"extra": 1}
+    return rng.choice([None, True, -1, 1, 6, 2.0, 2.5, "", "aGk=", [], [1], {}])
+
+
+def fits(schema, value):
+    """Validates by JSON Schema's rules, with none of the SDK's code."""
+    kind = {type(None): "null", bool: "boolean", str: "string", list: "array", dict: "object"}.get(type(value))
+    kinds = {kind} if kind else {"number", "integer"} if value == int(value) else {"number"}
+    allowed = schema.get("type", kinds)
+    checks = [kinds & ({allowed} if isinstance(allowed, str) else set(allowed))]
+    checks.append(any(fits(member, value) for member in schema["anyOf"]) if "anyOf" in schema else True)
+    checks.append("enum" not in schema or (value in schema["enum"] and kind != "boolean"))
+    if kind is None:
+        checks.append(schema.get("minimum", value) <= value <= schema.get("maximum", value))
+    if kind == "array":
+        checks.append(schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", len(value)))
+        checks += map(fits, schema.get("prefixItems") or [schema.get("items", {})] * len(value), value)
+    if kind == "object":
+        checks += (key in value for key in schema.get("required", ()))
+        for key, item in value.items():
+            part = schema.get("properties", {}).get(key, schema.get("additionalProperties", {}))
+            checks.append(part is not False and fits(part, item))
+    return all(checks)
+
+
+class Properties(unittest.TestCase):
+    def test_a_value_fits_its_schemas_and_survives_the_trip(self):
+        for seed in range(300):
+            hint, make = any_type(random.Random(seed))
+            (schema, read), value = shape_of(hint), make()
+            written = json.loads(_json.dumps(value))
+            with self.subTest(seed=seed):
+                self.assertTrue(fits(schema, written))
+                self.assertTrue(fits(shape_of(hint, is_output=True).schema, written))
+                self.assertEqual(repr(read(written)), repr(value))
+
+    def test_a_reader_takes_just_what_its_schema_allows(self):
+        for seed in range(600):
+            rng = random.Random(seed)
+            hint, make = any_type(rng)
+            (schema, read), value = shape_of(hint), mutate(rng, _json.plain(make()))
+            with self.subTest(seed=seed):
+                if fits(schema, value):
+                    read(value)
+                else:
+                    self.assertRaises(Mismatch, read, value)
