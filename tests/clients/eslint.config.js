@@ -1,12 +1,14 @@
 // For the whole repository: it is run from the root.
 import js from "@eslint/js";
 import globals from "globals";
+import ts from "typescript-eslint";
 
 const engine = "plugins/quickjs/js/*.js";
 
 export default [
-  { ignores: ["**/.node", "**/.venv", "target"] },
+  { ignores: ["**/.node", "**/.toolcrib", "**/.venv", "target"] },
   js.configs.recommended,
+  ...ts.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
   { ignores: [engine], languageOptions: { globals: globals.node } },
   { files: ["host/container/runners/*.js"], languageOptions: { sourceType: "commonjs", globals: { json: "readonly" } } },
   {

@@ -1,0 +1,29 @@
+// Node's module hooks, to import TypeScript as the bundler does.
+import { readFile } from "node:fs/promises";
+
+import { load as loadTool } from "./project.js";
+
+/** @type {import("node:module").ResolveHook} */
+export const resolve = async (specifier, context, next) => {
+  try {
+    return await next(specifier, context);
+  } catch (error) {
+    if (!specifier.startsWith(".")) throw error;
+    // TypeScript lets `./a` and `./a.js` stand for `./a.ts`.
+    return Promise.resolve(next(specifier.replace(/(\.js)?$/, ".ts"), context)).catch(() => Promise.reject(error));
+  }
+};
+
+/** @type {import("node:module").LoadHook} */
+export const load = async (url, context, next) => {
+  if (!url.endsWith(".ts")) return next(url, context);
+  const options = {
+    loader: "ts",
+    format: "esm",
+    target: `node${process.versions.node}`,
+    sourcemap: "inline",
+    sourcefile: url,
+  };
+  const { code } = await loadTool("esbuild").transform(await readFile(new URL(url), "utf8"), options);
+  return { format: "module", source: code, shortCircuit: true };
+};

@@ -1,0 +1,14 @@
+// Installs what globals.d.ts declares. It runs before the author's code.
+import { console } from "./console.js";
+import { clearTimeout, setTimeout } from "./loop.js";
+import { QueuedPromise, queueMicrotask } from "./promise.js";
+import { URLSearchParams } from "./query.js";
+import { crypto, random } from "./random.js";
+import { TextDecoder, TextEncoder } from "./text.js";
+import { URL } from "./url.js";
+
+Object.assign(globalThis, { Promise: QueuedPromise, queueMicrotask, setTimeout, clearTimeout });
+Object.assign(globalThis, { console, crypto, TextDecoder, TextEncoder, URL, URLSearchParams });
+Math.random = random;
+// Deep enough to reach the author's code from within a library.
+Error.stackTraceLimit = 50;

@@ -1,0 +1,148 @@
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+import { test } from "node:test";
+
+import { ToolError, attach, backend, config, plugin, progress, skill, tool } from "../index.js";
+import { TestHost } from "../testing.js";
+
+const z = createRequire(new URL("../../../tests/clients/", import.meta.url))("zod");
+
+const hostOf = (spec) =>
+  new TestHost(plugin({ tools: { it: tool({ description: "A tool.", run: (args) => args, ...spec }) } }));
+
+test("a definition has the schemas, hints and examples", async () => {
+  const host = hostOf({
+    input: z.object({ n: z.int().min(0).default(2).describe("How many."), id: z.bigint().positive().default(1n) }),
+    output: z.bigint(),
+    readOnly: true,
+    tags: ["math"],
+    examples: [{ title: "Large", args: {}, result: 2n ** 63n }],
+  });
+  const properties = {
+    n: { type: "integer", minimum: 0, default: 2, description: "How many." },
+    id: { type: "integer", exclusiveMinimum: 0, default: 1 },
+  };
+  const example = { title: "Large", args: {}, resultHint: "9223372036854775808", result: 2n ** 63n };
+  assert.deepEqual(await host.definitions(), [
+    {
+      name: "it",
+      description: "A tool.",
+      inputSchema: { type: "object", properties },
+      outputSchema: { type: "integer" },
+      annotations: { readOnlyHint: true },
+      _meta: { "toolcrib/tags": ["math"], "toolcrib/examples": [example] },
+    },
+  ]);
+});
+
+test("a number arrives as the kind that its schema names", async () => {
+  const input = z.object({
+    a: z.array(z.int64()),
+    b: z.union([z.string(), z.bigint()]),
+    c: z.number(),
+    d: z.unknown(),
+  });
+  const host = hostOf({ input, run: ({ a, b, c, d }) => [...a, b, c, d].map((it) => typeof it).join(" ") });
+  assert.equal(
+    await host.call("it", { a: [1, 2n ** 60n], b: 2, c: 2n ** 60n, d: 2n ** 60n }),
+    "bigint bigint bigint number bigint",
+  );
+});
+
+test("arguments that zod refuses are the caller's mistake", async () => {
+  const host = hostOf({ input: z.object({ n: z.union([z.bigint().min(5n), z.number().min(5)]), m: z.bigint() }) });
+  await assert.rejects(host.call("it", { n: 1, m: 1.5 }), {
+    code: "validation_input",
+    message: /^invalid arguments: n: .*; m: /,
+  });
+});
+
+test("a plain JSON Schema is passed on as it is", async () => {
+  const input = { type: "object", properties: { n: { maximum: 2n ** 60n } } };
+  assert.deepEqual((await hostOf({ input }).definitions())[0].inputSchema, input);
+});
+
+test("what cannot be a plugin fails as it loads", () => {
+  assert.throws(
+    () => hostOf({ input: z.object({ when: z.date() }) }),
+    /Date cannot be represented in JSON Schema, at `when`/,
+  );
+  assert.throws(() => hostOf({ input: { name: z.string() } }), /wrap these fields/);
+  assert.throws(() => hostOf({ input: z.string() }), /must describe an object/);
+  assert.throws(() => plugin({ tools: { it() {} } }), /make the tool `it` with tool/);
+  assert.throws(() => plugin({ tools: [] }), /keys are their names/);
+  assert.throws(() => plugin({ tool: {} }), /has no `tool`/);
+  assert.throws(() => plugin({}), /a plugin needs/);
+});
+
+test("a bug is logged with its line, and a ToolError is not logged", async () => {
+  const buggy = hostOf({ run: async () => Promise.reject(new RangeError("boom")) });
+  await assert.rejects(buggy.call("it"), { code: "execution_failed", message: "boom" });
+  assert.match(buggy.events[0].message, /^uncaught RangeError: boom at \S*plugin\.test\.js:\d+/);
+
+  const failure = { code: "rate_limited", details: { wait: 1 } };
+  const failing = hostOf({ run: () => Promise.reject(new ToolError("later", failure)) });
+  await assert.rejects(failing.call("it"), failure);
+  assert.deepEqual(failing.events, []);
+});
+
+test("progress and attachments reach the host", async () => {
+  const host = hostOf({
+    run() {
+      progress.report(1, 2);
+      progress.partial("a");
+      attach.image(Uint8Array.of(255), "image/png");
+    },
+  });
+  await host.call("it");
+  assert.deepEqual(host.events, [
+    { type: "progress", done: 1, total: 2 },
+    { type: "partial", text: "a" },
+  ]);
+  assert.equal(await host.call("it"), null);
+  assert.deepEqual(host.content, [{ type: "image", data: "/w==", mimeType: "image/png" }]);
+});
+
+test("an example that is not true fails the check", async () => {
+  await assert.rejects(
+    hostOf({ examples: [{ title: "Wrong", args: {}, result: null }] }).checkExamples(),
+    /"Wrong" of `it` gives {}, not null/,
+  );
+  await assert.rejects(hostOf({}).checkExamples(), /no examples/);
+});
+
+test("a backend's tools follow the config, and get their data back", async () => {
+  const source = backend({
+    list: () => config().names.map((name) => ({ name, data: [name] })),
+    call: (request) => request,
+  });
+  const host = new TestHost(plugin({ backend: source }), { config: { names: ["a"] } });
+  assert.deepEqual(await host.call("a", { n: 1 }), { name: "a", data: ["a"], args: { n: 1 } });
+});
+
+test("an executor gives a program's value", async () => {
+  const executor = { languages: ["upper"], execute: async ({ code }) => code.toUpperCase() };
+  assert.equal(await new TestHost(plugin({ executor })).execute("upper", "a"), "A");
+});
+
+test("a skill that fails still shows its steps", async () => {
+  const it = skill({
+    outline: [{ id: "first", tool: "a:b" }],
+    async run(_, steps) {
+      await steps.run("first", () => 1);
+      await steps.call("second", "a:b");
+    },
+  });
+  const host = new TestHost(plugin({ skills: { it } }), {
+    onCall: () => Promise.reject(new ToolError("no", { code: "timeout" })),
+  });
+  const error = { code: "timeout", message: "no" };
+  assert.deepEqual(await host.planSkill("it"), [{ id: "first", tool_id: "a:b", inputs: {} }]);
+  assert.deepEqual(await host.runSkill("it"), {
+    results: [
+      { step_id: "first", value: 1 },
+      { step_id: "second", error },
+    ],
+    error,
+  });
+});
