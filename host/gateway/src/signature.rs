@@ -1,13 +1,17 @@
 //! A tool's schemas as a TypeScript signature, which a model reads more easily and in fewer tokens.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use toolcrib_core::json::field;
 use toolcrib_core::{JsonObject, ToolId};
 
 use crate::schema::referent;
 
-/// How deeply a type nests before the rest is `unknown`.
+/// How deeply objects and arrays nest before the rest is `unknown`.
 const MAX_DEPTH: usize = 8;
+/// The same for subschemas of any kind, with references and the branches of unions.
+const MAX_PATH: usize = 48;
 /// How many subschemas, properties and constants one type spells out. The rest is `unknown` too.
 const MAX_PARTS: usize = 400;
 /// The most bytes in a constant or a property's name that is spelled out.
@@ -16,7 +20,7 @@ const MAX_LITERAL: usize = 200;
 pub(crate) fn of(id: &ToolId, definition: &JsonObject) -> String {
     let [args, result] = ["inputSchema", "outputSchema"].map(|key| {
         let root = field(definition, key);
-        Writer { root, path: Vec::new(), parts: 0 }.options(root).join(" | ")
+        Writer { root, path: Vec::new(), depth: 0, parts: 0 }.options(root).join(" | ")
     });
     format!("tools.call(id: {}, args: {args}): Promise<{result}>", Value::from(id.as_str()))
 }
@@ -25,6 +29,8 @@ struct Writer<'a> {
     root: &'a Value,
     /// The schemas that are being written, outermost first.
     path: Vec<&'a Value>,
+    /// How many objects and arrays are open.
+    depth: usize,
     parts: usize,
 }
 
@@ -38,16 +44,18 @@ impl<'a> Writer<'a> {
     fn options(&mut self, schema: &'a Value) -> Vec<String> {
         let is_cycle = self.path.iter().any(|outer| std::ptr::eq(*outer, schema));
         let mut options = Vec::new();
-        if !is_cycle && self.path.len() < MAX_DEPTH && self.has_room(1) {
+        if !is_cycle && self.depth < MAX_DEPTH && self.path.len() < MAX_PATH && self.has_room(1) {
             self.path.push(schema);
-            for option in self.spell(schema) {
-                if !options.contains(&option) {
-                    options.push(option);
-                }
-            }
+            options = self.spell(schema);
             self.path.pop();
         }
-        if options.is_empty() || options.iter().any(|it| it == "unknown") { vec!["unknown".into()] } else { options }
+        if is_unknown(&options) {
+            return vec!["unknown".into()];
+        }
+        if schema["nullable"] == true {
+            options.push("null".into());
+        }
+        distinct(options)
     }
 
     fn spell(&mut self, schema: &'a Value) -> Vec<String> {
@@ -60,26 +68,39 @@ impl<'a> Writer<'a> {
         {
             return literals;
         }
-        let has_properties = schema["properties"].is_object();
-        if let Some(options) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).filter(|_| !has_properties) {
-            return options.iter().take(MAX_PARTS + 1).flat_map(|option| self.options(option)).collect();
+        // The types that a value must have all of.
+        let mut parts = Vec::new();
+        let has_properties = schema["properties"].as_object().is_some_and(|it| !it.is_empty());
+        if has_properties {
+            parts.push(self.own(schema));
         }
-        if let Some(parts) = schema["allOf"].as_array().filter(|it| !it.is_empty() && !has_properties) {
-            return vec![parts.iter().take(MAX_DEPTH).map(|part| self.operand(part)).collect::<Vec<_>>().join(" & ")];
+        for branches in ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()) {
+            parts.push(distinct(branches.iter().take(MAX_PARTS + 1).flat_map(|it| self.options(it)).collect()));
         }
-        match &schema["type"] {
-            Value::Array(types) => types.iter().take(7).map(|name| self.typed(name.as_str(), schema)).collect(),
-            Value::Null if has_properties => vec![self.object(schema)],
-            name => vec![self.typed(name.as_str(), schema)],
+        for part in schema["allOf"].as_array().into_iter().flatten().take(MAX_DEPTH) {
+            parts.push(self.options(part));
+        }
+        parts.retain(|part| !is_unknown(part));
+        match parts.as_slice() {
+            [] if has_properties => Vec::new(),
+            [] => self.own(schema),
+            [only] => only.clone(),
+            several => vec![several.iter().map(|part| operand(part)).collect::<Vec<_>>().join(" & ")],
         }
     }
 
-    /// A type that can stand before `[]` or beside `&`.
-    fn operand(&mut self, schema: &'a Value) -> String {
-        match self.options(schema).as_slice() {
-            [only] if !only.contains(" & ") => only.clone(),
-            options => format!("({})", options.join(" | ")),
-        }
+    /// What `schema` is without its branches.
+    fn own(&mut self, schema: &'a Value) -> Vec<String> {
+        let has = |keys: [&str; 2]| keys.iter().any(|key| schema.get(*key).is_some());
+        self.depth += 1;
+        let options = match &schema["type"] {
+            Value::Array(types) => types.iter().take(7).map(|name| self.typed(name.as_str(), schema)).collect(),
+            Value::Null if has(["properties", "additionalProperties"]) => vec![self.object(schema)],
+            Value::Null if has(["items", "prefixItems"]) => vec![self.typed(Some("array"), schema)],
+            name => vec![self.typed(name.as_str(), schema)],
+        };
+        self.depth -= 1;
+        options
     }
 
     fn typed(&mut self, name: Option<&str>, schema: &'a Value) -> String {
@@ -91,18 +112,20 @@ impl<'a> Writer<'a> {
                 Some(items) if self.has_room(items.len()) => {
                     format!("[{}]", items.iter().map(|it| self.options(it).join(" | ")).collect::<Vec<_>>().join(", "))
                 }
-                _ => format!("{}[]", self.operand(&schema["items"])),
+                _ => format!("{}[]", operand(&self.options(&schema["items"]))),
             },
             _ => "unknown".into(),
         }
     }
 
     fn object(&mut self, schema: &'a Value) -> String {
-        let Some(properties) = schema["properties"].as_object() else {
-            return format!("Record<string, {}>", self.options(&schema["additionalProperties"]).join(" | "));
-        };
+        let (properties, others) = (schema["properties"].as_object(), &schema["additionalProperties"]);
+        let is_open = if others.is_null() { properties.is_none() } else { others.as_bool() != Some(false) };
+        if is_open && properties.is_none_or(|it| it.is_empty()) {
+            return format!("Record<string, {}>", self.options(others).join(" | "));
+        }
         let mut members = Vec::new();
-        for (name, property) in properties {
+        for (name, property) in properties.into_iter().flatten() {
             if name.len() > MAX_LITERAL || !self.has_room(1) {
                 members.push("[more: string]: unknown".into());
                 break;
@@ -118,6 +141,23 @@ impl<'a> Writer<'a> {
             ));
         }
         format!("{{{}}}", members.join("; "))
+    }
+}
+
+fn is_unknown(options: &[String]) -> bool {
+    options.is_empty() || options.iter().any(|it| it == "unknown")
+}
+
+fn distinct(options: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    options.into_iter().filter(|it| seen.insert(it.clone())).collect()
+}
+
+/// A union as it can stand before `[]` or beside `&`.
+fn operand(options: &[String]) -> String {
+    match options {
+        [only] if !only.contains(" & ") => only.clone(),
+        _ => format!("({})", options.join(" | ")),
     }
 }
 
@@ -161,9 +201,36 @@ mod tests {
             (json!({"properties": {"next": {"$ref": "#"}}}), "{next?: unknown}"),
             (json!({"$ref": "#/$defs/n", "$defs": {"n": {"type": "number"}}}), "number"),
             (json!({"type": "int", "enum": []}), "unknown"),
+            (
+                json!({"properties": {"a": true}, "allOf": [{"properties": {"b": true}}]}),
+                "{a?: unknown} & {b?: unknown}",
+            ),
+            (
+                json!({"properties": {"a": true}, "oneOf": [{"properties": {"b": true}}, {"properties": {"c": true}}]}),
+                "{a?: unknown} & ({b?: unknown} | {c?: unknown})",
+            ),
+            (json!({"properties": {"a": true}, "oneOf": [{"required": ["a"]}]}), "{a?: unknown}"),
+            (json!({"type": "string", "anyOf": [{"format": "date"}, {"format": "time"}]}), "string"),
+            (json!({"type": "string", "allOf": [{"minLength": 1}, {"pattern": "a"}]}), "string"),
+            (json!({"properties": {}, "additionalProperties": {"type": "string"}}), "Record<string, string>"),
+            (json!({"type": "object", "additionalProperties": false}), "{}"),
+            (json!({"type": "string", "nullable": true}), "string | null"),
+            (json!({"items": {"type": "string"}}), "string[]"),
         ] {
             assert_eq!(result_type(schema), expected);
         }
+    }
+
+    #[test]
+    fn only_objects_and_arrays_count_as_depth() {
+        let optional =
+            |name: &str| json!({"anyOf": [{"items": {"$ref": format!("#/$defs/{name}")}}, {"type": "null"}]});
+        let defs = json!({"i": {"properties": {"b": optional("j")}}, "j": {"properties": {"c": {"type": "string"}}}});
+        let schema = json!({"properties": {"a": optional("i")}, "$defs": defs});
+        assert_eq!(result_type(schema), "{a?: {b?: {c?: string}[] | null}[] | null}");
+
+        let endless = (0..MAX_PATH).fold(json!({"type": "string"}), |inner, _| json!({"anyOf": [inner]}));
+        assert_eq!(result_type(endless), "unknown");
     }
 
     #[test]
