@@ -69,6 +69,40 @@ pub fn javascript_cases() -> Vec<(&'static str, Value)> {
             "const a = {d: new Date(5), m: new Map()}; a.m.set(1, a); const b = structuredClone(a); [b !== a, b.m.get(1) === b, +b.d]",
             json!([true, true, 5]),
         ),
+        ("export async function main() { return 1 }\nexport {}", json!(1)),
+        ("const main = async () => { return 5 };", json!(5)),
+        ("// main() starts it\nasync function main() { return domain() }\nfunction domain() { return 2 }", json!(2)),
+        ("async function run(tools) { return (await tools.namespaces())[0] }", json!("local")),
+        ("function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }", Value::Null),
+        ("function add(a, b) { return a + b }", Value::Null),
+        ("__out = 0; const first = main();\nfunction main() { __out++ }", json!(1)),
+        ("const a = 1, b = 2;\n{ a, b }", json!({"a": 1, "b": 2})),
+        ("const a = 1; { total: a };", json!({"total": 1})),
+        ("const a = 1\n// The result:\n{\n  x: a,\n  y: [\n    {a}\n  ]\n} // done", json!({"x": 1, "y": [{"a": 1}]})),
+        ("let a = 1;\nif (a > 1)\n{ a }", Value::Null),
+        ("[new Map([['a', 1]]).keys(), 'a1'.matchAll(/\\d/g), /a/g]", json!([["a"], [["1"]], "/a/g"])),
+        ("__out = new Promise(done => setTimeout(done, 700, 'late')); 1", json!("late")),
+        ("const first = await Promise.race([1, new Promise((_, fail) => setTimeout(fail, 1e6))]);", Value::Null),
+        (
+            "[await tools.search('time', {limit: 2}), await tools.search({query: 'checksum', limit: 1})].map(it => it.length)",
+            json!([2, 1]),
+        ),
+        (
+            "[(1234567.891).toLocaleString('en-US'), (-1.005).toLocaleString('en-US', {style: 'currency', currency: 'USD'}), new Intl.NumberFormat('en', {style: 'percent'}).format(0.256)]",
+            json!(["1,234,567.891", "-$1.01", "26%"]),
+        ),
+        (
+            "const d = new Date('2024-03-05T15:04:05Z'), timeZone = 'UTC';\n[d.toLocaleDateString('en-US', {timeZone}), d.toLocaleString('en-US', {timeZone, dateStyle: 'full'}), d.toLocaleTimeString('en-US', {timeZone, hour12: false})]",
+            json!(["3/5/2024", "Tuesday, March 5, 2024", "15:04:05"]),
+        ),
+        (
+            "['f10', 'F2', 'éa', 'Eb', 'a'].sort((a, b) => a.localeCompare(b, 'en', {numeric: true}))",
+            json!(["a", "éa", "Eb", "F2", "f10"]),
+        ),
+        (
+            "[Buffer.from('é?').toString('base64'), Buffer.from('w6k_', 'base64url').toString(), Buffer.from('c3a9', 'hex').toString('hex')]",
+            json!(["w6k/", "é?", "c3a9"]),
+        ),
     ]
 }
 
@@ -114,6 +148,29 @@ pub fn python_cases() -> Vec<(&'static str, Value)> {
             json!("chain_step_failed"),
         ),
         ("len(tools.call('probe:echo', {'value': 'é\\n' * 100000}))", json!(200_000)),
+        ("import asyncio\nasync def run():\n    return await asyncio.sleep(0.01, 1)", json!(1)),
+        ("def main(tools):\n    return domain(tools)\ndef domain(it):\n    return it.namespaces()[0]", json!("local")),
+        ("def add(a, b):\n    return a + b", Value::Null),
+        (
+            "import asyncio\necho = lambda n: tools.call('probe:echo', value=[n])\nawait asyncio.gather(echo(1), asyncio.wait_for(echo(2), 5), asyncio.create_task(echo(3)))",
+            json!([[1], [2], [3]]),
+        ),
+        ("import asyncio\n# There is no asyncio.run() here.\nawait asyncio.sleep(0.01, 1)", json!(1)),
+        ("from asyncio import run, sleep\nreturn run(sleep(0.01, 1))", json!(1)),
+        ("import asyncio\nreturn asyncio.new_event_loop().run_until_complete(asyncio.sleep(0.01, 1))", json!(1)),
+        (
+            "from concurrent.futures import ThreadPoolExecutor\nwith ThreadPoolExecutor(2) as pool:\n    list(pool.map(lambda n: tools.call('probe:echo', value=n), [1, 2]))",
+            json!([1, 2]),
+        ),
+        (
+            "[tools.call(id='probe:echo', args={'value': 1}), tools.describe(id='local:ping')['tool']['name']]",
+            json!([1, "ping"]),
+        ),
+        (
+            "import dataclasses, typing\n@dataclasses.dataclass\nclass P:\n    x: int\n    K: typing.ClassVar[int] = 3\nP(1)",
+            json!({"x": 1}),
+        ),
+        ("import sys, time\n[len(sys.argv), time.process_time() >= 0]", json!([1, true])),
     ]
 }
 
@@ -130,6 +187,8 @@ pub const UNCAUGHT: &[(&str, &str, u64, &str)] = &[
     ("js", "console.log('before')\ntools.call('local:pong');\n1", 2, "`local:ping`"),
     ("js", "console.log('before')\nsetTimeout(() => {\n  throw new RangeError('late')\n})", 3, "RangeError: late"),
     ("js", "console.log('before')\nconst f = () => f() + 1;\nf()", 2, "RangeError"),
+    ("js", "class E extends Error { constructor() { super('own') } }\n\nthrow new E()", 3, "own"),
+    ("js", "\nPromise.reject(new Error('lost'));\n1", 2, "never awaited"),
     ("py", "print('before')\ndef f():\n    return 1 / 0\nf()", 3, "ZeroDivisionError"),
     (
         "py",
@@ -162,6 +221,11 @@ fn javascript_is_run_as_models_write_it() {
             ("try { null.x } catch (e) { e.name }", json!("TypeError")),
             ("#!/usr/bin/env node\nexport const a = 1\nexport default {a}", json!({"a": 1})),
             ("'use strict'; __out = (function () { return typeof this })()", json!("undefined")),
+            ("const n: number = 1; n", json!(1)),
+            (
+                "[(1234n).toLocaleString(), new Date(0).toLocaleString(), 'a'.localeCompare('B')]",
+                json!(["1,234", "1/1/1970, 12:00:00 AM", -1]),
+            ),
             ("const tools = 1, URL = 2; tools + URL", json!(3)),
             ("JSON.stringify([2n ** 60n])", json!("[1152921504606846976]")),
             ("const f = n => n ? 1 + f(n - 1) : 0; f(1000)", json!(1000)),
@@ -209,6 +273,11 @@ fn python_has_its_standard_library() {
             "[hashlib.sha256(b'').hexdigest()[:8], uuid.uuid4().version, statistics.median([1, 3])]",
             json!(["e3b0c442", 4, 2.0]),
         ),
+        (
+            "db = sqlite3.connect(':memory:')\ndb.execute('create table t(a)')\ndb.executemany('insert into t values(?)', [(str(n) * 200,) for n in range(8000)])\nlen(db.execute('select a from t order by a desc').fetchall())",
+            json!(8000),
+        ),
+        ("import asyncio\nasyncio.get_event_loop().run_until_complete(asyncio.sleep(0.01, 1))", json!(1)),
         ("list(csv.DictReader(io.StringIO('a,b\\n1,\"2,3\"')))", json!([{"a": "1", "b": "2,3"}])),
         (
             "['ž'.encode('cp1250').hex(), 'é.x'.encode('idna'), urllib.parse.quote('é')]",
@@ -240,7 +309,21 @@ fn what_is_printed_comes_back_by_channel() {
     );
     let result = client.exec("py", "import sys\nprint('é', end='')\nprint('no', file=sys.stderr)");
     assert_eq!((&result["stdout"], &result["stderr"]), (&json!("é"), &json!("no\n")));
+    let result = client.exec("py", "import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint('own')");
+    assert_eq!(result["stdout"], "own\n");
+    let result = client.exec("js", "const keys = new Set([1]).keys(); console.groupCollapsed(keys, /a/); [...keys]");
+    assert_eq!((&result["stdout"], &result["value"]), (&json!("[1] /a/\n"), &json!([1])));
+    let result = client.exec("js", "setTimeout(() => {}, 1e6); 1");
+    assert_mentions(result["stderr"].as_str().unwrap(), "1 timer(s) were dropped");
     assert_eq!(client.log(), "");
+}
+
+#[test]
+fn a_value_that_was_not_awaited_is_an_error() {
+    let mut client = serve();
+    for (language, code) in [("js", "[1].map(async n => n)"), ("py", "async def f(n): return n\n[f(1)]")] {
+        assert_error(&client.exec(language, code)["error"], "execution_failed", "await it");
+    }
 }
 
 #[test]
@@ -257,6 +340,13 @@ fn an_uncaught_error_has_its_line_and_the_output_so_far() {
             ("js", "\nimport fs from 'fs'", 2, "use `tools`"),
             ("js", "\nrequire('fs')", 2, "use `tools`"),
             ("js", "\nawait fetch('http://127.0.0.1:1')", 2, "use `tools`"),
+            ("js", "const a = {};\na.map(n => n)", 2, "not a function, in `a.map(n => n)`"),
+            ("js", "\nmodule.exports = 1", 2, "`return` its value"),
+            ("js", "\nnew AbortController()", 2, "`Promise.race`"),
+            ("js", "\ncrypto.subtle.digest()", 2, "text:hash"),
+            ("js", "\nnew Date().toLocaleString('en-US', {timeZone: 'Asia/Tokyo'})", 2, "time:convert"),
+            ("js", "\n1.5.toLocaleString('de-DE')", 2, "the locale de-DE"),
+            ("js", "\n1.5.toLocaleString('en', {notation: 'compact'})", 2, "the option notation"),
             ("py", "1\ndef f(:", 2, "SyntaxError"),
             ("py", "\nopen('/etc/passwd')", 2, "through `tools`"),
             ("py", "import socket\nsocket.create_connection(('127.0.0.1', 1))", 2, "through `tools`"),

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVarTuple
 
 Args = TypeVarTuple("Args")
@@ -37,5 +38,26 @@ class Loop(asyncio.BaseEventLoop):
         return self.create_task(run())
 
 
+def current_loop() -> asyncio.AbstractEventLoop:
+    """Makes one if there is none, as Python did before 3.14."""
+    try:
+        return asyncio.events.get_event_loop()
+    except RuntimeError:
+        asyncio.set_event_loop(loop := Loop())
+        return loop
+
+
+def submit(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
+    """A pool has no threads either, so its work is done at once."""
+    future: Future[Any] = Future()
+    try:
+        future.set_result(function(*args, **keywords))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
 def install() -> None:
+    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign, assignment]
+    asyncio.get_event_loop = current_loop
     asyncio.new_event_loop = asyncio.events.new_event_loop = Loop

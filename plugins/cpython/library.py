@@ -6,7 +6,9 @@ Importing this reads files, which happens once, while the component is built. It
 import encodings
 import importlib
 import io
+import sqlite3
 import sys
+import time
 import zlib
 import zoneinfo
 import zoneinfo._common
@@ -14,6 +16,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 # These are ready at once. Any other module is compiled in the run that imports it.
 READY = """
@@ -59,9 +62,19 @@ def open_zone(key: str) -> io.BytesIO:
     return io.BytesIO(ZONES[key])
 
 
+def connect(*args: Any, **options: Any) -> sqlite3.Connection:
+    """SQLite would move a large sort to a temporary file."""
+    connection: sqlite3.Connection = sqlite3.dbapi2.connect(*args, **options)
+    connection.execute("pragma temp_store = memory")
+    return connection
+
+
 for module_name in READY.split():
     importlib.import_module(module_name)
 sys.meta_path.append(Archive(Path(encodings.__file__).parent.parent))
+sqlite3.connect = connect  # type: ignore[assignment]
+# The clock of the process counts from a moment of the build.
+time.process_time, time.process_time_ns = time.perf_counter, time.perf_counter_ns
 
 # The build puts them beside this file.
 FOLDER = Path(__file__).with_name("zones")

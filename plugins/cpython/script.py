@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import itertools
 import json
 import linecache
 import math
@@ -37,7 +39,9 @@ class Tools:
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
 
-    def call(self, tool_id: str, args: Mapping[str, Any] | None = None, **more: Any) -> Any:
+    def call(self, tool_id: str | None = None, args: Mapping[str, Any] | None = None, **more: Any) -> Any:
+        # After the tool's id, `id` is one of its arguments.
+        tool_id = more.pop("id", "") if tool_id is None else tool_id
         try:
             return self._request("call", tool_id, {**(args or {}), **more})
         except ToolError as error:
@@ -53,11 +57,11 @@ class Tools:
     def namespaces(self) -> Any:
         return self._request("namespaces", "", None)
 
-    def describe(self, tool_id: str) -> Any:
-        return self._request("describe", tool_id, None)
+    def describe(self, tool_id: str = "", *, id: str = "") -> Any:
+        return self._request("describe", tool_id or id, None)
 
-    def examples(self, tool_id: str) -> Any:
-        return {"examples": self.describe(tool_id)["examples"]}
+    def examples(self, tool_id: str = "", *, id: str = "") -> Any:
+        return {"examples": self.describe(tool_id or id)["examples"]}
 
     def _request(self, method: str, subject: str, value: Any) -> Any:
         return json.loads(self._ask(method, whole(str(subject)), encode(value)))
@@ -93,10 +97,14 @@ def plain_object(value: Any, parents: set[int]) -> Any:
     kind = type(value)
     if isinstance(value, Mapping) or kind.__name__ == "Row":
         return {plain_key(key): plain(item, parents) for key, item in dict(value).items()}
+    if isinstance(value, Awaitable):
+        raise TypeError(f"a {kind.__name__} cannot be JSON: await it, or use `await asyncio.gather(…)` for several")
     if isinstance(value, (bytes, bytearray)):
         return value.decode("utf-8", "backslashreplace")
     if hasattr(kind, "__dataclass_fields__"):
-        return {name: plain(getattr(value, name, None), parents) for name in kind.__dataclass_fields__}
+        from dataclasses import fields
+
+        return {field.name: plain(getattr(value, field.name, None), parents) for field in fields(value)}
     if hasattr(kind, "__members__"):
         return plain(value.value, parents)
     if hasattr(kind, "isoformat"):
@@ -129,6 +137,30 @@ async def awaitable(value: Any) -> Any:
     return await value if isinstance(value, Awaitable) else value
 
 
+def forgive_asyncio() -> None:
+    """Lets what `tools.call` gives stand for a coroutine, in the same spirit."""
+    import asyncio
+
+    def soon(value: Any) -> Any:
+        return value if isinstance(value, Awaitable) else awaitable(value)
+
+    module: Any = asyncio
+    gather, wait_for, as_completed = module.gather, module.wait_for, module.as_completed
+    create_task = module.BaseEventLoop.create_task
+    module.gather = lambda *values, **options: gather(*map(soon, values), **options)
+    module.wait_for = lambda fut, timeout: wait_for(soon(fut), timeout)
+    module.as_completed = lambda values, **options: as_completed([soon(it) for it in values], **options)
+    module.BaseEventLoop.create_task = lambda loop, coro, **options: create_task(loop, soon(coro), **options)
+
+
+def starts_loop(node: ast.AST) -> bool:
+    if isinstance(node, ast.ImportFrom):
+        return node.module == "asyncio" and any(it.name == "run" for it in node.names)
+    return isinstance(node, ast.Attribute) and (
+        node.attr in ("run_until_complete", "Runner") or ast.unparse(node) == "asyncio.run"
+    )
+
+
 def at_top(statements: Iterable[ast.AST]) -> Iterable[ast.AST]:
     """Every node that is not in a function or a class."""
     for node in statements:
@@ -152,10 +184,19 @@ def keep_last(statements: list[ast.stmt]) -> None:
             keep_last(branch)
 
 
-def call_if_only_declared(tree: ast.Module, code: str) -> None:
-    last = tree.body[-1] if tree.body else None
-    if isinstance(last, FUNCTIONS) and last.name == "main" and code.count("main(") == 1 and not last.args.args:
-        tree.body.extend(ast.increment_lineno(ast.parse("main()"), last.lineno - 1).body)
+def call_if_only_declared(tree: ast.Module) -> None:
+    """Calls a lone function, or a `main` that nothing uses and only definitions follow."""
+    statements = [it for it in tree.body if not isinstance(it, (ast.Import, ast.ImportFrom))]
+    for last in itertools.takewhile(lambda it: isinstance(it, (*FUNCTIONS, ast.ClassDef)), reversed(statements)):
+        if isinstance(last, FUNCTIONS) and (last.name == "main" or len(statements) == 1):
+            parameters = [it.arg for it in ast.walk(last.args) if isinstance(it, ast.arg)]
+            others = (node for it in statements if it is not last for node in ast.walk(it))
+            if parameters in ([], ["tools"]) and not any(
+                isinstance(it, ast.Name) and it.id == last.name for it in others
+            ):
+                call = ast.parse(f"{last.name}({'tools' if parameters else ''})")
+                tree.body.extend(ast.increment_lineno(call, last.lineno - 1).body)
+            return
 
 
 def as_function(tree: ast.Module, nodes: list[ast.AST]) -> ast.Module:
@@ -180,14 +221,17 @@ def is_only_for_modules(statement: ast.ImportFrom) -> bool:
     return statement.module == "__future__" or statement.names[0].name == "*"
 
 
-def prepare(code: str) -> types.CodeType:
+def parse(code: str) -> ast.Module:
     try:
-        tree = ast.parse(code, FILE)
+        return ast.parse(code, FILE)
     except IndentationError:
-        tree = ast.parse(textwrap.dedent(code), FILE)
+        return ast.parse(textwrap.dedent(code), FILE)
+
+
+def prepare(tree: ast.Module, code: str) -> types.CodeType:
     if "await" in code:
         Forgiving().visit(tree)
-    call_if_only_declared(tree, code)
+    call_if_only_declared(tree)
     keep_last(tree.body)
     nodes = list(at_top(tree.body)) if "return" in code else []
     if any(isinstance(node, ast.Return) for node in nodes):
@@ -219,16 +263,29 @@ def run(code: str, tools: Tools) -> str:
     scope = vars(main)
     scope.update(tools=tools, ToolError=ToolError, __awaitable__=awaitable)
     linecache.cache[FILE] = (len(code), None, code.splitlines(keepends=True), FILE)
-    needs_loop = "asyncio" in code and "asyncio.run(" not in code
-    value = None
+    sys.argv = [FILE]
     try:
-        finish(eval(prepare(code), scope), needs_loop)
+        return encode(evaluate(code, scope))
+    finally:
+        # The script may have put streams of its own there, with buffers.
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+
+
+def evaluate(code: str, scope: dict[str, Any]) -> Any:
+    tree, has_asyncio, value = parse(code), "asyncio" in code, None
+    needs_loop = has_asyncio and not any(map(starts_loop, ast.walk(tree)))
+    if has_asyncio:
+        forgive_asyncio()
+    try:
+        finish(eval(prepare(tree, code), scope), needs_loop)
         value = finish(scope.pop("__returned__", None), needs_loop)
-        value = finish(scope.get("__last__") if value is None else value, "asyncio" in code)
+        value = finish(scope.get("__last__") if value is None else value, has_asyncio)
     except SystemExit as end:
         if end.code not in (None, 0):
             raise
-    return encode(scope.get("__out", value))
+    return scope.get("__out", value)
 
 
 def explain(error: BaseException) -> tuple[str, str, dict[str, Any]]:

@@ -3,10 +3,16 @@
   const vm = require("node:vm");
   const PIECE = 4000;
   const LINGER_MS = 500;
+  const PATIENCE_MS = 2000;
   // How many places are tried as the start of the last expression.
   const MAX_TRIES = 200;
+  // A comment, a string or a template.
+  const TEXT = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\[^]|[^`\\])*`/g;
+  const EXPORT = new RegExp(`${TEXT.source}|(?<![.\\w$])export(?:\\s*\\{[^}]*\\}| +default\\b| +(?=async|function|const|let|var|class))`, "g");
   const mark = process.argv.pop();
   const open = new Map();
+  // When each timer is first due.
+  const timers = new Map();
   const run = {};
   let count = 0;
   let ending;
@@ -37,11 +43,21 @@
   globalThis.tools = {
     call: (id, args) => ask("call", id, args ?? {}),
     chain: (steps) => ask("chain", "", steps),
-    search: (query, limit) => ask("search", query ?? "", limit),
+    search: (query, limit) => ask("search", query?.query ?? query ?? "", query?.limit ?? limit?.limit ?? limit),
     namespaces: () => ask("namespaces", ""),
     describe: (id) => ask("describe", id),
     examples: (id) => ask("examples", id),
   };
+
+  for (const name of ["setTimeout", "setInterval"]) {
+    const apply = (start, _, args) => {
+      const timer = start(...args);
+      timers.set(timer, performance.now() + (+args[1] || 0));
+      return timer;
+    };
+    globalThis[name] = new Proxy(globalThis[name], { apply });
+  }
+  const pending = () => [...timers].filter(([timer]) => !timer._destroyed && timer.hasRef()).map(([, due]) => due);
 
   const compile = (body) => new vm.Script(`(async function (__run) {__run.out = () => __out;${body}\n})`, { filename: "script" });
   function compiles(body) {
@@ -55,16 +71,35 @@
   // Node has no parser to offer. So the last expression is found as the shortest end of the script
   // that is an expression, and that has whole statements before it.
   function returningLast(source) {
-    const code = source.replace(/^(\s*)export\s+default\s/, "$1").replace(/;(\s*(\/\/.*)?)\s*$/, "$1");
+    const code = source.replace(/;(\s*(\/\/.*)?)\s*$/, "$1");
     const starts = [0, ...Array.from(code.matchAll(/[;}\n]/g), (end) => end.index + 1)];
     for (const at of starts.slice(-MAX_TRIES).reverse()) {
       const [before, last] = [code.slice(0, at), code.slice(at)];
       const continues = /^\s*[-+([`/]/.test(last) && !/^\s*\/[/*]/.test(last) && !/(^|;)\s*$/.test(before);
-      const declares = /^\s*(class|(async\s+)?function)\b(?!\s+main\b)/.test(last) && before.trim();
+      const declares = /^\s*(class\b|(async\s+)?function[\s*]+[\w$])/.test(bare(last));
       const script = !continues && !declares && compiles(before) && compiles(`${before};return (${last}\n)`);
-      if (script) return before.includes("main(") && /^\s*(async\s+)?function\b/.test(last) ? compile(source) : script;
+      if (script) return script;
     }
-    return compile(source);
+  }
+
+  const bare = (code) => code.replace(TEXT, (text) => (text[0] === "`" ? text : text[0] === "/" ? " " : "0"));
+
+  // The name of a lone function, or of a `main` that nothing uses, if that takes nothing but `tools`.
+  function uncalled(source) {
+    const code = bare(source).replace(/[\s;]*$/, "");
+    const [, variable, declared] = /^\s*(?:(?:const|let|var)\s+([\w$]+)\s*=|(?:async\s+)?function\s+([\w$]+))/.exec(code) ?? [];
+    const isLone = (variable ?? declared) && compiles(`(${variable ? code.slice(code.indexOf("=") + 1) : code})`);
+    if (!isLone && code.match(/(?<![.\w$])main(?![\w$:])/g)?.length !== 1) return undefined;
+    const name = isLone ? (variable ?? declared) : "main";
+    const head = String.raw`(function\s+NAME|NAME\s*=\s*(async)?\s*(function[\s\w]*)?)\s*(\(\s*(tools\s*)?\)|tools\s*=>)`;
+    return new RegExp(head.replaceAll("NAME", () => name.replaceAll("$", "\\$"))).test(code) ? name : undefined;
+  }
+
+  function prepare(source) {
+    const code = source.replace(EXPORT, (found) => (found.startsWith("export") ? found.replace(/.+/g, "") : found));
+    const exported = /\bexport +default\s+(?:async\s+)?function\s+([\w$]+)/.exec(bare(source))?.[1];
+    const calling = (name) => compile(name ? `${code}\n;return typeof ${name} === "function" ? ${name} : undefined` : code);
+    return returningLast(code) ?? calling(exported ?? uncalled(code));
   }
 
   function out() {
@@ -81,31 +116,42 @@
     process.removeAllListeners("beforeExit");
   }
 
-  function fail(thrown) {
+  function fail(thrown, remark = "") {
     const { name, message, code, tool_id, details, stack } = thrown instanceof Error ? thrown : { name: "uncaught", message: `${thrown}` };
     const line = +/(?:^|[( ])script:(\d+)/.exec(stack)?.[1] || undefined;
     const cause = name === "ToolError" ? { code, message, tool_id, details: details ?? undefined } : undefined;
     const what = cause ? `${tool_id ? `the call to \`${tool_id}\`` : "a request to `tools`"} failed with ${code}` : name;
-    end("error", { message: `${line ? `line ${line}: ` : ""}${what}: ${message}`, details: { line, cause } });
+    end("error", { message: `${line ? `line ${line}: ` : ""}${what}: ${message}${remark}`, details: { line, cause } });
   }
 
   async function finish() {
     if (!ending) throw new Error("the code awaits a promise that never settles: no tool call or timer is left to settle it");
-    end("value", out() === undefined ? ending.value : await out());
+    clearInterval(ending.watch);
+    const [value, dropped] = [out() === undefined ? ending.value : await out(), pending().length];
+    if (dropped) process.stderr.write(`warning: the script ended, so ${dropped} timer(s) were dropped; await what has to finish\n`);
+    end("value", value);
+  }
+
+  // Ends a script that only its timers keep going.
+  function watch() {
+    const [dues, hasValue] = [pending(), out() !== undefined || ending.value !== undefined];
+    const areFar = dues.length > 0 && dues.every((due) => due > performance.now() + PATIENCE_MS);
+    if (open.size === 0 && (hasValue || areFar)) finish().catch(fail);
   }
 
   async function start(source) {
-    let value = await returningLast(source).runInThisContext()(run);
+    let value = await prepare(source).runInThisContext()(run);
     if (typeof value === "function") value = await value(globalThis.tools);
-    ending = { value: value?.constructor?.name === "Timeout" ? undefined : value };
-    if ((out() ?? ending.value) !== undefined) setInterval(() => open.size || finish(), LINGER_MS).unref();
+    ending = { value: value?.constructor?.name === "Timeout" ? undefined : value, watch: setInterval(watch, LINGER_MS).unref() };
   }
 
-  process.on("uncaughtException", fail).on("unhandledRejection", fail).once("beforeExit", finish);
+  process.on("uncaughtException", (thrown) => fail(thrown));
+  process.on("unhandledRejection", (thrown) => fail(thrown, " (in a promise that was never awaited)"));
+  process.once("beforeExit", () => finish().catch(fail));
   let unread = "";
   let handle = (line) => {
     handle = receive;
-    start(JSON.parse(line));
+    start(JSON.parse(line)).catch(fail);
   };
   process.stdin.setEncoding("utf8").on("data", (text) => {
     const lines = text.split("\n");

@@ -1,5 +1,14 @@
 // `console`. An object is printed on one line and whole, as JSON wherever JSON can say it.
 const MAX_DEPTH = 32;
+const MAX_PEEKED = 1000;
+
+// The first items of an iterator, which will still give them to the script.
+function peek(iterator) {
+  const [next, steps] = [iterator.next.bind(iterator), []];
+  while (!steps.at(-1)?.done && steps.length <= MAX_PEEKED) steps.push(next());
+  Object.defineProperty(iterator, "next", { value: (sent) => steps.shift() ?? next(sent), configurable: true });
+  return steps.filter((step) => !step.done).map((step, at) => (at < MAX_PEEKED ? step.value : "…"));
+}
 
 function show(value, parents = []) {
   if (typeof value === "string") return JSON.stringify(value);
@@ -15,6 +24,7 @@ function show(value, parents = []) {
   if (typeof value.toJSON === "function") return inner(value.toJSON());
   if (value instanceof Map) return `Map${pairs(value)}`;
   if (value instanceof Set) return `Set${inner([...value])}`;
+  if (value instanceof Iterator) return inner(peek(value));
   if (Array.isArray(value) || ArrayBuffer.isView(value)) return `[${Array.from(value, inner).join(",")}]`;
   return pairs(Object.entries(value));
 }
@@ -41,6 +51,7 @@ exports.console = {
   info: log,
   debug: log,
   group: log,
+  groupCollapsed: log,
   groupEnd() {},
   error,
   warn: error,

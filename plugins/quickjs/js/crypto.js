@@ -1,5 +1,9 @@
 // The part of `crypto` that gives random values.
 exports.crypto = {
+  get subtle() {
+    throw new TypeError("there is no `crypto.subtle` here; the tool text:hash makes digests");
+  },
+
   getRandomValues(array) {
     new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(native.randomBytes(array.byteLength));
     return array;

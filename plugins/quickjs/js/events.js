@@ -2,6 +2,8 @@
 const { encode, decode } = require("json");
 // How long the timers that are left may hold up a script that has its value.
 const LINGER_MS = 500;
+// How far off the next timer may be for a script that has ended without a value.
+const PATIENCE_MS = 2000;
 // Further calls wait here, since the host bounds how many are under way.
 const MAX_STARTED = 64;
 
@@ -28,10 +30,15 @@ async function begin(id, input) {
 
 const describe = async (id) => settle(failureOf(id), native.lookUp("describe", id, 0));
 
+async function search(query, limit) {
+  const options = { query, limit, ...(typeof query === "object" && query), ...(typeof limit === "object" && { limit: limit?.limit }) };
+  return settle(failureOf(), native.lookUp("search", options.query ?? "", options.limit ?? 20));
+}
+
 exports.tools = {
   call: (id, args) => begin(`${id}`, args ?? {}),
   chain: (steps) => begin(undefined, steps),
-  search: async (query, limit) => settle(failureOf(), native.lookUp("search", query ?? "", limit ?? 20)),
+  search,
   namespaces: async () => settle(failureOf(), native.lookUp("namespaces", "", 0)),
   describe,
   examples: async (id) => ({ examples: (await describe(id)).examples }),
@@ -58,12 +65,21 @@ exports.setInterval = (callback, delay, ...args) => new Timeout(callback, delay,
 exports.setImmediate = (callback, ...args) => new Timeout(callback, 0, args, false);
 exports.clearTimeout = exports.clearInterval = (timer) => void timers.delete(timer);
 
-// Waits for one event and handles it. `value` is the script's, once it has one.
-require.turn = (value) => {
+// The latest time for which a timer is still awaited, once the script has ended with `value`.
+function deadline(value) {
   if (value !== undefined && !(value instanceof Timeout)) lastCall ??= performance.now() + LINGER_MS;
+  return lastCall ?? performance.now() + PATIENCE_MS;
+}
+
+// Waits for one event and handles it.
+require.turn = (hasEnded, value) => {
+  const latest = hasEnded ? deadline(value) : Infinity;
   let next;
   for (const timer of timers) if (!next || timer.due < next.due) next = timer;
-  if (started.size === 0 && !(next?.due <= (lastCall ?? Infinity))) return false;
+  if (started.size === 0 && !(next?.due <= latest)) {
+    if (next) native.print(`warning: the script ended, so ${timers.size} timer(s) were dropped; await what has to finish\n`, true);
+    return false;
+  }
 
   const ended = native.wait(next && Math.max(next.due - performance.now(), 0));
   if (ended) {

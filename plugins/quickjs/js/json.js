@@ -6,9 +6,11 @@ const MARK = "\u0000\uf8ff#";
 function plain(key, value) {
   const own = this[key];
   if (typeof own === "bigint") return own < -(2n ** 63n) || own >= 2n ** 64n ? `${own}` : MARK + own;
-  if (typeof value !== "object") return value;
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  if (value instanceof Promise) throw new TypeError("a promise cannot be JSON: await it, or use `await Promise.all(…)` for several");
+  if (value instanceof RegExp) return `${value}`;
   if (value instanceof Map) return Object.fromEntries(value);
-  if (value instanceof Set || ArrayBuffer.isView(value)) return Array.from(value);
+  if (value instanceof Set || ArrayBuffer.isView(value) || (value.next && value[Symbol.iterator])) return Array.from(value);
   return value instanceof Error ? { name: value.name, message: value.message, ...value } : value;
 }
 

@@ -66,11 +66,15 @@ impl<'js> Run<'js> {
         if let Some(entry) = value.as_function() {
             value = self.settle(entry.call((self.ctx.globals().get::<_, Value>("tools")?,))?)?;
         }
+        if let Some(out) = self.out() {
+            self.settle(out)?;
+        }
         while self.turn(Some(self.out().unwrap_or_else(|| value.clone())))? {}
         let value = self.settle(self.out().unwrap_or(value))?;
 
         let forgotten = self.unhandled.borrow().first().cloned();
         if let Some(rejected) = forgotten {
+            self.notes.set("isForgotten", true)?;
             self.settle(rejected.restore(&self.ctx)?.into_value())?;
         }
         if value.is_undefined() {
@@ -104,9 +108,10 @@ impl<'js> Run<'js> {
     }
 
     /// Waits for the next tool call or timer, and runs what follows from it. Says whether there was one.
+    /// There is a `value` once the script's own code has ended.
     fn turn(&self, value: Option<Value<'js>>) -> rquickjs::Result<bool> {
         let Some(turn) = self.require.get::<_, Option<Function>>("turn")? else { return Ok(false) };
-        let has_turned = turn.call((value,))?;
+        let has_turned = turn.call((value.is_some(), value))?;
         self.run_jobs().map(|()| has_turned)
     }
 
@@ -125,7 +130,7 @@ impl<'js> Run<'js> {
         let thrown = self.ctx.catch();
         let read = || {
             let explain: Function = self.library("faults", "explain")?;
-            let facts: Object = explain.call((thrown, FILE, self.notes.get::<_, Value>("line")?))?;
+            let facts: Object = explain.call((thrown, FILE, self.notes.clone()))?;
             let cause = facts.get::<_, Option<String>>("cause")?.and_then(|json| serde_json::from_str(&json).ok());
             rquickjs::Result::Ok(Fault {
                 message: facts.get("message")?,

@@ -4,6 +4,7 @@
 #![cfg(target_family = "wasm")]
 
 mod engine;
+mod entry;
 mod natives;
 mod syntax;
 mod typescript;
@@ -18,6 +19,9 @@ plugin! {
     requests: {"languages": ["javascript", "typescript"], "tools": ["*"]},
 }
 
+/// The most characters of a line that an error quotes.
+const MAX_QUOTED: usize = 200;
+
 struct QuickJs;
 
 impl Executor for QuickJs {
@@ -26,19 +30,21 @@ impl Executor for QuickJs {
     type Value = Box<RawValue>;
 
     fn execute(language: &str, code: &str) -> Result<Self::Value> {
-        let code = syntax::without_ambiguity(code);
-        if language != "typescript" {
-            return Ok(run(&code)?);
-        }
-        let stripped = typescript::strip(&code)?;
-        let as_sent =
-            |fault: Fault| Fault { line: fault.line.and_then(|line| stripped.origin(line, fault.column)), ..fault };
-        Ok(run(&stripped.code).map_err(as_sent)?)
+        let outcome = run(language, &syntax::without_ambiguity(code)).map_err(|fault| fault.placed_in(code))?;
+        Ok(RawValue::from_string(outcome).map_err(Fault::new)?)
     }
 }
 
-fn run(javascript: &str) -> Result<Box<RawValue>, Fault> {
-    RawValue::from_string(engine::run(wrap::as_function(javascript)?)?).map_err(Fault::new)
+fn run(language: &str, code: &str) -> Result<String, Fault> {
+    let stripped = match (language != "typescript").then(|| wrap::as_function(code)) {
+        None => typescript::strip(code)?,
+        // It may be TypeScript under the wrong name.
+        Some(Err(fault)) if fault.message.starts_with("SyntaxError") => typescript::strip(code).map_err(|_| fault)?,
+        Some(function) => return engine::run(function?),
+    };
+    let as_sent =
+        |fault: Fault| Fault { line: fault.line.and_then(|line| stripped.origin(line, fault.column)), ..fault };
+    wrap::as_function(&stripped.code).and_then(engine::run).map_err(as_sent)
 }
 
 /// Why a script has no value.
@@ -55,6 +61,16 @@ struct Fault {
 impl Fault {
     fn new(message: impl ToString) -> Self {
         Self { message: message.to_string(), ..Self::default() }
+    }
+
+    /// Keeps the line within `code`, and quotes it where QuickJS does not say what it means.
+    fn placed_in(mut self, code: &str) -> Self {
+        let lines = (1..).zip(code.trim_end().lines());
+        let Some((line, text)) = lines.take(self.line.unwrap_or(0) as usize).last() else { return self };
+        if matches!(self.message.as_str(), "TypeError: not a function" | "TypeError: not a constructor") {
+            self.message = format!("{}, in `{:.MAX_QUOTED$}`", self.message, text.trim());
+        }
+        Self { line: Some(line), ..self }
     }
 }
 

@@ -18,8 +18,8 @@ macro_rules! libraries {
 }
 
 /// Each is the body of a function that takes `exports`, `require` and `native`.
-const LIBRARIES: [(&str, &str); 9] =
-    libraries!("clone", "console", "crypto", "events", "faults", "globals", "json", "text", "url");
+const LIBRARIES: [(&str, &str); 11] =
+    libraries!("buffer", "clone", "console", "crypto", "events", "faults", "globals", "intl", "json", "text", "url");
 
 thread_local! {
     /// The number that JavaScript knows each started call by.

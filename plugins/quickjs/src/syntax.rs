@@ -3,23 +3,42 @@
 use std::borrow::Cow;
 
 use oxc::allocator::Allocator;
-use oxc::ast::ast::Program;
+use oxc::ast::ast::{Expression, Program, Statement};
 use oxc::diagnostics::Diagnostics;
 use oxc::parser::{ParseOptions, Parser};
-use oxc::span::SourceType;
+use oxc::span::{GetSpan, SourceType};
 
 use crate::Fault;
 
-/// A script that is one object literal would be read as a block. This puts it in parentheses.
+/// How many braces are tried as the start of a final object literal.
+const MAX_TRIES: usize = 20;
+
+/// An object literal that ends a script would be read as a block. This makes it an expression.
 pub fn without_ambiguity(code: &str) -> Cow<'_, str> {
     let trimmed = code.trim_end().trim_end_matches(';');
-    if trimmed.trim_start().starts_with('{') && trimmed.ends_with('}') {
-        let object = format!("({trimmed})");
-        if parse(&Allocator::default(), &object, SourceType::ts()).is_ok() {
-            return object.into();
-        }
-    }
-    code.into()
+    let may_start_statement = |before: &str| {
+        let before = before.trim_end_matches([' ', '\t']);
+        before.is_empty() || before.ends_with(['\n', ';', '}', '/']) && !before.trim_end().ends_with([',', '[', '('])
+    };
+    let splits = trimmed.rmatch_indices('{').map(|(at, _)| trimmed.split_at(at));
+    let mut tries = splits.filter(|(before, _)| may_start_statement(before)).take(MAX_TRIES);
+    tries.find_map(|(before, last)| with_object(before, last)).map_or(code.into(), Cow::Owned)
+}
+
+/// The script, if `last` is an object literal and a statement of its own.
+fn with_object(before: &str, last: &str) -> Option<String> {
+    let (allocator, object) = (Allocator::default(), format!("({last}\n)"));
+    let alone = parse(&allocator, &object, SourceType::ts()).ok()?;
+    let [Statement::ExpressionStatement(only)] = &alone.body[..] else { return None };
+    matches!(only.expression.without_parentheses(), Expression::ObjectExpression(_)).then_some(())?;
+
+    // A parenthesis would continue the line before it, which a number cannot.
+    let script = format!("{before}0, {object}");
+    let is_statement = match &parse(&allocator, &script, SourceType::ts()).ok()?.body[..] {
+        [.., Statement::FunctionDeclaration(function), _] if function.body.is_none() => false,
+        statements => statements.last()?.span().start as usize == before.len(),
+    };
+    is_statement.then_some(script)
 }
 
 /// With `await` and `return` allowed at the top.

@@ -7,7 +7,7 @@ use oxc::ast::ast::{ExportDefaultDeclarationKind, Program, Statement, ThrowState
 use oxc::ast_visit::{Visit, walk};
 use oxc::span::{GetSpan, SourceType, Span};
 
-use crate::{Fault, syntax};
+use crate::{Fault, entry, syntax};
 
 pub const NO_MODULES: &str = "there are no modules, files, network or environment here; use `tools`";
 
@@ -20,7 +20,7 @@ pub fn as_function(code: &str) -> Result<String, Fault> {
     let default_export = edits.drop_exports(&program)?;
     edits.visit_program(&program);
 
-    let entry = default_export.or_else(|| uncalled_function(&program));
+    let entry = default_export.or_else(|| entry::uncalled(&program));
     match (entry, program.directives.last()) {
         (Some(_), _) => {}
         // A string at the start of a script is read as a directive, like "use strict".
@@ -31,14 +31,6 @@ pub fn as_function(code: &str) -> Result<String, Fault> {
     let is_strict = program.directives.first().is_some_and(|it| it.directive == "use strict");
     let mode = if is_strict { r#""use strict"; var __out;"# } else { "" };
     Ok(format!("(async function (__run) {{{mode}{{{lend}{}\n;return {}}}}})", edits.apply(), entry.unwrap_or_default()))
-}
-
-/// A function that the script only declares, and plainly means to have called.
-fn uncalled_function<'a>(program: &Program<'a>) -> Option<&'a str> {
-    let Statement::FunctionDeclaration(function) = program.body.last()? else { return None };
-    let name = function.id.as_ref()?.name.as_str();
-    let others = &program.source_text[..function.span.start as usize];
-    (program.body.len() == 1 || name == "main" && !others.contains("main(")).then_some(name)
 }
 
 struct Edits<'a> {
