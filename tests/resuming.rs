@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::confirmation::{answer, assert_denied, config, home, waiting};
-use crate::harness::{Home, Web, assert_mentions, eventually, run_tool, stateless, with};
+use crate::harness::{Home, Web, assert_error, assert_mentions, eventually, run_tool, stateless, untidy, with};
 
 /// A request by each route. Each calls `free`, `bank`, `free` and `bank`, and all but the last would hide a failure.
 fn routes() -> Vec<(&'static str, Value)> {
@@ -179,6 +179,8 @@ fn a_run_that_is_killed_after_its_approval_is_not_started_again() {
         assert_eq!(result["error"]["details"]["calls_made"], json!(["free:echo"]));
     }
     assert_eq!(counts(&home), [1, 1]);
+    answer(&home, "deny", &id);
+    waiting(&client.meta("run_chain", json!({"steps": [{"tool_id": "free:echo"}, {"tool_id": "bank:hang"}]})));
 }
 
 #[test]
@@ -195,6 +197,33 @@ fn a_server_that_is_killed_while_its_client_is_asked_has_lost_nothing() {
     let id = client.send("tools/call", call);
     client.answer("elicitation/create", json!({"action": "accept"}));
     assert_eq!((&client.result("run_chain", id)["error"], counts(&home)), (&Value::Null, [1, 1]));
+}
+
+#[test]
+fn an_approval_outlasts_a_source_that_is_down_and_its_rule_and_serves_only_its_own_config() {
+    let home = home(json!({})).file("other.yaml", config(json!({})));
+    let chain = json!({"steps": [{"tool_id": "free:echo"}, {"tool_id": "bank:echo"}]});
+    let id = waiting(&home.serve_mute(&[]).meta("run_chain", chain.clone()));
+    answer(&home, "approve", &id);
+    assert_denied(&home.serve_mute(&["-c", "other.yaml"]).meta("run_chain", json!({"resume": id})), "unknown");
+
+    let servers =
+        |bank| config(json!({"mcpServers": {"free": untidy("free", json!({})), "bank": untidy("bank", bank)}}));
+    home.write("config.yaml", servers(json!({"exit": 1})));
+    let error = home.serve_mute(&[]).meta("run_chain", json!({"resume": id}))["error"].take();
+    assert_error(&error, "no_backends", "still holds");
+    home.write("config.yaml", servers(json!({})));
+    assert_eq!((&home.serve_mute(&[]).meta("run_chain", chain)["error"], counts(&home)), (&Value::Null, [1, 1]));
+}
+
+#[test]
+fn a_failure_is_replayed_whole() {
+    let home = home(json!({}));
+    let code = "const {details} = await tools.chain([{tool_id: 'free:fail', args: {error: {code: 1, message: 'x'}}}]).catch(e => e);\n\
+        (await tools.call('bank:echo', details)).results[0].error.op";
+    let mut client = home.serve_mute(&[]);
+    answer(&home, "approve", &waiting(&client.exec("js", code)));
+    assert_eq!((&client.exec("js", code)["value"], counts(&home)), (&json!("execute"), [1, 1]));
 }
 
 #[test]
@@ -229,4 +258,14 @@ fn the_rule_of_a_plugin_covers_its_skills() {
         answer(&home, "approve", &waiting(&result));
     }
     assert_eq!((&client.meta("run_skill", input)["error"], counts(&home)), (&Value::Null, [1, 1]));
+}
+
+#[test]
+fn the_rule_for_all_sources_covers_a_skill_that_can_do_more_than_call_tools() {
+    for (storage, code) in [(false, Value::Null), (true, json!("confirmation_required"))] {
+        let home =
+            home(json!({"confirmation": {"when": "true"}, "plugins": {"reach": {"allow": {"storage": storage}}}}));
+        let result = home.serve_mute(&[]).meta("run_skill", json!({"skill_id": "relay", "input": {"ids": []}}));
+        assert_eq!(result["error"]["code"], code);
+    }
 }

@@ -34,6 +34,13 @@ pub struct Diagnosis {
 impl Engine {
     /// The one that `DOCKER_HOST` names, or else the usual one.
     pub async fn connect() -> Result<Self> {
+        // Spoken in the clear, the engine's protocol would give away what TLS was to hide.
+        if std::env::var_os("DOCKER_TLS_VERIFY").is_some_and(|it| !it.is_empty()) {
+            return Err(unavailable(
+                "DOCKER_TLS_VERIFY is set, and toolcrib does not speak TLS to Docker",
+                "use a socket",
+            ));
+        }
         let connect = async { bollard::Docker::connect_with_defaults()?.negotiate_version().await };
         let connected = timeout(GREETING_LIMIT, connect).await.unwrap_or(Err(Error::RequestTimeoutError));
         connected.map(Self).map_err(|cause| {

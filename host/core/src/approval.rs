@@ -51,7 +51,9 @@ pub struct Approval {
     pub id: String,
     /// Whose request it is.
     pub caller: String,
-    /// The same for the same request.
+    /// Tells the server that asks from others that share the store.
+    pub realm: String,
+    /// The same for the same request to the same server.
     pub request: String,
     /// What is asked. Once it is closed or has expired, the arguments may be gone.
     pub question: Question,
@@ -89,7 +91,7 @@ pub enum ApprovalState {
 }
 
 /// Keeps approvals, each with the run that waits for it. Several processes may share it. Each
-/// method is atomic and durable, and those that only read create nothing.
+/// method is atomic and durable, and only `file` creates the store.
 #[async_trait]
 pub trait Approvals: Send + Sync {
     /// Adds a pending approval, and closes the one with the ID `replaces`. If it has made no calls,
@@ -102,6 +104,12 @@ pub trait Approvals: Send + Sync {
 
     /// One for that request which is neither closed nor expired: the oldest approved, or else the oldest.
     async fn find(&self, caller: &str, request: &str) -> Result<Option<Approval>>;
+
+    /// Puts one that has been claimed back as it was, with its run.
+    async fn release(&self, approval: Approval, run: Vec<u8>) -> Result<()>;
+
+    /// Whether any is neither closed nor expired.
+    async fn has_any(&self) -> Result<bool>;
 
     /// Those that are pending and have not expired, oldest first.
     async fn waiting(&self) -> Result<Vec<Approval>>;

@@ -68,6 +68,9 @@ pub trait Skills: Send + Sync {
     /// Those that it had when its tools were last listed.
     fn skills(&self) -> Vec<SkillInfo>;
 
+    /// Whether they can do anything but call tools.
+    fn have_effects(&self) -> bool;
+
     /// What [`Skills::run`] would do, as far as that can be known. It has no effects, and calls no tool.
     async fn plan(&self, name: &str, input: &JsonObject, context: &CallContext) -> Result<Vec<PlannedStep>>;
 

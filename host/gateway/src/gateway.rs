@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -49,6 +50,8 @@ pub struct GatewayOptions {
     pub docs: Arc<dyn Docs>,
     /// Where questions wait. Without it, only a client that stays on the line can confirm a call.
     pub approvals: Option<Arc<dyn Approvals>>,
+    /// Tells it from other servers that share `approvals`, and whose tools may have the same IDs.
+    pub realm: String,
     /// The first policy.
     pub policy: Policy,
 }
@@ -66,6 +69,7 @@ impl Default for GatewayOptions {
             middleware: Vec::new(),
             docs: Arc::new(SourceDocs),
             approvals: None,
+            realm: String::new(),
             policy: Policy::default(),
         }
     }
@@ -98,6 +102,9 @@ pub struct Gateway {
     pub(crate) searcher: Searcher,
     pub(crate) docs: Arc<dyn Docs>,
     pub(crate) approvals: Option<Arc<dyn Approvals>>,
+    pub(crate) realm: String,
+    /// Whether a run could be waiting though there are no rules now. It is found out when that first matters.
+    pub(crate) has_had_rules: OnceCell<AtomicBool>,
     pub(crate) policy: LivePolicy,
     pub(crate) meta_tools: Vec<&'static dyn AnyMetaTool>,
     pub(crate) direct: Direct,
@@ -127,6 +134,7 @@ impl Gateway {
             middleware,
             docs,
             approvals,
+            realm,
             policy,
         } = options;
         let (catalog, policy) = (Catalog::default(), LivePolicy::new(Arc::new(policy).into()));
@@ -143,6 +151,8 @@ impl Gateway {
             searcher: Searcher::new(index),
             docs,
             approvals,
+            realm,
+            has_had_rules: OnceCell::new(),
             policy,
             meta_tools: meta::ALL.into_iter().filter(|tool| !disabled.contains(tool.name())).collect(),
             name,

@@ -7,6 +7,13 @@ use toolcrib_core::{Call, CallContext, ErrorCode, JsonObject, Outcome, Result, T
 use crate::Gateway;
 use crate::expression::Expression;
 
+/// The most arguments that one step binds. Each may copy a whole result.
+const MAX_BINDS: usize = 32;
+
+pub(crate) fn check_binds(count: usize) -> Result<(), String> {
+    (count <= MAX_BINDS).then_some(()).ok_or_else(|| format!("a step may bind at most {MAX_BINDS} arguments"))
+}
+
 pub(crate) struct Step {
     pub tool_id: String,
     /// Never evaluated, whatever their strings hold.

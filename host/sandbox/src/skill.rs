@@ -55,6 +55,11 @@ impl Skills for Plugin {
         self.loaded_skills()
     }
 
+    fn have_effects(&self) -> bool {
+        let grants = &self.profile().settings.grants;
+        grants.http.is_some() || grants.storage.is_some() || !grants.files.is_empty()
+    }
+
     async fn plan(&self, name: &str, input: &JsonObject, context: &CallContext) -> Result<Vec<PlannedStep>> {
         let profile = self.profile().with_only(&self.profile().settings.grants.tools);
         take(&mut self.perform(Purpose::Plan, &profile, name, input, context).await?, "steps")

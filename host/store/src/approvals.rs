@@ -17,7 +17,7 @@ const MAX_BYTES: i64 = 256 << 20;
 const MAX_REMEMBERED: u32 = 10_000;
 const REMEMBERED_FOR: Duration = Duration::from_hours(24);
 
-const COLUMNS: &str = "id, caller, request, state, created, expires, tool_id, calls_made, args";
+const COLUMNS: &str = "id, caller, realm, request, state, created, expires, tool_id, calls_made, args";
 
 #[async_trait]
 impl Approvals for Store {
@@ -43,7 +43,20 @@ impl Approvals for Store {
         Ok(self.approvals(live, (caller.to_owned(), request.to_owned(), now())).await?.pop())
     }
 
+    async fn release(&self, approval: Approval, run: Vec<u8>) -> Result<()> {
+        let values = (run, Value::from(approval.question.args).to_string(), millis(approval.expires), approval.id);
+        let update = "UPDATE approvals SET state = 'approved', run = ?, args = ?, expires = ? WHERE id = ?";
+        self.with(move |connection| connection.execute(update, values).map(drop)).await
+    }
+
+    async fn has_any(&self) -> Result<bool> {
+        Ok(!self.approvals("state != 'closed' AND expires > ? LIMIT 1", [now()]).await?.is_empty())
+    }
+
     async fn waiting(&self) -> Result<Vec<Approval>> {
+        if self.file.exists() {
+            self.with(|connection| sweep(connection)).await?;
+        }
         self.approvals("state = 'pending' AND expires > ? ORDER BY rowid", [now()]).await
     }
 
@@ -84,7 +97,7 @@ impl Store {
 }
 
 fn add(connection: &Connection, approval: Approval, run: &[u8]) -> rusqlite::Result<Result<Approval>> {
-    let Approval { id, caller, request, question, calls_made, state, created, expires } = &approval;
+    let Approval { id, caller, realm, request, question, calls_made, state, created, expires } = &approval;
     sweep(connection)?;
     let same = "caller = ? AND request = ? AND state = 'pending' AND expires > ?";
     if let Some(same) =
@@ -108,8 +121,8 @@ fn add(connection: &Connection, approval: Approval, run: &[u8]) -> rusqlite::Res
     }
     let (times, calls_made) = ([*created, *expires].map(millis), Value::from(calls_made.clone()).to_string());
     connection.execute(
-        &format!("INSERT INTO approvals ({COLUMNS}, run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
-        params![id, caller, request, name(*state), times[0], times[1], question.tool_id, calls_made, args, run],
+        &format!("INSERT INTO approvals ({COLUMNS}, run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+        params![id, caller, realm, request, name(*state), times[0], times[1], question.tool_id, calls_made, args, run],
     )?;
     Ok(Ok(approval))
 }
@@ -135,6 +148,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Approval> {
     Ok(Approval {
         id: row.get("id")?,
         caller: row.get("caller")?,
+        realm: row.get("realm")?,
         request: row.get("request")?,
         question: Question {
             tool_id: row.get("tool_id")?,

@@ -22,7 +22,7 @@ const MIGRATIONS: [&str; 2] = [
 ",
     "
     CREATE TABLE approvals (
-        id TEXT PRIMARY KEY, caller TEXT NOT NULL, request TEXT NOT NULL, state TEXT NOT NULL,
+        id TEXT PRIMARY KEY, caller TEXT NOT NULL, realm TEXT NOT NULL, request TEXT NOT NULL, state TEXT NOT NULL,
         created INTEGER NOT NULL, expires INTEGER NOT NULL,
         tool_id TEXT NOT NULL, calls_made TEXT NOT NULL, args TEXT, run BLOB
     ) STRICT;

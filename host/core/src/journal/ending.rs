@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use crate::json::fields;
 use crate::{BackendKind, ErrorCode, Outcome, Output, Result, SourceId, Tool, ToolError};
 
+/// The stages at which a call can fail.
+const OPS: [&str; 6] = ["resolve", "load", "validate_input", "confirm", "execute", "validate_output"];
+
 /// Its JSON stays text, which is small, has a known size, and adds nothing to the journal's depth.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +26,7 @@ pub(super) enum Ending {
         details: String,
         kind: Option<BackendKind>,
         tool_id: Option<String>,
+        op: Option<String>,
         retryable: bool,
         has_run: bool,
     },
@@ -48,6 +52,7 @@ impl Ending {
                 details: to_text(&error.details),
                 kind: error.backend_kind,
                 tool_id: error.tool_id.as_ref().map(ToString::to_string),
+                op: error.op.map(String::from),
                 retryable: error.retryable,
                 has_run: has_started && !error.unstarted,
             },
@@ -61,10 +66,11 @@ impl Ending {
                 output.structured = parse(structured)?;
                 Ok(Outcome::new(output, Tool::new(parse(tool)?)?, SourceId::new(*kind, source)))
             }
-            Self::Error { code, message, details, kind, tool_id, retryable, .. } => Err(ToolError {
+            Self::Error { code, message, details, kind, tool_id, op, retryable, .. } => Err(ToolError {
                 details: serde_json::from_str(details).map_err(ToolError::internal)?,
                 backend_kind: *kind,
                 tool_id: tool_id.as_ref().and_then(|id| id.parse().ok()),
+                op: OPS.into_iter().find(|known| Some(*known) == op.as_deref()),
                 retryable: *retryable,
                 ..ToolError::new(*code, message)
             }),

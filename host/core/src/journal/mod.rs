@@ -123,6 +123,16 @@ impl Journal {
             .collect()
     }
 
+    /// Whether the confirmed call has started, or anything else has been done that could not be done again.
+    pub fn has_gone_on(&self) -> bool {
+        let book = self.0.lock();
+        book.sheets.iter().enumerate().any(|(at, sheet)| {
+            let has_run = !matches!(&sheet.stage, Stage::Unstarted)
+                && !matches!(&sheet.stage, Stage::Ended(it) if !it.reached_its_tool());
+            has_run && (sheet.pass.obstacle.is_some() || book.asked == Some(at))
+        })
+    }
+
     /// Why the run was stopped, if it was. To be asked once it has returned, well or not.
     pub fn conclude(&self, has_succeeded: bool) -> Option<Halt> {
         let book = &mut *self.0.lock();

@@ -1,5 +1,6 @@
 //! Seeing a request through its confirmations.
 
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
@@ -26,6 +27,16 @@ impl Gateway {
         self.policy.load().confirmation.when.is_some() || !self.catalog.snapshot().guarded.is_empty()
     }
 
+    /// The same, or whether a run that was stopped under a rule that has gone could be waiting.
+    async fn may_ask(&self) -> bool {
+        let look = async || match &self.approvals {
+            Some(store) => store.has_any().await.unwrap_or(false).into(),
+            None => false.into(),
+        };
+        let has_rules = self.has_rules();
+        self.has_had_rules.get_or_init(look).await.fetch_or(has_rules, Ordering::Relaxed) || has_rules
+    }
+
     /// Runs `request`, or takes it up where it stopped.
     pub(crate) async fn attend(
         &self,
@@ -40,7 +51,7 @@ impl Gateway {
         };
         let sequel = context.peer().and_then(|peer| peer.sequel());
         let is_new = resume.is_none() && sequel.is_none();
-        if is_new && !self.has_rules() {
+        if is_new && !self.may_ask().await {
             return run(request.input, context.clone()).await;
         }
         // Nothing runs before a lone call, so there is no need to look for an approval until it asks for one.
@@ -56,12 +67,13 @@ impl Gateway {
             gateway: self,
             settings: self.policy.load().confirmation.clone(),
             context,
-            key: request.key(),
+            key: request.key(&self.realm),
             request,
             resume,
             sequel,
             is_lone,
             running: None,
+            claimed: None,
             reply: Reply::default(),
         };
         let ending = Box::pin(attendant.see_through(run)).await;
@@ -87,6 +99,8 @@ struct Attendant<'a> {
     is_lone: bool,
     /// The approval under which it runs. Left open, that keeps the same request from starting over.
     running: Option<String>,
+    /// The last approval that it has used, as that was, and its run.
+    claimed: Option<(Approval, Vec<u8>)>,
     /// What it has to show so far.
     reply: Reply,
 }
@@ -101,7 +115,7 @@ impl Attendant<'_> {
             self.reply = run(self.request.input.clone(), self.context.clone().with_page(journal.first_page())).await?;
             let (halt, calls_made) = (journal.conclude(self.reply.error.is_none()), journal.calls_made());
             let question = match halt {
-                None => return Ok(()),
+                None => return Ok(self.end(&journal, &calls_made).await?),
                 Some(Halt::Failed(error)) => return Err(listing(error, &calls_made).into()),
                 Some(Halt::Asking(question)) => question,
             };
@@ -110,7 +124,10 @@ impl Attendant<'_> {
                 calls_made.is_empty() && matches!(self.settings.client(self.context), Some((_, Asking::ByRequest)));
             let answer = if asks_first { self.settings.ask_client(&question, self.context).await } else { None };
             journal = match answer {
-                Some(true) => Journal::confirmed(&journal.save()?)?,
+                Some(true) => {
+                    self.claimed = None;
+                    Journal::confirmed(&journal.save()?)?
+                }
                 Some(false) => return Err(listing(form::declined(&question), &[]).into()),
                 None => {
                     let approval = self.file(question, calls_made, &journal).await?;
@@ -118,6 +135,22 @@ impl Attendant<'_> {
                 }
             };
         }
+    }
+
+    /// For a run that has ended by itself. If it failed before it got any further, as when a source is
+    /// down, its approval and its journal are still good.
+    async fn end(&mut self, journal: &Journal, calls_made: &[String]) -> Result<()> {
+        let Some((mut error, (approval, run))) = self.reply.error.clone().zip(self.claimed.take()) else {
+            return Ok(());
+        };
+        if journal.has_gone_on() {
+            error.retryable &= calls_made.is_empty();
+            self.reply.error = Some(error.with_detail("calls_made", calls_made));
+            return Ok(());
+        }
+        error.message += ". The confirmed call has not run, and its approval still holds";
+        (self.reply.error, self.running) = (Some(about(&approval, error)), None);
+        self.store()?.release(approval, run).await
     }
 
     async fn conclude(mut self, ending: Result<(), Refusal>) -> Result<Reply, Refusal> {
@@ -151,7 +184,7 @@ impl Attendant<'_> {
             let Some(store) = &self.gateway.approvals else { return Ok(None) };
             return Ok(store.find(&caller, &self.key).await?);
         };
-        let approval = self.store()?.get(id).await?.filter(|it| it.caller == caller);
+        let approval = self.store()?.get(id).await?.filter(|it| it.caller == caller && it.realm == self.gateway.realm);
         if self.sequel.is_some() && approval.as_ref().is_none_or(|it| self.resume.is_none() && it.request != self.key) {
             return Err(Refusal::BadRequest(
                 "this `requestState` is not for this request; start again without it".into(),
@@ -174,6 +207,7 @@ impl Attendant<'_> {
         let approval = Approval {
             id: id.clone(),
             caller: self.context.caller().to_string(),
+            realm: self.gateway.realm.clone(),
             request: self.key.clone(),
             question,
             calls_made: calls_made.clone(),
@@ -210,6 +244,7 @@ impl Attendant<'_> {
                     if let Some(saved) = self.store()?.claim(&id, if self.is_lone { Closed } else { Running }).await? {
                         self.running = Some(id).filter(|_| !self.is_lone);
                         let (input, journal) = Request::restore(&saved)?;
+                        self.claimed = Some((approval, saved));
                         if self.resume.is_some() {
                             self.request.input = input;
                         }

@@ -32,7 +32,7 @@ impl Request {
 
     /// The same for the same request, which starts with the meta-tool's name. For a single call, how the
     /// result is to be shown makes no difference.
-    pub(super) fn key(&self) -> String {
+    pub(super) fn key(&self, realm: &str) -> String {
         let essence = if let Some(tool_id) = self.tool_id() {
             let args = meta::tool_args(self.input.get("args").cloned()).ok();
             json!([tool_id, args, field(&self.input, "backend_override")])
@@ -43,7 +43,7 @@ impl Request {
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect::<Value>()
         };
-        format!("{} {}", self.meta_tool, digest(essence))
+        format!("{} {}", self.meta_tool, digest(json!([realm, essence])))
     }
 
     pub(super) fn save(&self, journal: &Journal) -> Result<Vec<u8>> {

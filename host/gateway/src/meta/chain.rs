@@ -86,6 +86,9 @@ impl MetaTool for RunChain {
         let steps = read_steps(input.steps, gateway.limits.max_chain_steps)?;
         gateway.check_steps(steps.iter().map(|(step, _)| step.tool_id.as_str()), context).await?;
 
+        let own =
+            (!context.has_budget()).then(|| context.clone().with_budget(steps.len() + gateway.limits.max_tool_calls));
+        let context = own.as_ref().unwrap_or(context);
         let (mut output, mut values) = (ChainOutput::default(), Value::Array(Vec::new()));
         for (index, (step, uses_previous)) in steps.iter().enumerate() {
             let previous = index.checked_sub(1).map(|last| &values[last]);
@@ -132,6 +135,8 @@ fn read_steps(steps: Vec<StepInput>, most: usize) -> Result<Vec<(Step, bool)>> {
                 input::invalid(format!("`bind.{}` is not valid CEL: {why}", clip(&name, 100))),
             )),
         };
+        step::check_binds(bind.as_ref().map_or(0, BTreeMap::len))
+            .map_err(|why| step::refused_at(index, input::invalid(why)))?;
         let bind = bind.into_iter().flatten().map(parse).collect::<Result<_>>()?;
         Ok((Step { tool_id, args: args.unwrap_or_default().0, bind }, use_previous == Some(true)))
     };

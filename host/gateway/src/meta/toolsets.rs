@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{CallContext, Summary};
 
-use super::input::Whole;
+use super::input::{Count, Whole};
 use super::{Failure, MetaTool};
 use crate::{Gateway, Toolset};
 
@@ -69,6 +69,8 @@ pub(super) struct DescribeToolset;
 #[serde(deny_unknown_fields)]
 pub(super) struct DescribeInput {
     toolset_id: String,
+    #[schemars(skip)]
+    limit: Option<Count>,
     cursor: Option<String>,
 }
 
@@ -102,8 +104,11 @@ impl MetaTool for DescribeToolset {
         let policy = gateway.policy.load_full();
         let toolset = policy.find_toolset(&input.toolset_id, context)?;
         let (snapshot, within) = (gateway.listing(context).await, gateway.within(&toolset.name, context.clone()));
-        let page =
-            Whole { limit: None, cursor: input.cursor }.page((Self::NAME, snapshot.fingerprint(), &toolset.name))?;
+        let page = Whole { limit: input.limit, cursor: input.cursor }.page((
+            Self::NAME,
+            snapshot.fingerprint(),
+            &toolset.name,
+        ))?;
         let (tools, next_cursor) = page.cut(snapshot.tools(within.scope(), |_| true), |route| route.summary());
         Ok(Described { toolset: Filled { heading: toolset.into(), tools }, next_cursor })
     }

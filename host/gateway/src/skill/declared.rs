@@ -9,8 +9,11 @@ use toolcrib_core::{JsonObject, Pattern, PlannedStep, SkillInfo};
 
 use super::{Body, Skill};
 use crate::expression::Expression;
-use crate::step::Step;
+use crate::step::{self, Step};
 use crate::{Flaw, toolset};
+
+/// Whatever `max_steps` is.
+const MAX_STEPS: usize = 1000;
 
 // Doc comments here would become part of the meta-tools' schemas.
 #[expect(missing_docs)]
@@ -66,8 +69,8 @@ impl Skill {
         let mut info = SkillInfo::default();
         (info.name, info.description, info.input_schema) =
             (name.unwrap_or_default(), description.unwrap_or_default(), input_schema);
-        if specs.is_empty() {
-            return Err(Flaw::new("steps", "there are none; give at least one"));
+        if !(1..=MAX_STEPS).contains(&specs.len()) {
+            return Err(Flaw::new("steps", format!("expected 1 to {MAX_STEPS} steps")));
         }
         let mut steps = Vec::new();
         for (index, spec) in specs.into_iter().enumerate() {
@@ -106,6 +109,7 @@ fn read_step(
         Ok((name.clone(), expression))
     };
     let (args, sources) = (inputs.unwrap_or_default(), bind.unwrap_or_default());
+    step::check_binds(sources.len()).map_err(|why| Flaw::new("bind", why))?;
     let step = Step {
         tool_id: tool_id.clone(),
         args: args.clone(),

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolcrib_core::text::{clip, nearest};
-use toolcrib_core::{BackendKind, CallContext, ErrorCode, Namespace, Result, SkillInfo, Tool, ToolError, ToolId};
+use toolcrib_core::{
+    BackendKind, CallContext, ErrorCode, Namespace, Result, Scope, SkillInfo, Tool, ToolError, ToolId,
+};
 
 use self::declared::Declared;
 pub use self::declared::SkillSpec;
@@ -97,8 +99,10 @@ impl Skill {
         let (scope, steps) = (context.scope(), &self.info.steps);
         let has_its_tools =
             || !steps.is_empty() && steps.iter().all(|it| snapshot.routes(&it.tool_id, scope).next().is_some());
+        let is_outside =
+            |id| [scope, &Scope::default()].map(|scope| snapshot.routes(id, scope).next().is_some()) == [false, true];
         match &self.toolset {
-            Some(name) => scope.has_toolset(name),
+            Some(name) => scope.has_toolset(name) && !steps.iter().any(|it| is_outside(&it.tool_id)),
             None => {
                 scope.is_everything()
                     || policy.visible_toolsets(context).any(|it| it.lists_skill(self.name()))

@@ -161,10 +161,14 @@ impl Gateway {
         input: Value,
         context: &CallContext,
     ) -> Result<SkillReport> {
-        let id = skill.id();
-        if source.options.asks_about(Subject { id: &id, name: skill.name(), args: &input, route: None }).await {
+        let (id, policy) = (skill.id(), self.policy.load_full());
+        let subject = Subject { id: &id, name: skill.name(), args: &input, route: None };
+        // To the rule for all sources, one that can only call tools is no more than a script.
+        if source.options.asks_about(subject).await
+            || code(source)?.have_effects() && policy.confirmation.asks_about(subject).await
+        {
             let question = Question { tool_id: id, args: fields(input.clone()) };
-            self.policy.load_full().confirmation.obtain(question, context).await?;
+            policy.confirmation.obtain(question, context).await?;
         }
         let context = self.enter(source, context.clone()).await?;
         context.bound(code(source)?.run(skill.name(), &fields(input), &context)).await
