@@ -51,6 +51,7 @@ fn each_heavy_dependency_has_one_owner() {
         ("cel", "toolcrib-gateway"),
         ("serde-saphyr", "toolcrib"),
         ("clap", "toolcrib"),
+        ("wit-component", "toolcrib"),
     ] {
         let users = crates.iter().filter(|(_, uses)| uses.iter().any(|it| it == dependency));
         assert_eq!(users.map(|(name, _)| name).collect::<Vec<_>>(), [owner], "the users of {dependency}");

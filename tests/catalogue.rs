@@ -20,13 +20,15 @@ fn a_model_is_told_how_to_use_the_server_and_what_it_holds() {
     let tools = client.request("tools/list", json!({}))["result"]["tools"].take();
     let tools = tools.as_array().unwrap();
     let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!(
-        names,
-        ["search_tools", "list_tools", "list_namespaces", "describe_tool", "list_tool_examples", "run_tool"]
-    );
+    let expected = "search_tools list_tools list_namespaces describe_tool list_tool_examples run_tool run_chain execute_code \
+        list_toolsets describe_toolset list_skills describe_skill plan_skill run_skill";
+    assert_eq!(names.join(" "), expected);
     assert_mentions(tools[0]["description"].as_str().unwrap(), "local, probe, text, time");
     for tool in tools {
-        assert_eq!(tool["annotations"]["readOnlyHint"], tool["name"] != "run_tool");
+        assert_eq!(
+            tool["annotations"]["readOnlyHint"],
+            !["run_tool", "run_chain", "execute_code", "run_skill"].contains(&tool["name"].as_str().unwrap())
+        );
         assert_eq!(tool["inputSchema"]["type"], "object");
         let schema = tool["inputSchema"].to_string();
         assert!(
@@ -124,7 +126,7 @@ fn each_level_of_detail_adds_to_the_last() {
     assert_eq!(describe("probe:echo", Some("summary")), json!({"summary": "Gives its argument back."}));
 
     let schema = describe("probe:print", None);
-    assert_eq!(schema.as_object().unwrap().keys().collect::<Vec<_>>(), ["summary", "tool", "schemaInfo"]);
+    assert_eq!(schema.as_object().unwrap().keys().collect::<Vec<_>>(), ["summary", "tool", "schemaInfo", "signature"]);
     let info =
         json!({"required": ["line"], "defaults": {"times": 1}, "types": {"line": ["string"], "times": ["integer"]}});
     assert_eq!(schema["schemaInfo"], info);

@@ -67,7 +67,15 @@ fn plugin_list_and_inspect_say_what_each_plugin_is() {
     let states: Vec<_> = listed["plugins"].as_array().unwrap().iter().map(|it| [&it["name"], &it["state"]]).collect();
     assert_eq!(
         states,
-        [["bad", "failed"], ["mirror", "ready"], ["probe", "ready"], ["text", "ready"], ["time", "disabled"]]
+        [
+            ["bad", "failed"],
+            ["cpython", "on demand"],
+            ["mirror", "ready"],
+            ["probe", "ready"],
+            ["quickjs", "on demand"],
+            ["text", "ready"],
+            ["time", "disabled"]
+        ]
     );
     assert_mentions(&home.run(&["plugin", "list"]).stdout, "bad.wasm is empty");
 

@@ -1,8 +1,5 @@
 //! `execute_code` in a real Docker engine, with the images that `tests/docker.sh` makes.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
-
 use serde_json::{Value, json};
 
 use crate::harness::{Client, Home, assert_error, assert_mentions, can_run, eventually, with};
@@ -155,34 +152,11 @@ fn the_next_start_removes_the_containers_of_a_killed_server_and_not_of_a_live_on
     assert_eq!(containers(&home, &owner, "-aq"), "");
 }
 
-struct Registry(Child);
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 #[test]
 fn a_missing_image_is_pulled_with_progress() {
     let Some(home) = home(json!({})) else { return };
-    let has_registry = Command::new("docker-registry").arg("--version").output().is_ok();
-    if !can_run(has_registry, "docker-registry is missing; tests/run installs it for root") {
-        return;
-    }
-    let storage = json!({"filesystem": {"rootdirectory": home.path("images")}});
-    home.write(
-        "registry.yaml",
-        json!({"version": "0.1", "storage": storage, "http": {"addr": "127.0.0.1:0"}}).to_string(),
-    );
-    let mut command = home.program("docker-registry");
-    let mut registry = Registry(
-        command.args(["serve", "registry.yaml"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(),
-    );
-    let mut log = BufReader::new(registry.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-    let address = log.find_map(|line| Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned())).unwrap();
-    std::thread::spawn(|| log.for_each(drop));
-
+    let Some(registry) = home.registry(json!({})) else { return };
+    let address = &registry.address;
     let image = format!("{address}/shell");
     for args in [&["tag", "toolcrib-test-bash", &image][..], &["push", &image], &["rmi", &image]] {
         docker(&home, args);

@@ -5,28 +5,63 @@
 //! output, where `…` stands for any text. `sh` blocks build or install things, and are not run.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use toolcrib_core::Pattern;
 
-use crate::harness::{Home, guest, repository};
+use crate::harness::{Home, guest, path_with_toolchains, repository};
 
 #[test]
-fn every_example_in_the_docs_works() {
+fn every_example_in_the_manual_works() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut checked = 0;
-    for page in pages.chain([repository().join("README.md")]) {
-        let home = Home::new().file("target/wasm32-wasip2/release/greeter.wasm", guest("greeter"));
-        for block in fs::read_to_string(&page).unwrap().split("```").skip(1).step_by(2) {
-            match block.split_once('\n').unwrap() {
-                ("yaml", yaml) => check_yaml(&home, yaml),
-                ("console", transcript) => check_transcript(&home, transcript),
-                ("rust", code) => check_rust(code),
-                _ => continue,
-            }
-            checked += 1;
-        }
-    }
+    let pages = pages.filter(|page| !page.file_name().unwrap().to_str().unwrap().starts_with("plugins-"));
+    let home = || Home::with_engines().file("target/wasm32-wasip2/release/greeter.wasm", guest("greeter"));
+    let checked: usize =
+        pages.chain([repository().join("README.md")]).map(|page| check_page(&home(), &page, &["rust"])).sum();
     assert!(checked >= 8, "only {checked} examples were found");
+}
+
+fn check_guide(language: &str, home: Home) {
+    assert!(
+        check_page(&home, &repository().join(format!("docs/plugins-{language}.md")), &["rust", "python", "ts", "c"])
+            >= 2
+    );
+}
+
+#[test]
+fn the_guide_to_rust_works() {
+    check_guide("rust", Home::new().env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/authors/rust")));
+}
+
+#[test]
+fn the_guide_to_python_works() {
+    check_guide("python", Home::new());
+}
+
+#[test]
+fn the_guide_to_typescript_works() {
+    check_guide("js", Home::new());
+}
+
+#[test]
+fn the_guide_to_c_works() {
+    let own = Path::new(env!("CARGO_BIN_EXE_toolcrib")).parent().unwrap();
+    check_guide("c", Home::new().env("PATH", &format!("{}:{}", own.display(), path_with_toolchains())));
+}
+
+/// Gives how many blocks it has checked. Code in the languages `quoted` has to come from a plugin that is tested.
+fn check_page(home: &Home, page: &Path, quoted: &[&str]) -> usize {
+    let mut checked = 0;
+    for block in fs::read_to_string(page).unwrap().split("```").skip(1).step_by(2) {
+        match block.split_once('\n').unwrap() {
+            ("yaml", yaml) => check_yaml(home, yaml),
+            ("console", transcript) => check_transcript(home, transcript),
+            (language, code) if quoted.contains(&language) => check_quote(code),
+            _ => continue,
+        }
+        checked += 1;
+    }
+    checked
 }
 
 fn check_yaml(home: &Home, yaml: &str) {
@@ -46,8 +81,17 @@ fn check_transcript(home: &Home, transcript: &str) {
     }
 }
 
-/// Rust in the docs is quoted from an example, which is built and tested.
-fn check_rust(code: &str) {
-    let example = fs::read_to_string(repository().join("examples/plugins/rust/greeter/src/lib.rs")).unwrap();
-    assert!(example.contains(code), "the example does not have:\n{code}");
+fn check_quote(code: &str) {
+    fn files(path: PathBuf) -> Vec<PathBuf> {
+        match fs::read_dir(&path) {
+            Ok(_) if path.ends_with("node_modules") || path.ends_with(".toolcrib") => Vec::new(),
+            Ok(entries) => entries.flat_map(|entry| files(entry.unwrap().path())).collect(),
+            Err(_) => vec![path],
+        }
+    }
+    let mut sources = ["sdk", "examples", "tests/sdks"].into_iter().flat_map(|folder| files(repository().join(folder)));
+    assert!(
+        sources.any(|file| fs::read_to_string(file).is_ok_and(|text| text.contains(code))),
+        "no plugin has:\n{code}"
+    );
 }

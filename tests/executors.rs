@@ -38,6 +38,8 @@ fn an_engine_takes_settings_like_any_plugin() {
     let mut client = Home::with_engines().config(config).into_server();
     client.check_values("js", &[("await tools.call('local:ping')", json!({"message": "pong"}))]);
     assert_error(&client.exec("js", "new ArrayBuffer(1 << 25)")["error"], "limit_exceeded", "memory");
+    let mut without = Home::with_engines().config("plugins: {quickjs: {allow: {tools: []}}}").into_server();
+    without.check_values("js", &[("await tools.call('local:ping').catch(e => e.code)", json!("permission_denied"))]);
     assert_error(&client.exec("py", "1")["error"], "no_backends", "nothing here runs `python`");
     assert_error(&client.exec("sh", "true")["error"], "no_backends", "nothing here runs `sh`");
 }

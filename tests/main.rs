@@ -4,6 +4,7 @@
 mod harness;
 
 mod architecture;
+mod authoring;
 mod bridging;
 mod calls;
 mod catalogue;
@@ -36,7 +37,9 @@ mod real_servers;
 mod remote;
 mod resuming;
 mod scripts;
+mod sdks;
 mod serving;
+mod sharing;
 mod skills;
 mod stdio;
 mod supervision;

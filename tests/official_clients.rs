@@ -39,8 +39,23 @@ fn the_python_sdk_does_the_same_with_either_lifecycle() {
 
 const OLD: &str = "2025-11-25";
 const NEW: &str = "2026-07-28";
-const TOOLS: [&str; 7] =
-    ["describe_tool", "list_namespaces", "list_tool_examples", "list_tools", "run_tool", "search_tools", "up__echo"];
+const TOOLS: [&str; 15] = [
+    "describe_skill",
+    "describe_tool",
+    "describe_toolset",
+    "execute_code",
+    "list_namespaces",
+    "list_skills",
+    "list_tool_examples",
+    "list_tools",
+    "list_toolsets",
+    "plan_skill",
+    "run_chain",
+    "run_skill",
+    "run_tool",
+    "search_tools",
+    "up__echo",
+];
 
 /// What a script of `clients/tour` saw. It starts its own servers for stdio, and this one has both HTTP transports.
 fn tour(program: &Path, script: &str) -> Value {

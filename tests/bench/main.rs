@@ -8,6 +8,7 @@ mod bare;
 #[path = "../harness/guests.rs"]
 mod guests;
 mod http;
+mod languages;
 mod measure;
 mod openapi;
 mod scripts;
@@ -30,6 +31,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("leak", leak),
     ("scripts", scripts::run),
     ("workflows", workflows::run),
+    ("languages", languages::run),
     ("upstream", upstream::run),
     ("http", http::run),
     ("sessions", http::sessions),

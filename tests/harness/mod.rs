@@ -3,6 +3,7 @@
 mod client;
 mod guests;
 mod home;
+mod registry;
 mod site;
 mod upstream;
 mod web;
@@ -10,8 +11,8 @@ mod web;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
-pub use guests::{built_in, guest, repository};
-pub use home::Home;
+pub use guests::{built_by_an_author, built_in, guest, path_with_toolchains, repository};
+pub use home::{Home, Run};
 use serde_json::{Value, json};
 pub use site::{Answer, Site, request};
 pub use upstream::{installed, is_running, node, untidy, with};

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::PathBuf;
 
-use toolcrib_core::{Result, ToolError};
+use toolcrib_core::{Digest, Result, ToolError};
 
 /// The most bytes in a component. Compiling takes some tens of times its size in memory.
 const MAX_SIZE: u64 = 128 << 20;
@@ -42,13 +42,26 @@ impl fmt::Debug for Binary {
 }
 
 impl Binary {
-    pub(crate) fn digest(&self) -> Result<blake3::Hash> {
-        match self {
-            Self::Embedded { digest, .. } => Ok((*digest).into()),
-            Self::File(path) => {
+    /// Its bytes, if they could be a component.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.read(self.digest(None)?)
+    }
+
+    /// The hash that the cache knows it by, provided that a file is the one that is `pinned`.
+    pub(crate) fn digest(&self, pinned: Option<&Digest>) -> Result<blake3::Hash> {
+        match (self, pinned) {
+            (Self::Embedded { digest, .. }, _) => Ok((*digest).into()),
+            (Self::File(path), None) => {
                 let mut hasher = blake3::Hasher::new();
                 hasher.update_reader(self.open(path)?).map_err(|cause| self.unreadable(cause))?;
                 Ok(hasher.finalize())
+            }
+            (Self::File(path), Some(pinned)) => {
+                let mut bytes = Vec::new();
+                self.open(path)?.read_to_end(&mut bytes).map_err(|cause| self.unreadable(cause))?;
+                let changed = "has changed since it was added: its digest is not the one in the .lock file beside it; \
+                               add it again with `toolcrib plugin add`";
+                (Digest::of(&bytes) == *pinned).then(|| blake3::hash(&bytes)).ok_or_else(|| self.fault(changed))
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
-use toolcrib_core::{Result, ToolError};
+use toolcrib_core::{Digest, Result, ToolError};
 
 use crate::binary::Binary;
 use crate::link::Linked;
@@ -34,10 +34,10 @@ impl Build {
 }
 
 impl Component {
-    pub async fn load(sandbox: &Sandbox, binary: &Binary) -> Result<Self> {
+    pub async fn load(sandbox: &Sandbox, binary: &Binary, pinned: Option<Digest>) -> Result<Self> {
         let (shared, file) = (sandbox.0.clone(), binary.clone());
         let (digest, cached) = unblock(move || {
-            let digest = file.digest()?;
+            let digest = file.digest(pinned.as_ref())?;
             Ok((digest, shared.cache.as_ref().and_then(|cache| cache.outline(digest))))
         })
         .await?;

@@ -91,7 +91,11 @@ impl Plugin {
     }
 
     async fn load(&self, cancel: &CancellationToken) -> Result<Vec<Tool>> {
-        let new = Component::load(&self.sandbox, &self.binary).await;
+        let Settings { pinned, supply, .. } = &self.profile.settings;
+        if let Some(supply) = supply {
+            supply().await?;
+        }
+        let new = Component::load(&self.sandbox, &self.binary, pinned.clone()).await;
         let failure = match &new {
             Ok(component) => match self.adopt(component, cancel).await {
                 Ok(tools) => return Ok(tools),

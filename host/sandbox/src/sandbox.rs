@@ -60,7 +60,7 @@ impl Sandbox {
 
     /// What `binary` offers, or why it will not load. It gets no config and no grants.
     pub async fn inspect(&self, binary: &Binary) -> Result<Arc<Outline>> {
-        Ok(Component::load(self, binary).await?.outline)
+        Ok(Component::load(self, binary, None).await?.outline)
     }
 
     pub(crate) fn build(&self, digest: blake3::Hash) -> Arc<Build> {

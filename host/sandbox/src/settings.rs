@@ -1,9 +1,10 @@
 //! What the operator says about a plugin, as far as the sandbox has to know.
 
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
 
-use toolcrib_core::{Egress, JsonObject, KeyValue, Pattern};
+use toolcrib_core::{Digest, Egress, JsonObject, KeyValue, Pattern, Result};
 
 use crate::limits::Limits;
 
@@ -19,7 +20,13 @@ pub struct Settings {
     pub limits: Limits,
     /// Whether each caller has one instance that lasts, in place of a fresh one for each call.
     pub is_kept: bool,
+    /// What its file has to be.
+    pub pinned: Option<Digest>,
+    /// Has its file there, if that comes from elsewhere. It is awaited before each load.
+    pub supply: Option<Arc<Supply>>,
 }
+
+type Supply = dyn Fn() -> Pin<Box<dyn Future<Output = Result<()>> + Send>> + Send + Sync;
 
 /// What a plugin may reach beyond clocks, randomness and the log.
 #[derive(Clone, Default)]

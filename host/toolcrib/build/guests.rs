@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::toolchain::{self, TARGET, Wheels, run};
-use crate::{PLUGINS, Result};
+use crate::toolchain::{self, CCompiler, TARGET, Wheels};
+use crate::{PLUGINS, PREBUILT, Result, repository};
 
 pub struct Workshop {
     /// The repository.
@@ -20,8 +20,7 @@ impl Workshop {
         // The outer build holds the lock on its own folder. This one is beside its profiles', so that
         // they all share one build of the guests.
         let profiles = out.ancestors().find(|dir| dir.ends_with("build")).and_then(|build| build.parent()?.parent());
-        let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
-        Ok(Self { root, folder: profiles.unwrap_or(out).join("guests") })
+        Ok(Self { root: repository()?, folder: profiles.unwrap_or(out).join("guests") })
     }
 
     /// Gives a folder with `NAME.wasm` for each.
@@ -34,13 +33,14 @@ impl Workshop {
         // A debug and a release build may run at once.
         let lock = fs::File::create(self.folder.join("built-in.lock"))?;
         lock.lock()?;
-        toolchain::ensure_target()?;
+        ensure_target()?;
 
-        let (wheels, mut crates, mut variables) =
-            (Wheels::new(self.folder.join("tools")), PLUGINS.to_vec(), Vec::new());
+        let announce = |what: &str| println!("cargo::warning={what}, to build the script engines");
+        let wheels = Wheels { folder: self.folder.join("tools"), announce };
+        let (mut crates, mut variables) = (PLUGINS.to_vec(), Vec::new());
         if with_engines {
             self.python(&wheels, &built.join("cpython.wasm"))?;
-            variables = toolchain::c_compiler(&wheels)?;
+            variables = c_variables(wheels.c_compiler().map_err(or_else)?);
             crates.push("quickjs");
         }
         self.rust(&crates, variables)?;
@@ -62,7 +62,7 @@ impl Workshop {
         {
             cargo.env_remove(variable);
         }
-        run(&mut cargo, "the built-in plugins did not build").map(drop)
+        run(&mut cargo, "the built-in plugins did not build")
     }
 
     /// No two builds of it have the same bytes, so it is made again only when its sources have changed.
@@ -91,12 +91,54 @@ impl Workshop {
         }
         // Named as the environment, so that none of this machine's packages gets in.
         fs::create_dir_all(stage.join("empty/lib/python3/site-packages"))?;
-        let mut componentize = toolchain::componentize_py(wheels)?;
+        let mut componentize = Command::new("componentize-py");
+        componentize.env("PATH", wheels.componentize_py().map_err(or_else)?);
         componentize.current_dir(&stage).env("VIRTUAL_ENV", stage.join("empty")).arg("--wit-path").arg(wit);
         componentize.args(["--world", "executor-plugin", "componentize", "app", "--output"]).arg(component);
         run(&mut componentize, "the Python engine did not build")?;
         Ok(fs::write(stamp, digest)?)
     }
+}
+
+/// If `command` fails, its complaints are shown, and `failure` is the error.
+fn run(command: &mut Command, failure: &str) -> Result {
+    let program = command.get_program().to_owned();
+    let output = command.output().map_err(|cause| format!("{failure} ({}: {cause})", program.display()))?;
+    if !output.status.success() {
+        String::from_utf8_lossy(&output.stderr).lines().for_each(|line| println!("cargo::warning={line}"));
+        return Err(failure.into());
+    }
+    Ok(())
+}
+
+fn or_else(why: String) -> String {
+    format!("{why}. Or set {PREBUILT}, or leave the script engines out with --no-default-features")
+}
+
+fn ensure_target() -> Result {
+    if toolchain::has_rust_target(&env::var("RUSTC")?) {
+        return Ok(());
+    }
+    println!("cargo::warning=adding the Rust target {TARGET}, for which the built-in plugins are built");
+    let failure = format!("the Rust target {TARGET} is missing: run `rustup target add {TARGET}`, or set {PREBUILT}");
+    run(Command::new("rustup").args(["target", "add", TARGET]), &failure)
+}
+
+/// The variables with which QuickJS's C is compiled for WASI.
+fn c_variables(CCompiler { cc, path }: CCompiler) -> Vec<(&'static str, OsString)> {
+    let ar = match cc {
+        "clang" => toolchain::probe("llvm-ar", &["--version"]).map_or("ar", |_| "llvm-ar"),
+        _ => "zig ar",
+    };
+    vec![
+        ("RQUICKJS_SYS_NO_WASI_SDK", "1".into()),
+        // The defaults name a target that zig and older clangs do not know.
+        ("CRATE_CC_NO_DEFAULTS", "1".into()),
+        ("CFLAGS_wasm32_wasip2", "--target=wasm32-wasi -O2".into()),
+        ("CC_wasm32_wasip2", cc.into()),
+        ("AR_wasm32_wasip2", ar.into()),
+        ("PATH", path),
+    ]
 }
 
 /// The files in `folder` that have `extension`, sorted.

@@ -2,6 +2,8 @@
 //! product and no compiled guest is ever committed.
 
 mod guests;
+mod kit;
+#[path = "../src/author/toolchain.rs"]
 mod toolchain;
 
 use std::error::Error;
@@ -19,6 +21,10 @@ const PREBUILT: &str = "TOOLCRIB_PREBUILT_PLUGINS";
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
+fn repository() -> Result<PathBuf> {
+    Ok(PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../.."))
+}
+
 fn main() {
     if let Err(cause) = embed() {
         println!("cargo::error={cause}");
@@ -27,6 +33,7 @@ fn main() {
 
 fn embed() -> Result {
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("kit.rs"), kit::table()?)?;
     let has_engines = env::var_os("CARGO_FEATURE_ENGINES").is_some();
     println!("cargo::rerun-if-env-changed={PREBUILT}");
     let folder = match env::var_os(PREBUILT) {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use toolcrib_egress::{Network, Proxies};
+use toolcrib_egress::{Gate, Network, OriginGrant, Proxies};
+use toolcrib_registry::Web;
 use toolcrib_store::Store;
 
 use crate::config::{Config, ConfigError, ConfigPath, variable};
@@ -25,5 +26,16 @@ impl Facilities {
             network = network.trusting(file).map_err(unusable)?;
         }
         Ok(Self { network: Arc::new(network), store: Arc::new(Store::new(&home.state)) })
+    }
+
+    /// For fetching and publishing components. Whoever names a registry may mean one on a private network.
+    pub fn web(&self) -> Web {
+        let anywhere = ["https://*:*", "http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"]
+            .map(str::parse::<OriginGrant>);
+        let grants = anywhere.into_iter().flatten().map(|mut grant| {
+            grant.private = true;
+            grant
+        });
+        Web::new(Arc::new(Gate::new(self.network.clone(), grants.collect(), Vec::new())))
     }
 }

@@ -35,6 +35,18 @@ impl Setup {
         self.config_file.as_ref().unwrap_or(&self.home.config)
     }
 
+    /// Where a plugin is installed: the first folder that a flag names, or else the home's.
+    pub fn plugin_folder(&self) -> &Path {
+        self.plugin_folders.first().unwrap_or(&self.home.plugins)
+    }
+
+    /// The files that say what a tool's ID stands for.
+    fn realm(&self) -> String {
+        let files = [self.config_file()].into_iter().chain(&self.client_files);
+        let real = |file: &PathBuf| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+        files.map(|file| real(file).unwrap_or(file.clone()).display().to_string()).collect::<Vec<_>>().join(", ")
+    }
+
     /// Reads the config file and the clients' files.
     pub fn read_config(&self) -> Result<Config, ConfigError> {
         let mut config = self.read_config_file()?;
@@ -55,7 +67,7 @@ impl Setup {
             self.plugin_folders.iter().chain(configured).chain([&self.home.plugins]).cloned().collect();
         let mut roster = Roster::new(config, self.config_file());
         let guard = self.guard(config, &roster);
-        let mut plan = Plan::new(config, self.config_file(), &folders, guard, &mut roster);
+        let mut plan = Plan::new(config, self.config_file(), &folders, &self.home.state, guard, &mut roster);
         plan.inputs
             .extend([self.config_file()].into_iter().chain(&self.client_files).chain(&roster.secret_files).cloned());
         (plan, roster)
@@ -99,6 +111,7 @@ impl Host {
     pub fn new(setup: Setup, config: Config, mut options: GatewayOptions) -> Result<Self, ConfigError> {
         let (facilities, (policy, survey)) = (Facilities::new(&config, &setup.home)?, skills::policy(&config)?);
         (options.policy, options.approvals) = (policy, Some(facilities.store.clone() as _));
+        options.realm = setup.realm();
         let mut skill_warnings = Warnings::default();
         skill_warnings.replace(survey.warnings);
         let gateway = Gateway::new(options, Arc::new(Thrifty(Bm25::new(config.boosts()))));

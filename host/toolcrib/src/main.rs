@@ -2,6 +2,7 @@
 //!
 //! Only this crate knows YAML, flags and the environment.
 
+mod author;
 mod cli;
 mod config;
 mod facilities;
@@ -9,6 +10,7 @@ mod home;
 mod host;
 mod plugins;
 mod scripts;
+mod sharing;
 mod skills;
 mod sources;
 mod subprocess;

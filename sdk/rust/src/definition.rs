@@ -55,8 +55,10 @@ impl<T, E> Fallible for Result<T, E> {
 impl Spec {
     pub(crate) fn into_definition(self, name: &str) -> Value {
         let example = |Example { title, description, hint, args, result }| {
-            let hint = result.map_or_else(|| hint.into(), |result| result.to_string());
-            json!({"title": title, "description": description, "args": args, "resultHint": hint})
+            let hint = result.as_ref().map_or_else(|| hint.into(), Value::to_string);
+            let mut example = json!({"title": title, "description": description, "args": args, "resultHint": hint});
+            result.into_iter().for_each(|result| example["result"] = result);
+            example
         };
         without_empty([
             ("name", name.into()),

@@ -24,9 +24,14 @@ pub async fn run(setup: &Setup, command: &ApprovalsCommand) -> Result {
             answer(&store, &approval, ApprovalState::Approved).await?;
             print::line("approved; it runs when its caller asks again")
         }
-        // An approval can be taken back until it is used.
+        // An approval can be taken back until it is used. Of a run that was cut off, this lifts the block.
         ApprovalsCommand::Deny(Verdict { id, .. }) => {
-            let approval = find(&store, id, &[ApprovalState::Pending, ApprovalState::Approved]).await?;
+            let approval =
+                find(&store, id, &[ApprovalState::Pending, ApprovalState::Approved, ApprovalState::Running]).await?;
+            if approval.state == ApprovalState::Running {
+                answer(&store, &approval, ApprovalState::Closed).await?;
+                return print::line("it had been used already; the same request may now start over");
+            }
             answer(&store, &approval, ApprovalState::Denied).await?;
             print::line(&format!("denied the call to {}", approval.question.tool_id))
         }
@@ -38,7 +43,7 @@ fn list(waiting: &[Approval], json: bool) -> Result {
         let time = |time| humantime::format_rfc3339_seconds(time).to_string();
         let entry = |it: &Approval| {
             json!({
-                "id": it.id, "tool_id": it.question.tool_id, "args": it.question.args, "caller": it.caller,
+                "id": it.id, "tool_id": it.question.tool_id, "args": it.question.args, "caller": it.caller, "config": it.realm,
                 "calls_made": it.calls_made, "created": time(it.created), "expires": time(it.expires),
             })
         };
@@ -58,6 +63,7 @@ fn time_left(approval: &Approval) -> String {
 
 fn show(approval: &Approval) -> Result {
     print::line(&format!("Caller: {}", approval.caller))?;
+    print::line(&format!("Config: {}", approval.realm))?;
     if !approval.calls_made.is_empty() {
         print::line(&format!("After: {}", approval.calls_made.join(", ")))?;
     }

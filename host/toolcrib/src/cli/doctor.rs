@@ -3,37 +3,16 @@
 use std::fs;
 use std::path::Path;
 
-use serde::Serialize;
 use serde_json::json;
 use toolcrib_core::BackendKind;
 use toolcrib_gateway::SourceState;
 
+use super::Result;
 use super::arguments::Format;
 use super::shell::Shell;
-use super::{Failure, Result, print};
+use super::verdict::{self, Check, Status, check};
 use crate::config::Placement;
 use crate::plugins::built_in;
-
-#[derive(Serialize)]
-struct Check {
-    name: String,
-    status: Status,
-    /// How it is and, unless it is well, what to do.
-    detail: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    /// Something optional is missing, or a risk is being taken.
-    Warning,
-    Failed,
-}
-
-fn check(name: impl Into<String>, status: Status, detail: impl ToString) -> Check {
-    Check { name: name.into(), status, detail: detail.to_string() }
-}
 
 pub async fn run(shell: &Shell, format: &Format) -> Result {
     let (setup, file) = (&shell.host.setup, shell.host.setup.config_file());
@@ -55,17 +34,7 @@ pub async fn run(shell: &Shell, format: &Format) -> Result {
     checks.extend(engines(shell).await?);
     checks.extend(docker(shell).await);
     checks.extend(shell.host.scripts.warning().map(|warning| check("profile", Status::Warning, warning)));
-
-    if format.json {
-        print::json(&json!({"checks": checks}))?;
-    } else {
-        let row = |it: &Check| [it.name.clone(), print::text(&json!(it.status)), it.detail.clone()];
-        print::table(["CHECK", "STATUS", "DETAIL"], checks.iter().map(row))?;
-    }
-    match checks.iter().filter(|it| it.status == Status::Failed).map(|it| it.name.as_str()).collect::<Vec<_>>() {
-        none if none.is_empty() => Ok(()),
-        failed => Err(Failure::Failed(format!("these do not work: {}", failed.join(", ")))),
-    }
+    verdict::report(&checks, format)
 }
 
 fn folder(name: &str, path: &Path, consequence: &str) -> Check {

@@ -1,11 +1,14 @@
 //! The command line.
 
+mod add;
 mod approvals;
 mod arguments;
+mod author;
 mod browse;
 mod call;
 mod connect;
 mod doctor;
+mod examine;
 mod exec;
 mod input;
 mod plugin;
@@ -15,6 +18,7 @@ mod shell;
 mod skill;
 mod stderr;
 mod upstream;
+mod verdict;
 
 use std::io;
 use std::process::ExitCode;
@@ -24,7 +28,7 @@ use serde_json::json;
 use tokio::runtime::Builder;
 use toolcrib_core::{CancellationToken, ToolError};
 
-use self::arguments::{Cli, Command, ConfigCommand, PluginCommand};
+use self::arguments::{Cli, Command, ConfigCommand};
 use self::shell::Shell;
 use crate::config::ConfigError;
 use crate::facilities::Facilities;
@@ -91,12 +95,7 @@ fn run(cli: &Cli) -> Result {
         Command::Skill(command) => Shell::run(setup()?, async |shell| skill::run(shell, command).await),
         Command::Approvals(command) => block_on(Builder::new_current_thread(), approvals::run(&setup()?, command)),
         Command::Doctor(format) => Shell::run(setup()?, async |shell| doctor::run(shell, format).await),
-        Command::Plugin(PluginCommand::List(format)) => {
-            Shell::run(setup()?, async |shell| plugin::list(shell, format).await)
-        }
-        Command::Plugin(PluginCommand::Inspect { plugin, format }) => {
-            block_on(Builder::new_current_thread(), plugin::inspect(setup()?, plugin, format))
-        }
+        Command::Plugin(command) => plugin::run(&cli.sources, command),
         Command::Upstream(command) => Shell::run(setup()?, async |shell| upstream::run(shell, command).await),
         Command::Connect(arguments) => connect::run(&setup()?, arguments),
         Command::Config(ConfigCommand::Validate) => validate(&setup()?),

@@ -1,20 +1,44 @@
-//! `plugin list` and `plugin inspect`.
+//! `plugin`, and those of its commands that are short: `list`, `inspect`, `remove` and `push`.
 
-use std::path::Path;
+use std::path::{self, Path};
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
+use tokio::runtime::Builder;
 use toolcrib_gateway::{SourceState, SourceStatus};
+use toolcrib_registry::{Artifact, Reference};
 use toolcrib_sandbox::Binary;
 
-use super::arguments::Format;
+use super::arguments::{Format, PluginCommand, Sources};
 use super::print::{self, text};
 use super::shell::{Shell, while_compiling};
-use super::{Failure, Result};
-use crate::config::{ComponentRef, ConfigError};
+use super::stderr::Transfer;
+use super::{Failure, Result, add, author, block_on, examine};
+use crate::config::{ComponentRef, ConfigError, read_text};
+use crate::facilities::Facilities;
 use crate::host::Setup;
 use crate::plugins::{self, Installed};
+use crate::sharing::{self, Installation, Request};
 
-pub async fn list(shell: &Shell, format: &Format) -> Result {
+pub fn run(sources: &Sources, command: &PluginCommand) -> Result {
+    let runtime = Builder::new_current_thread();
+    match command {
+        PluginCommand::New { name, lang } => author::new(name, *lang),
+        PluginCommand::Build(arguments) => author::build(sources, arguments),
+        PluginCommand::Test { file, settings, format } => {
+            examine::run(sources.setup()?, file, settings.as_deref(), format)
+        }
+        PluginCommand::Add(arguments) => block_on(runtime, add::run(&sources.setup()?, arguments)),
+        PluginCommand::Remove { name, .. } => remove(&sources.setup()?, name),
+        PluginCommand::Push { file, reference, policy } => {
+            block_on(runtime, push(&sources.setup()?, file, reference, policy.as_deref()))
+        }
+        PluginCommand::List(format) => Shell::run(sources.setup()?, async |shell| list(shell, format).await),
+        PluginCommand::Inspect { plugin, format } => block_on(runtime, inspect(sources.setup()?, plugin, format)),
+    }
+}
+
+async fn list(shell: &Shell, format: &Format) -> Result {
     shell.load(|source| source.id == plugins::id(&source.id.name)).await;
     let sources = shell.catalog().sources();
     let entry =
@@ -55,8 +79,8 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
     entry
 }
 
-pub async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
-    let binary = locate(&setup, plugin)?;
+async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
+    let binary = locate(&setup, plugin).await?;
     let sandbox = crate::subprocess::sandbox(&setup.home)?;
     let outline =
         while_compiling(plugin, sandbox.inspect(&binary)).await.map_err(|why| Failure::Failed(why.message))?;
@@ -94,7 +118,7 @@ pub async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
 }
 
 /// A file or a built-in, or else the component of an installed plugin.
-fn locate(setup: &Setup, plugin: &str) -> Result<Binary> {
+async fn locate(setup: &Setup, plugin: &str) -> Result<Binary> {
     if !plugin.contains([':', '/']) && !Path::new(plugin).is_file() {
         let installed = setup.plan(&setup.read_config()?).0.plugins.remove(plugin).map(|planned| planned.binary);
         if let Some(binary) = installed.or_else(|| plugins::built_in::named(plugin)) {
@@ -102,5 +126,59 @@ fn locate(setup: &Setup, plugin: &str) -> Result<Binary> {
         }
     }
     let component: ComponentRef = plugin.parse().map_err(ConfigError::new)?;
-    Ok(component.resolve(&std::env::current_dir()?)?)
+    let binary = component.resolve(&std::env::current_dir()?, &setup.home.state)?;
+    if let (ComponentRef::Oci(reference), Binary::File(file)) = (component, &binary) {
+        sharing::supply(Facilities::new(&setup.read_config()?, &setup.home)?.web(), reference, file.clone()).await?;
+    }
+    Ok(binary)
+}
+
+fn remove(setup: &Setup, name: &str) -> Result {
+    sharing::check_name(name).map_err(ConfigError::new)?;
+    let config = setup.read_config()?;
+    let folders =
+        setup.plugin_folders.iter().chain(config.plugin_dirs.iter().map(|it| &it.0)).chain([&setup.home.plugins]);
+    let found =
+        folders.map(|folder| Installation::new(folder, name)).find(|it| it.component.exists() || it.settings.exists());
+    let elsewhere = format!("it has an entry under `plugins` in {}; take that out", setup.config_file().display());
+    let Some(installation) = found else {
+        return Err(Failure::Failed(match config.plugins.contains_key(name) {
+            true => format!("`{name}` is in no plugin folder: {elsewhere}"),
+            false if plugins::built_in::named(name).is_some() => {
+                format!("`{name}` is built in; set `plugins.{name}.disabled`")
+            }
+            false => format!("there is no plugin `{name}`; `toolcrib plugin list` has those that there are"),
+        }));
+    };
+    let kept = installation.remove()?;
+    config.plugins.get(name).inspect(|_| tracing::warn!("{elsewhere}"));
+    print::line(&format!(
+        "removed `{name}`{}",
+        kept.map(|it| format!("; its settings are kept in {}", it.display())).unwrap_or_default()
+    ))
+}
+
+/// What would not load, or could not be added, is not published.
+async fn push(setup: &Setup, file: &Path, reference: &Reference, policy: Option<&Path>) -> Result {
+    let (binary, failed) =
+        (Binary::File(path::absolute(file)?), |why: toolcrib_core::ToolError| Failure::Failed(why.message));
+    let read = |file: &Path| {
+        read_text(file).map_err(|why| ConfigError::new(format!("{} cannot be read: {why}", file.display())))
+    };
+    let (component, policy) = (binary.bytes().map_err(failed)?, policy.map(read).transpose()?);
+    let outline = while_compiling(&binary.to_string(), crate::subprocess::sandbox(&setup.home)?.inspect(&binary))
+        .await
+        .map_err(failed)?;
+    let manifest = outline.manifest.clone().unwrap_or_default();
+    Request::all(&manifest.requests, policy.as_deref(), &std::env::current_dir()?)?;
+
+    let created = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let facts = [("created", created), ("version", manifest.version), ("description", manifest.description)];
+    let facts = facts.into_iter().filter(|(_, fact)| !fact.is_empty());
+    let annotations = facts.map(|(key, fact)| (format!("org.opencontainers.image.{key}"), fact)).collect();
+    let (web, bar) = (Facilities::new(&setup.read_config()?, &setup.home)?.web(), Transfer::new());
+    let artifact = Artifact { component, policy: policy.map(String::into_bytes) };
+    let pushed = web.push(reference, artifact, annotations, &|done, total| bar.show(done, total)).await;
+    drop(bar);
+    print::line(&pushed.map_err(|why| Failure::Failed(format!("{reference} was not pushed: {why}")))?.to_string())
 }

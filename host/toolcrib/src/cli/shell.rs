@@ -12,6 +12,7 @@ use toolcrib_gateway::{Catalog, SourceState, SourceStatus};
 
 use super::stderr::Spinner;
 use super::{Failure, Result, block_on, print};
+use crate::config::Config;
 use crate::host::{Host, Setup};
 
 /// How long a wait lasts before it is shown. Reading the cache takes less.
@@ -25,6 +26,10 @@ impl Shell {
     /// Runs `command`, and then waits until any child or container that it started has gone.
     pub fn run(setup: Setup, command: impl AsyncFnOnce(&Self) -> Result) -> Result {
         let config = setup.read_config()?;
+        Self::with_config(setup, config, command)
+    }
+
+    pub fn with_config(setup: Setup, config: Config, command: impl AsyncFnOnce(&Self) -> Result) -> Result {
         let mut options = config.gateway();
         // `providers` is about what agents see. The operator's own commands always work.
         options.disabled.clear();

@@ -50,7 +50,7 @@ impl Log {
         let targets =
             Targets::new().with_target("toolcrib", level).with_target("plugin", plugins).with_target("grants", plugins);
         // Whoever starts a server on port 0 has no other way to learn it.
-        let targets = targets.with_target("address", Level::INFO);
+        let targets = targets.with_target("address", Level::INFO).with_target("status", plugins);
         let subscriber = tracing_subscriber::registry().with(Lines(lines.clone())).with(targets);
         // This fails only if there is one already.
         let _ = tracing::subscriber::set_global_default(subscriber);
@@ -107,5 +107,27 @@ impl Spinner {
 impl Drop for Spinner {
     fn drop(&mut self) {
         self.0.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+/// A bar for a transfer, from its first bytes until it is dropped.
+pub struct Transfer(ProgressBar);
+
+impl Transfer {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec}")
+            .expect("the template is valid");
+        Self(PROGRESS.add(ProgressBar::no_length().with_style(style)))
+    }
+
+    pub fn show(&self, done: u64, total: Option<u64>) {
+        self.0.set_length(total.unwrap_or(done));
+        self.0.set_position(done);
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
     }
 }

@@ -16,7 +16,8 @@ pub struct Allow {
     #[serde(deserialize_with = "each_or_shorthand")]
     http: Vec<HttpRule>,
     pub env: Vec<VariableName>,
-    pub tools: Vec<Pattern>,
+    /// Left out, it is none, except for our own engines.
+    pub tools: Option<Vec<Pattern>>,
     pub storage: bool,
     pub languages: Vec<Language>,
 }
@@ -62,7 +63,7 @@ impl fmt::Display for Allow {
         let grants = (self.files.iter().map(folder))
             .chain(self.origins().into_iter().map(|origin| origin.to_string()))
             .chain(self.env.iter().map(|VariableName(name)| format!("the variable {name}")))
-            .chain(self.tools.iter().map(|tools| format!("the tools {tools}")))
+            .chain(self.tools.iter().flatten().map(|tools| format!("the tools {tools}")))
             .chain(self.storage.then(|| "storage".into()))
             .chain(self.languages.iter().map(|language| format!("running {language}")));
         f.write_str(&grants.collect::<Vec<_>>().join(", "))

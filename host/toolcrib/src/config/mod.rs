@@ -229,3 +229,12 @@ fn parse<T: DeserializeOwned>(
         None => error,
     })
 }
+
+/// Reads YAML that is not the operator's, so that nothing in it is expanded.
+pub fn parse_literal<T: DeserializeOwned>(text: &str) -> Result<T, ConfigError> {
+    if text.contains("${") {
+        return Err(ConfigError::new("it has a `${…}`, and only the operator's own files can use variables"));
+    }
+    let folder = Path::new("/");
+    parse(&reader::File { text, folder, variables: &Variables::new(&|_| None, folder, false) }, |_| Ok(()))
+}

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toolcrib_core::JsonObject;
 use toolcrib_egress::Credential;
+use toolcrib_registry::Reference;
 use toolcrib_sandbox::{Binary, Limits, Settings};
 
 use super::allow::{Allow, CredentialRule};
@@ -55,6 +56,11 @@ impl PluginSettings {
         read(file, false, |_| Ok(())).map(|(settings, _)| settings)
     }
 
+    /// Reads settings that toolcrib has written, whose paths are absolute.
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        super::parse_literal(text)
+    }
+
     /// All but the grants, which have to be checked and given the means.
     pub fn for_sandbox(&self, defaults: Limits) -> Settings {
         let mut settings = Settings::default();
@@ -70,6 +76,11 @@ impl PluginSettings {
         limits.queue = queue.unwrap_or(limits.queue);
         limits.idle = idle.map_or(limits.idle, |TimeLimit(limit)| limit);
         settings
+    }
+
+    /// Where its component is pulled from, if it is.
+    pub fn reference(&self) -> Option<&Reference> {
+        if let Some(ComponentRef::Oci(reference)) = &self.component { Some(reference) } else { None }
     }
 
     pub fn credentials(&self) -> Vec<Credential> {
@@ -96,10 +107,11 @@ impl PluginSettings {
     }
 }
 
-/// `builtin:NAME`, or a path.
+/// `builtin:NAME`, `oci://…`, or a path.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ComponentRef {
     BuiltIn(Binary),
+    Oci(Reference),
     Path(String),
 }
 
@@ -113,18 +125,22 @@ impl FromStr for ComponentRef {
             let unknown = || ConfigError::new("there is no such built-in plugin").suggest(name, &built_in::names());
             return built_in::named(name.trim()).map(Self::BuiltIn).ok_or_else(|| unknown().to_string());
         }
+        if text.starts_with("oci://") {
+            return Ok(Self::Oci(text.parse()?));
+        }
         if text.contains("://") {
-            return Err("expected `builtin:NAME` or a path; download the component, and name its file".into());
+            return Err("expected `builtin:NAME`, `oci://…` or a path; `toolcrib plugin add` takes a URL".into());
         }
         Ok(Self::Path(text.into()))
     }
 }
 
 impl ComponentRef {
-    /// A relative path starts at `folder`.
-    pub fn resolve(&self, folder: &Path) -> Result<Binary, ConfigError> {
+    /// A relative path starts at `folder`. What is pulled is kept under `state`.
+    pub fn resolve(&self, folder: &Path, state: &Path) -> Result<Binary, ConfigError> {
         match self {
             Self::BuiltIn(binary) => Ok(binary.clone()),
+            Self::Oci(reference) => Ok(Binary::File(crate::sharing::pulled_file(reference, state))),
             Self::Path(text) => expand::path(text, folder).map(Binary::File),
         }
     }

@@ -58,18 +58,24 @@ impl FileAccess {
 }
 
 impl Facilities {
-    pub fn equip(&self, Planned { binary, settings, files, .. }: &Planned) -> Settings {
+    pub fn equip(&self, Planned { binary, settings, files, pinned, .. }: &Planned) -> Settings {
         let mut limits = Limits::default();
         // WASI has no file locks, and agents send several edits of one file at once.
         if built_in::named("files").as_ref() == Some(binary) && files.folders.iter().any(|folder| folder.write) {
             limits.concurrency = 1;
         }
         let (allow, mut equipped) = (&settings.allow, settings.for_sandbox(limits));
+        equipped.pinned.clone_from(pinned);
+        if let (Some(reference), Binary::File(file)) = (settings.reference().cloned(), binary.clone()) {
+            let web = self.web();
+            equipped.supply =
+                Some(Arc::new(move || Box::pin(crate::sharing::supply(web.clone(), reference.clone(), file.clone()))));
+        }
         let grants = &mut equipped.grants;
         grants.files = files.folders.clone();
         grants.listing_input = files.spec.as_ref().map(|(file, _)| file.clone());
         grants.env = allow.env.iter().filter_map(|name| Some((name.0.clone(), variable(&name.0)?))).collect();
-        grants.tools = allow.tools.clone();
+        grants.tools = allow.tools.clone().unwrap_or_default();
         grants.storage = allow.storage.then(|| self.store.clone() as _);
         let origins = Some(allow.origins()).filter(|origins| !origins.is_empty());
         grants.http =

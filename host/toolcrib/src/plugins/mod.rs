@@ -15,7 +15,7 @@ use toolcrib_sandbox::{Plugin, PluginExecutor, Sandbox};
 
 pub use self::guard::{Guard, Rule};
 pub use self::plan::{Fault, Plan, Planned};
-use self::stamp::Stamp;
+pub use self::stamp::Stamp;
 use crate::facilities::Facilities;
 use crate::sources::{self, Warnings};
 

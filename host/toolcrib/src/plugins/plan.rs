@@ -5,13 +5,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::{Namespace, Pattern};
+use toolcrib_core::{Digest, Namespace, Pattern};
 use toolcrib_sandbox::Binary;
 
 use super::access::FileAccess;
 use super::guard::{Guard, Rule, Trail};
 use super::{Stamp, built_in};
 use crate::config::{Config, ConfigError, PluginSettings};
+use crate::sharing::Lock;
 use crate::sources::Namespaces;
 use crate::upstreams::Roster;
 
@@ -23,6 +24,8 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// Where a change could make for another plan.
     pub inputs: BTreeSet<PathBuf>,
+    /// What no grant may reach.
+    pub guard: Guard,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,6 +36,8 @@ pub struct Planned {
     pub namespace: Option<Namespace>,
     pub fault: Option<Fault>,
     pub files: FileAccess,
+    /// What `plugin add` recorded that its component is.
+    pub pinned: Option<Digest>,
     /// Where `settings` come from.
     pub settings_file: Option<PathBuf>,
     /// Differs when the component's file may have changed.
@@ -104,6 +109,7 @@ impl Plan {
         config: &Config,
         config_file: &Path,
         folders: &[PathBuf],
+        state: &Path,
         mut guard: Guard,
         upstreams: &mut Roster,
     ) -> Self {
@@ -114,7 +120,7 @@ impl Plan {
         }
         for (name, files) in files {
             let in_config = config.plugins.get(&name).map(|settings| (config_file, settings));
-            let plugin = plan.choose(&name, &files, in_config);
+            let plugin = plan.choose(&name, &files, in_config, state);
             plan.plugins.insert(name, plugin);
         }
         plan.assign_namespaces(upstreams);
@@ -156,7 +162,13 @@ impl Plan {
         found
     }
 
-    fn choose(&mut self, name: &str, files: &Files, in_config: Option<(&Path, &PluginSettings)>) -> Planned {
+    fn choose(
+        &mut self,
+        name: &str,
+        files: &Files,
+        in_config: Option<(&Path, &PluginSettings)>,
+        state: &Path,
+    ) -> Planned {
         let (rank, file, settings) = match (in_config, files.settings.first()) {
             (Some((file, settings)), _) => (Rank::Config, Some(file), Ok(settings.clone())),
             (None, Some(file)) => (Rank::Folder, Some(file.as_path()), PluginSettings::read(file)),
@@ -171,14 +183,19 @@ impl Plan {
 
         let folder = file.and_then(Path::parent);
         let beside = folder.unwrap_or(Path::new("")).join(format!("{name}.wasm"));
-        let named = settings.component.as_ref().zip(folder).map(|(component, folder)| component.resolve(folder));
+        let named = settings.component.as_ref().zip(folder).map(|(component, folder)| component.resolve(folder, state));
         let binary = (named.and_then(|named| named.map_err(&mut fail).ok()))
             .or_else(|| (folder.is_some() && beside.is_file()).then(|| Binary::File(beside.clone())))
             .or_else(|| files.components.first().cloned().map(Binary::File))
             .or_else(|| built_in::named(name))
             .unwrap_or(Binary::File(beside));
-        if let Binary::File(path) = &binary {
-            self.inputs.insert(path.clone());
+        // What is pulled comes when the plugin loads, and never changes.
+        let (is_pulled, mut pinned) = (settings.reference().is_some(), None);
+        if let Binary::File(path) = &binary
+            && !is_pulled
+        {
+            self.inputs.extend([path.clone(), Lock::file_of(path)]);
+            pinned = Lock::of(path).map_err(&mut fail).ok().flatten().map(|lock| lock.digest);
             if !path.exists() {
                 let missing = ConfigError::new(format!("there is no file {}", path.display()));
                 fail(missing.hint("put the plugin there, or name it with `component`"));
@@ -189,7 +206,7 @@ impl Plan {
         if let Some(languages) = built_in::engine_languages(&binary) {
             let allow = &mut settings.allow;
             allow.languages.extend(allow.languages.is_empty().then_some(languages).into_iter().flatten());
-            allow.tools.extend(allow.tools.is_empty().then(|| Pattern::new("*")));
+            allow.tools.get_or_insert_with(|| vec![Pattern::new("*")]);
         }
         if !settings.allow.languages.is_empty() && settings.has_confirmation_rule() {
             self.warnings.push(format!("the confirmation rule of plugin `{name}` is about its tools and skills; nobody is asked before a script"));
@@ -209,8 +226,18 @@ impl Plan {
             let (winner, loser) = (winner.display(), loser.display());
             self.warnings.push(format!("plugin `{name}` has settings twice: {winner} is used, and {loser} is not"));
         }
-        let (stamp, settings_file) = (Stamp::of_binary(&binary), file.map(PathBuf::from));
-        Planned { binary, settings, namespace: None, fault, files: FileAccess::default(), settings_file, stamp, rank }
+        let (stamp, settings_file) = (Stamp::of_binary(&binary).filter(|_| !is_pulled), file.map(PathBuf::from));
+        Planned {
+            binary,
+            settings,
+            namespace: None,
+            fault,
+            files: FileAccess::default(),
+            pinned,
+            settings_file,
+            stamp,
+            rank,
+        }
     }
 
     fn admit_files(&mut self, mut guard: Guard) {
@@ -234,6 +261,7 @@ impl Plan {
             let folders = plugin.settings.allow.files.iter().map(|rule| rule.path.0.clone());
             self.inputs.extend(folders.filter(|folder| !folder.exists()).chain(spec));
         }
+        self.guard = guard;
     }
 
     /// Upstreams come after the config's plugins, and before all others.

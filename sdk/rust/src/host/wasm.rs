@@ -18,14 +18,14 @@ mod wasi_http;
 #[allow(missing_docs, unsafe_code, clippy::all, clippy::undocumented_unsafe_blocks, reason = "generated")]
 pub mod bindings {
     pub mod host {
-        wit_bindgen::generate!({ path: "../../wit", world: "host" });
+        wit_bindgen::generate!({ path: "wit", world: "host" });
     }
 
     macro_rules! exported {
         ($module:ident, $export_macro:literal, $world:literal) => {
             pub mod $module {
                 wit_bindgen::generate!({
-                    path: "../../wit",
+                    path: "wit",
                     inline: $world,
                     with: { "toolcrib:plugin/types@0.1.0": super::host::toolcrib::plugin::types },
                     generate_all,

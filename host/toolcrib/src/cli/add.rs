@@ -1,0 +1,221 @@
+//! `plugin add`. Nothing is written until the component has loaded and the operator has answered.
+
+use std::collections::BTreeMap;
+use std::path::{self, Path};
+
+use serde_json::Value;
+use toolcrib_core::{Digest, ToolError};
+use toolcrib_registry::{Artifact, Reference, Web};
+use toolcrib_sandbox::{Binary, Outline};
+
+use super::arguments::Add;
+use super::shell::while_compiling;
+use super::stderr::Transfer;
+use super::{Failure, Result, input, print};
+use crate::config::{ConfigError, PluginSettings, read_text};
+use crate::facilities::Facilities;
+use crate::host::Setup;
+use crate::plugins::Plan;
+use crate::sharing::{self, Installation, Lock, Request};
+
+pub async fn run(setup: &Setup, arguments: &Add) -> Result {
+    let (source, config) = (Source::read(&arguments.source)?, setup.read_config()?);
+    let name = arguments.name.clone().unwrap_or_else(|| source.name());
+    sharing::check_name(&name).map_err(|why| ConfigError::new(why).hint("choose one with --name"))?;
+    let unusable = |why: &dyn std::fmt::Display| Failure::Failed(format!("{source} was not added: {why}"));
+
+    let artifact = source.fetch(&Facilities::new(&config, &setup.home)?.web()).await.map_err(|why| unusable(&why))?;
+    let digest = Digest::of(&artifact.component);
+    if let Some(expected) = arguments.digest.as_ref().filter(|it| **it != digest) {
+        return Err(unusable(&format!("its digest is {digest}, and not {expected}")));
+    }
+    let outline = outline_of(setup, &name, &artifact.component).await.map_err(|why| unusable(&why))?;
+    let asked = requests(&outline, &artifact, arguments).map_err(|why| unusable(&why))?;
+
+    let (installation, (plan, _)) = (Installation::new(setup.plugin_folder(), &name), setup.plan(&config));
+    let (is_upgrade, old) = (installation.component.exists(), Lock::of(&installation.component).ok().flatten());
+    let own_settings = (config.plugins.contains_key(&name).then(|| setup.config_file()))
+        .or(installation.has_own_settings().then_some(&installation.settings));
+    let version = outline.manifest.as_ref().map_or("", |it| &it.version);
+    print::line(&format!("{} from {source}", format!("{name} {version}").trim_end()))?;
+    print::line(&format!("digest: {digest}"))?;
+    let before = if is_upgrade { old_outline(setup, &installation.component).await } else { Outline::default() };
+    show_tools(&before, &outline, is_upgrade)?;
+    show_access(old.as_ref().map_or(&[], |it| &it.asked), &asked, is_upgrade)?;
+
+    let held = plan.plugins.get(&name).map(|it| it.settings.describe_grants()).filter(|it| !it.is_empty());
+    held.iter().try_for_each(|held| print::line(&format!("is granted now: {held}")))?;
+    let is_same = old.as_ref().is_some_and(|it| it.digest == digest);
+    if (is_upgrade && !is_same || !is_upgrade && held.is_some())
+        && !arguments.yes
+        && !input::agrees("Put it in place?")?
+    {
+        return Err(Failure::Failed("nothing was changed".into()));
+    }
+    let granted = match own_settings {
+        None => agree(&asked, old.as_ref().map_or(&[], |it| &it.granted), &plan, arguments)?,
+        Some(_) => Vec::new(),
+    };
+    let lock = Lock::new(source.to_string(), digest, asked, granted);
+    installation.put(&artifact.component, &lock, own_settings.is_none()).map_err(|why| unusable(&why))?;
+    conclude(&installation, &lock, own_settings.map(AsRef::as_ref))
+}
+
+enum Source<'a> {
+    File(&'a Path),
+    Url(&'a str),
+    Oci(Reference),
+}
+
+impl<'a> Source<'a> {
+    fn read(text: &'a str) -> Result<Self> {
+        Ok(match text.split_once("://") {
+            Some(("oci", _)) => Self::Oci(text.parse().map_err(ConfigError::new)?),
+            Some(("file", path)) => Self::File(path.as_ref()),
+            Some(_) => Self::Url(text),
+            None => Self::File(text.as_ref()),
+        })
+    }
+
+    /// Never anything that the other side says.
+    fn name(&self) -> String {
+        match self {
+            Self::Oci(reference) => reference.name().into(),
+            _ => self
+                .to_string()
+                .rsplit(['/', path::MAIN_SEPARATOR])
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches(".wasm")
+                .into(),
+        }
+    }
+
+    async fn fetch(&self, web: &Web) -> toolcrib_core::Result<Artifact> {
+        let bar = Transfer::new();
+        let meter = |done, total| bar.show(done, total);
+        let component = match self {
+            Self::Oci(reference) => return web.pull(reference, &meter).await,
+            Self::Url(url) => web.download(url, &meter).await?,
+            Self::File(file) => Binary::File(file.into()).bytes()?,
+        };
+        Ok(Artifact { component, policy: None })
+    }
+}
+
+/// Without a URL's password and query, which may be secrets.
+impl std::fmt::Display for Source<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(file) => path::absolute(file).unwrap_or(file.into()).display().fmt(f),
+            Self::Oci(reference) => reference.fmt(f),
+            Self::Url(url) => {
+                let (scheme, rest) =
+                    url.split(['?', '#']).next().and_then(|it| it.split_once("://")).unwrap_or_default();
+                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+                write!(f, "{scheme}://{}/{path}", authority.rsplit('@').next().unwrap_or_default())
+            }
+        }
+    }
+}
+
+async fn outline_of(setup: &Setup, name: &str, component: &[u8]) -> toolcrib_core::Result<Outline> {
+    let scratch = tempfile::tempdir().map_err(ToolError::internal)?;
+    let file = scratch.path().join(format!("{name}.wasm"));
+    std::fs::write(&file, component).map_err(|cause| ToolError::failed(format!("{}: {cause}", file.display())))?;
+    let binary = Binary::File(file);
+    // First, since a sandbox makes its cache.
+    let outline =
+        async { binary.bytes().and_then(|_| crate::subprocess::sandbox(&setup.home))?.inspect(&binary).await };
+    let outline = while_compiling(name, outline).await;
+    outline
+        .map(|it| Outline::clone(&it))
+        .map_err(|why| ToolError::failed(why.message.replace(&binary.to_string(), "it")))
+}
+
+async fn old_outline(setup: &Setup, file: &Path) -> Outline {
+    let outline = async { crate::subprocess::sandbox(&setup.home)?.inspect(&Binary::File(file.into())).await };
+    while_compiling("the old version", outline).await.map(|it| Outline::clone(&it)).unwrap_or_default()
+}
+
+fn requests(
+    outline: &Outline,
+    artifact: &Artifact,
+    Add { policy, no_grants, .. }: &Add,
+) -> std::result::Result<Vec<Request>, ConfigError> {
+    let unreadable = |why| ConfigError::new(format!("the policy cannot be read: {why}"));
+    let own = artifact.policy.as_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    let policy = policy.as_deref().map(read_text).transpose().map_err(unreadable)?.or(own);
+    let manifest = outline.manifest.clone().unwrap_or_default();
+    match Request::all(&manifest.requests, policy.as_deref(), &std::env::current_dir().map_err(unreadable)?) {
+        Err(why) if *no_grants => {
+            tracing::warn!("{why}");
+            Ok(Vec::new())
+        }
+        asked => {
+            asked.map_err(|why| ConfigError::new(why.to_string()).hint("with --no-grants it is added with no access"))
+        }
+    }
+}
+
+fn show_tools(before: &Outline, after: &Outline, is_upgrade: bool) -> Result {
+    let by_name = |outline: &Outline| -> BTreeMap<String, Value> {
+        outline.tools.iter().map(|it| (print::text(&it["name"]), it.clone())).collect()
+    };
+    let roles = |outline: &Outline| outline.roles.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let (old, new) = (by_name(before), by_name(after));
+    let was = (is_upgrade && before.roles != after.roles).then(|| format!(" (it was {})", roles(before)));
+    print::line(&format!("roles: {}{}", roles(after), was.unwrap_or_default()))?;
+    print::line(if is_upgrade && old == new { "tools: no change" } else { "tools:" })?;
+    old.keys().filter(|name| !new.contains_key(*name)).try_for_each(|name| print::line(&format!("  - {name}")))?;
+    new.iter().try_for_each(|(name, tool)| {
+        let Some(old) = old.get(name) else { return print::line(&format!("  + {name}")) };
+        let keys = [tool, old].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+        let changed: std::collections::BTreeSet<_> =
+            keys.filter(|key| tool[key] != old[key]).map(String::as_str).collect();
+        if changed.is_empty() {
+            Ok(())
+        } else {
+            print::line(&format!("  ~ {name}: {}", Vec::from_iter(changed).join(", ")))
+        }
+    })
+}
+
+fn show_access(before: &[Request], after: &[Request], is_upgrade: bool) -> Result {
+    print::line(if after.is_empty() { "asks for: nothing" } else { "asks for:" })?;
+    let gone = before.iter().filter(|it| is_upgrade && !after.contains(it)).map(|it| ('-', it));
+    let now = after.iter().map(|it| (if is_upgrade && before.contains(it) { ' ' } else { '+' }, it));
+    gone.chain(now).try_for_each(|(sign, it)| print::line(&format!("  {sign} {}", it.describe()?)))
+}
+
+/// Those of `asked` that the operator agrees to, or had agreed to.
+fn agree(asked: &[Request], before: &[Request], plan: &Plan, Add { yes, no_grants, .. }: &Add) -> Result<Vec<Request>> {
+    let mut granted = Vec::new();
+    for request in asked {
+        let question = format!("Grant {}?", toolcrib_core::text::inert(&request.describe()?));
+        if before.contains(request) || !no_grants && (*yes || input::agrees(&question)?) {
+            granted.push(request.clone());
+        }
+    }
+    for rule in &PluginSettings::parse(&Request::settings(&granted))?.allow.files {
+        plan.guard.admit(rule, &[]).map_err(|why| Failure::Failed(format!("nothing was changed: {why}")))?;
+    }
+    Ok(granted)
+}
+
+fn conclude(installation: &Installation, Lock { asked, granted, .. }: &Lock, own_settings: Option<&Path>) -> Result {
+    print::line(&format!("added {}", installation.component.display()))?;
+    match own_settings {
+        Some(file) if !asked.is_empty() => {
+            print::line(&format!(
+                "its settings in {} are left as they are. All that it asks for would be:",
+                file.display()
+            ))?;
+            Request::settings(asked).lines().try_for_each(print::line)
+        }
+        None if !granted.is_empty() => {
+            print::line(&format!("{} grants {} of {}", installation.settings.display(), granted.len(), asked.len()))
+        }
+        _ => Ok(()),
+    }
+}

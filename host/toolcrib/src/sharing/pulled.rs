@@ -1,0 +1,28 @@
+//! Components that the config names by `oci://`. Each is pulled once, and kept in the state folder, so
+//! that a tag that moves changes nothing.
+
+use std::path::{Path, PathBuf};
+
+use toolcrib_core::{Digest, Result, ToolError};
+use toolcrib_registry::{Reference, Web};
+
+pub fn pulled_file(reference: &Reference, state: &Path) -> PathBuf {
+    let digest = Digest::of(reference.to_string().as_bytes());
+    state.join("components").join(format!("{}-{}.wasm", reference.name(), &digest.hex()[..32]))
+}
+
+pub async fn supply(web: Web, reference: Reference, file: PathBuf) -> Result<()> {
+    if file.exists() {
+        return Ok(());
+    }
+    tracing::info!(target: "status", "pulling {reference}");
+    let artifact = web.pull(&reference, &|_, _| {}).await.map_err(|mut error| {
+        error.message = format!("{reference} cannot be pulled: {error}");
+        error
+    })?;
+    let unwritten = |cause| ToolError::failed(format!("{reference} cannot be kept in the state folder: {cause}"));
+    tokio::task::spawn_blocking(move || super::write_whole(&file, &artifact.component))
+        .await
+        .map_err(ToolError::internal)?
+        .map_err(unwritten)
+}
