@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 
 use crate::harness::{Client, Home, Web, assert_error, assert_mentions, built_by_an_author, guest, respond};
 
+/// A tool, its arguments, and its result or else a code and a part of the message.
+type Case<'a> = (&'a str, Value, Result<Value, (&'a str, &'a str)>);
+
 #[track_caller]
-fn check(client: &mut Client, plugin: &str, cases: Vec<(&str, Value, Result<Value, (&str, &str)>)>) {
+fn check(client: &mut Client, plugin: &str, cases: Vec<Case<'_>>) {
     for (tool, args, expected) in cases {
         match (client.run(&format!("{plugin}:{tool}"), args.clone()), expected) {
             (Err(error), Err((code, mention))) => assert_error(&error, code, mention),

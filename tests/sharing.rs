@@ -56,6 +56,23 @@ fn only_what_the_operator_agrees_to_is_granted() {
 }
 
 #[test]
+fn neither_an_old_agreement_nor_a_file_of_the_operators_is_taken_for_granted() {
+    let home = home().file("plugins/flake.lock", "mine");
+    succeed(home.run(&["plugin", "add", "probe.wasm", "--yes"]));
+    fs::remove_file(home.path("plugins/probe.yaml")).unwrap();
+    succeed(home.run(&["plugin", "add", "probe.wasm", "--no-grants"]));
+    assert_eq!(environment(&home, "probe"), json!({}));
+
+    home.write("plugins/probe.yaml", "require_confirmation: true");
+    succeed(home.run(&["plugin", "add", "probe.wasm", "--yes", "--plugins", "first"]));
+    assert!(home.path("first/probe.wasm").exists() && !home.path("first/probe.yaml").exists());
+    assert_eq!(home.run(&["plugin", "add", "probe.wasm", "--yes", "--name", "flake"]).status, 2);
+    home.write("plugins/own.yaml", "");
+    assert_eq!(home.run(&["plugin", "remove", "own", "--config", "plugins/own.yaml"]).status, 1);
+    assert_eq!(plugin_files(&home), ["flake.lock", "own.yaml", "probe.lock", "probe.wasm", "probe.yaml"]);
+}
+
+#[test]
 fn the_digest_is_checked_at_every_load() {
     let home = home();
     succeed(home.run(&["plugin", "add", "probe.wasm", "--yes", "--digest", Digest::of(&guest("probe")).hex()]));
@@ -111,6 +128,12 @@ fn a_wassette_policy_asks_and_what_cannot_be_enforced_is_an_error() {
             "a denial",
         ),
         ("network: {allow: [{host: '*.example.com'}], deny: [{host: a.example.com}]}".into(), "a denial"),
+        ("network: {allow: [{host: '*.example.com'}], deny: [{host: A.example.com.}]}".into(), "a denial"),
+        (
+            "storage: {allow: [{uri: 'fs://data', access: [read]}, {uri: 'fs://data/**', access: [read, write]}]}"
+                .into(),
+            "two folders",
+        ),
         ("network: {allow: [{cidr: 10.0.0.0/8}]}".into(), "`cidr`"),
         ("network: {allow: [{host: '${TZ}.example.com'}]}".into(), "variables"),
         ("resources: {limits: {cpu: 500m}}".into(), "`cpu`"),
@@ -122,7 +145,7 @@ fn a_wassette_policy_asks_and_what_cannot_be_enforced_is_an_error() {
             "{permissions}: {run:?}"
         );
     }
-    let rest = "network: {allow: [{host: a.example.com}], deny: [{host: b.example.com}]}\n  resources: {limits: {memory: 16Mi}}";
+    let rest = "network: {allow: [{host: a.example.com}], deny: [{host: b.example.com}]}\n  resources: {limits: {memory: 16}}\n  runtime: {docker: null}";
     assert_mentions(&succeed(add(&format!("{}\n  {rest}", folder("fs://data/**")))), "+ https://a.example.com");
     assert_eq!(home.run(&["call", "probe:read_file", "path=/data/a"]).json(), "inside");
     assert_mentions(&home.run(&["call", "probe:allocate", "mib=32"]).stderr, "limit_exceeded");
@@ -147,7 +170,7 @@ fn a_download_that_is_wrong_changes_nothing() {
         ("/cut.wasm", &[], "cut short"),
         ("/page.wasm", &[], "HTML page"),
         ("/away.wasm", &[], "over HTTPS"),
-        ("/gone.wasm?key=hush", &[], "404"),
+        ("/hush/gone.wasm?key=hush", &[], "404"),
         ("/probe.wasm", &["--name", "../config"], "cannot be a plugin's name"),
         ("/..%2Fx.wasm", &[], "cannot be a plugin's name"),
     ] {

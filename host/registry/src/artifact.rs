@@ -15,14 +15,20 @@ const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const MANIFESTS: [&str; 3] =
     [MANIFEST, "application/vnd.oci.image.index.v1+json", "application/vnd.docker.distribution.manifest.v2+json"];
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
-/// The standard's, and the one from before it.
-const COMPONENTS: [&str; 2] = ["application/wasm", "application/vnd.wasm.content.layer.v1+wasm"];
-const POLICY: &str = "application/vnd.wasm.policy.v1+yaml";
+/// The first of each is what is pushed. The others are from before the standard, or wassette's.
+const COMPONENTS: [&str; 4] = [
+    "application/wasm",
+    "application/vnd.wasm.content.layer.v1+wasm",
+    "application/vnd.wasm.component.v1",
+    "application/vnd.bytecodealliance.wasm.component.layer.v0+wasm",
+];
+const POLICIES: [&str; 4] =
+    ["application/vnd.wasm.policy.v1+yaml", "application/vnd.wassette.policy+yaml", "application/x-yaml", "text/yaml"];
 
 /// A component, and what may come with it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Artifact {
-    /// Nothing has checked yet that it is one.
+    /// Nothing has checked yet that it loads.
     pub component: Vec<u8>,
     /// A wassette policy. It only asks.
     pub policy: Option<Vec<u8>>,
@@ -70,7 +76,12 @@ impl Web {
         };
         let mut artifact =
             Artifact { component: repository.blob(&component.digest, MAX_COMPONENT, meter).await?, policy: None };
-        if let Some(policy) = layers(&[POLICY]).next() {
+        if !Parser::is_component(&artifact.component) {
+            return Err(ToolError::failed(
+                "it is no component, though its layer has the type of one; it may be a core module",
+            ));
+        }
+        if let Some(policy) = layers(&POLICIES).next() {
             artifact.policy = Some(repository.blob(&policy.digest, MAX_DOCUMENT, &|_, _| {}).await?);
         }
         Ok(artifact)
@@ -89,7 +100,9 @@ impl Web {
         }
         let (imports, exports) = interfaces(&artifact.component)?;
         let mut blobs = vec![(COMPONENTS[0], Some(format!("{}.wasm", reference.name())), artifact.component)];
-        blobs.extend(artifact.policy.map(|policy| (POLICY, Some(format!("{}.policy.yaml", reference.name())), policy)));
+        blobs.extend(
+            artifact.policy.map(|policy| (POLICIES[0], Some(format!("{}.policy.yaml", reference.name())), policy)),
+        );
         let config = json!({
             "created": annotations["org.opencontainers.image.created"],
             "architecture": "wasm",

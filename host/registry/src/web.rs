@@ -64,6 +64,11 @@ impl Web {
     /// The file at `url`.
     pub async fn download(&self, url: &str, meter: Meter<'_>) -> Result<Vec<u8>> {
         let url = Url::parse(url).map_err(|why| ToolError::failed(format!("this is not a URL: {why}")))?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(ToolError::failed(
+                "a user name or password in a URL is not sent; download the file, and add that",
+            ));
+        }
         let response = self.send(Message::new(Method::GET, url.clone()), is_loopback(&url)).await?;
         read(expect_success(response, &origin(&url)).await?, MAX_COMPONENT, meter).await
     }

@@ -1,5 +1,6 @@
 //! Builds the built-in plugins, and embeds them compressed, so that `cargo build` gives the whole
 //! product and no compiled guest is ever committed.
+#![expect(clippy::print_stdout, reason = "that is how it speaks to cargo")]
 
 mod guests;
 mod kit;

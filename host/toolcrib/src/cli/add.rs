@@ -24,18 +24,27 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
     sharing::check_name(&name).map_err(|why| ConfigError::new(why).hint("choose one with --name"))?;
     let unusable = |why: &dyn std::fmt::Display| Failure::Failed(format!("{source} was not added: {why}"));
 
+    let (installation, (plan, _)) =
+        (Installation::new(setup.plugin_folder(), &name, setup.config_file()), setup.plan(&config));
+    if let Some(file) = installation.obstacle() {
+        return Err(ConfigError::new(format!("{} is in the way", file.display()))
+            .hint("choose another name with --name")
+            .into());
+    }
+    let policy = arguments.policy.as_deref().map(read_policy).transpose()?;
+
     let artifact = source.fetch(&Facilities::new(&config, &setup.home)?.web()).await.map_err(|why| unusable(&why))?;
     let digest = Digest::of(&artifact.component);
     if let Some(expected) = arguments.digest.as_ref().filter(|it| **it != digest) {
         return Err(unusable(&format!("its digest is {digest}, and not {expected}")));
     }
     let outline = outline_of(setup, &name, &artifact.component).await.map_err(|why| unusable(&why))?;
-    let asked = requests(&outline, &artifact, arguments).map_err(|why| unusable(&why))?;
+    let asked = requests(&outline, &artifact, policy, arguments.no_grants).map_err(|why| unusable(&why))?;
 
-    let (installation, (plan, _)) = (Installation::new(setup.plugin_folder(), &name), setup.plan(&config));
     let (is_upgrade, old) = (installation.component.exists(), Lock::of(&installation.component).ok().flatten());
-    let own_settings = (config.plugins.contains_key(&name).then(|| setup.config_file()))
-        .or(installation.has_own_settings().then_some(&installation.settings));
+    // A file of ours would hide those in other folders, and with them any limit or rule.
+    let in_force = plan.plugins.get(&name).and_then(|it| it.settings_file.as_ref());
+    let own_settings = in_force.filter(|file| **file != installation.settings || installation.has_own_settings());
     let version = outline.manifest.as_ref().map_or("", |it| &it.version);
     print::line(&format!("{} from {source}", format!("{name} {version}").trim_end()))?;
     print::line(&format!("digest: {digest}"))?;
@@ -45,7 +54,7 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
 
     let held = plan.plugins.get(&name).map(|it| it.settings.describe_grants()).filter(|it| !it.is_empty());
     held.iter().try_for_each(|held| print::line(&format!("is granted now: {held}")))?;
-    let is_same = old.as_ref().is_some_and(|it| it.digest == digest);
+    let is_same = old.as_ref().is_some_and(|it| it.digest == digest && it.asked == asked);
     if (is_upgrade && !is_same || !is_upgrade && held.is_some())
         && !arguments.yes
         && !input::agrees("Put it in place?")?
@@ -53,11 +62,15 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
         return Err(Failure::Failed("nothing was changed".into()));
     }
     let granted = match own_settings {
-        None => agree(&asked, old.as_ref().map_or(&[], |it| &it.granted), &plan, arguments)?,
+        None => agree(&asked, &installation.granted(), &plan, arguments)?,
         Some(_) => Vec::new(),
     };
     let lock = Lock::new(source.to_string(), digest, asked, granted);
     installation.put(&artifact.component, &lock, own_settings.is_none()).map_err(|why| unusable(&why))?;
+    let used = setup.plan(&config).0.plugins.remove(&name).map(|it| it.binary);
+    if let Some(other) = used.filter(|it| *it != Binary::File(installation.component.clone())) {
+        tracing::warn!("it is not used, since the settings of `{name}` lead to {other}");
+    }
     conclude(&installation, &lock, own_settings.map(AsRef::as_ref))
 }
 
@@ -103,17 +116,22 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Without a URL's password and query, which may be secrets.
+/// Of a URL, only the host and the file's name. Its password, folders and query may be secrets.
 impl std::fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::File(file) => path::absolute(file).unwrap_or(file.into()).display().fmt(f),
             Self::Oci(reference) => reference.fmt(f),
             Self::Url(url) => {
-                let (scheme, rest) =
-                    url.split(['?', '#']).next().and_then(|it| it.split_once("://")).unwrap_or_default();
-                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-                write!(f, "{scheme}://{}/{path}", authority.rsplit('@').next().unwrap_or_default())
+                let (scheme, rest) = url.split_once("://").unwrap_or_default();
+                // An `@` after the query's start may be in a password that has a `?`, or in the query itself.
+                let before_query = rest.split(['?', '#']).next().unwrap_or_default();
+                let is_clear = before_query.contains('/') || !rest.contains('@');
+                let place = before_query.rsplit('@').next().filter(|_| is_clear);
+                match place.unwrap_or_default().split('/').collect::<Vec<_>>()[..] {
+                    [host, _, .., file] => write!(f, "{scheme}://{host}/…/{file}"),
+                    ref parts => write!(f, "{scheme}://{}", parts.join("/")),
+                }
             }
         }
     }
@@ -138,17 +156,22 @@ async fn old_outline(setup: &Setup, file: &Path) -> Outline {
     while_compiling("the old version", outline).await.map(|it| Outline::clone(&it)).unwrap_or_default()
 }
 
+pub fn read_policy(file: &Path) -> std::result::Result<String, ConfigError> {
+    read_text(file).map_err(|why| ConfigError::new(format!("the policy {} cannot be read: {why}", file.display())))
+}
+
 fn requests(
     outline: &Outline,
     artifact: &Artifact,
-    Add { policy, no_grants, .. }: &Add,
+    policy: Option<String>,
+    no_grants: bool,
 ) -> std::result::Result<Vec<Request>, ConfigError> {
-    let unreadable = |why| ConfigError::new(format!("the policy cannot be read: {why}"));
-    let own = artifact.policy.as_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-    let policy = policy.as_deref().map(read_text).transpose().map_err(unreadable)?.or(own);
+    let policy = policy.or_else(|| artifact.policy.as_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned()));
+    let here =
+        std::env::current_dir().map_err(|why| ConfigError::new(format!("there is no working directory: {why}")))?;
     let manifest = outline.manifest.clone().unwrap_or_default();
-    match Request::all(&manifest.requests, policy.as_deref(), &std::env::current_dir().map_err(unreadable)?) {
-        Err(why) if *no_grants => {
+    match Request::all(&manifest.requests, policy.as_deref(), &here) {
+        Err(why) if no_grants => {
             tracing::warn!("{why}");
             Ok(Vec::new())
         }
@@ -197,9 +220,8 @@ fn agree(asked: &[Request], before: &[Request], plan: &Plan, Add { yes, no_grant
             granted.push(request.clone());
         }
     }
-    for rule in &PluginSettings::parse(&Request::settings(&granted))?.allow.files {
-        plan.guard.admit(rule, &[]).map_err(|why| Failure::Failed(format!("nothing was changed: {why}")))?;
-    }
+    let settings = PluginSettings::parse(&Request::settings(&granted))?;
+    plan.admit(&settings).map_err(|why| Failure::Failed(format!("nothing was changed: {why}")))?;
     Ok(granted)
 }
 

@@ -28,7 +28,7 @@ pub fn new(folder: &Path, language: Language) -> Result {
 pub fn build(sources: &Sources, Build { dir, install, watch }: &Build) -> Result {
     let project = Project::open(dir).map_err(ConfigError::new)?;
     let setup = sources.setup()?;
-    let installation = install.then(|| Installation::new(setup.plugin_folder(), &project.name));
+    let installation = install.then(|| Installation::new(setup.plugin_folder(), &project.name, setup.config_file()));
     let load = |file: &Path| {
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|why| why.to_string())?;
         let inspect = async { subprocess::sandbox(&setup.home)?.inspect(&Binary::File(file.into())).await };

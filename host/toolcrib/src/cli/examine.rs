@@ -6,7 +6,7 @@ use std::path::{self, Path};
 use serde_json::{Value, json};
 use toolcrib_core::text::clip;
 use toolcrib_core::{Backend, CancellationToken, Tool};
-use toolcrib_sandbox::Outline;
+use toolcrib_sandbox::{Binary, Outline};
 
 use super::arguments::Format;
 use super::shell::{Shell, while_compiling};
@@ -19,6 +19,7 @@ use crate::host::Setup;
 /// It has a home of its own, so that its examples reach neither the operator's tools nor any plugin's storage.
 pub fn run(setup: Setup, file: &Path, settings: Option<&Path>, format: &Format) -> Result {
     let (scratch, file) = (tempfile::tempdir()?, path::absolute(file)?);
+    Binary::File(file.clone()).bytes().map_err(|why| Failure::Failed(why.message))?;
     let [config, plugins, state] = ["config.yaml", "plugins", "state"].map(|name| scratch.path().join(name));
     let home = Home { config, plugins, state, ..setup.home };
     let mut settings = settings

@@ -14,7 +14,7 @@ use super::print::{self, text};
 use super::shell::{Shell, while_compiling};
 use super::stderr::Transfer;
 use super::{Failure, Result, add, author, block_on, examine};
-use crate::config::{ComponentRef, ConfigError, read_text};
+use crate::config::{ComponentRef, ConfigError};
 use crate::facilities::Facilities;
 use crate::host::Setup;
 use crate::plugins::{self, Installed};
@@ -80,7 +80,9 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
 }
 
 async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
-    let binary = locate(&setup, plugin).await?;
+    // What is pulled only to be looked at is not kept.
+    let scratch = plugin.starts_with("oci://").then(tempfile::tempdir).transpose()?;
+    let binary = locate(&setup, plugin, scratch.as_ref().map_or(&setup.home.state, |it| it.path())).await?;
     let sandbox = crate::subprocess::sandbox(&setup.home)?;
     let outline =
         while_compiling(plugin, sandbox.inspect(&binary)).await.map_err(|why| Failure::Failed(why.message))?;
@@ -94,7 +96,7 @@ async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
     let config_keys =
         manifest.config_schema.iter().filter_map(|it| it["properties"].as_object()).flat_map(|it| it.keys());
     let facts = [
-        ("component", binary.to_string()),
+        ("component", if scratch.is_some() { plugin.into() } else { binary.to_string() }),
         ("name", manifest.name),
         ("version", manifest.version),
         ("description", manifest.description),
@@ -118,7 +120,7 @@ async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
 }
 
 /// A file or a built-in, or else the component of an installed plugin.
-async fn locate(setup: &Setup, plugin: &str) -> Result<Binary> {
+async fn locate(setup: &Setup, plugin: &str, pulled: &Path) -> Result<Binary> {
     if !plugin.contains([':', '/']) && !Path::new(plugin).is_file() {
         let installed = setup.plan(&setup.read_config()?).0.plugins.remove(plugin).map(|planned| planned.binary);
         if let Some(binary) = installed.or_else(|| plugins::built_in::named(plugin)) {
@@ -126,9 +128,11 @@ async fn locate(setup: &Setup, plugin: &str) -> Result<Binary> {
         }
     }
     let component: ComponentRef = plugin.parse().map_err(ConfigError::new)?;
-    let binary = component.resolve(&std::env::current_dir()?, &setup.home.state)?;
+    let binary = component.resolve(&std::env::current_dir()?, pulled)?;
     if let (ComponentRef::Oci(reference), Binary::File(file)) = (component, &binary) {
-        sharing::supply(Facilities::new(&setup.read_config()?, &setup.home)?.web(), reference, file.clone()).await?;
+        sharing::supply(Facilities::new(&setup.read_config()?, &setup.home)?.web(), reference, file.clone())
+            .await
+            .map_err(|why| Failure::Failed(why.message))?;
     }
     Ok(binary)
 }
@@ -138,8 +142,9 @@ fn remove(setup: &Setup, name: &str) -> Result {
     let config = setup.read_config()?;
     let folders =
         setup.plugin_folders.iter().chain(config.plugin_dirs.iter().map(|it| &it.0)).chain([&setup.home.plugins]);
-    let found =
-        folders.map(|folder| Installation::new(folder, name)).find(|it| it.component.exists() || it.settings.exists());
+    let found = folders
+        .map(|folder| Installation::new(folder, name, setup.config_file()))
+        .find(|it| it.component.exists() || it.settings.exists());
     let elsewhere = format!("it has an entry under `plugins` in {}; take that out", setup.config_file().display());
     let Some(installation) = found else {
         return Err(Failure::Failed(match config.plugins.contains_key(name) {
@@ -162,10 +167,7 @@ fn remove(setup: &Setup, name: &str) -> Result {
 async fn push(setup: &Setup, file: &Path, reference: &Reference, policy: Option<&Path>) -> Result {
     let (binary, failed) =
         (Binary::File(path::absolute(file)?), |why: toolcrib_core::ToolError| Failure::Failed(why.message));
-    let read = |file: &Path| {
-        read_text(file).map_err(|why| ConfigError::new(format!("{} cannot be read: {why}", file.display())))
-    };
-    let (component, policy) = (binary.bytes().map_err(failed)?, policy.map(read).transpose()?);
+    let (component, policy) = (binary.bytes().map_err(failed)?, policy.map(add::read_policy).transpose()?);
     let outline = while_compiling(&binary.to_string(), crate::subprocess::sandbox(&setup.home)?.inspect(&binary))
         .await
         .map_err(failed)?;

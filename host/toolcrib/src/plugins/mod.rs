@@ -13,7 +13,7 @@ use toolcrib_core::{Backend, BackendKind, Executor, SourceId};
 use toolcrib_gateway::{Catalog, Source};
 use toolcrib_sandbox::{Plugin, PluginExecutor, Sandbox};
 
-pub use self::guard::{Guard, Rule};
+pub use self::guard::{Guard, Rule, Trail};
 pub use self::plan::{Fault, Plan, Planned};
 pub use self::stamp::Stamp;
 use crate::facilities::Facilities;

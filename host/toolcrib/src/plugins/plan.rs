@@ -24,8 +24,9 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// Where a change could make for another plan.
     pub inputs: BTreeSet<PathBuf>,
-    /// What no grant may reach.
-    pub guard: Guard,
+    /// What no grant may reach, and the folders that plugins may write.
+    guard: Guard,
+    writable: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -261,7 +262,13 @@ impl Plan {
             let folders = plugin.settings.allow.files.iter().map(|rule| rule.path.0.clone());
             self.inputs.extend(folders.filter(|folder| !folder.exists()).chain(spec));
         }
-        self.guard = guard;
+        (self.guard, self.writable) = (guard, writable);
+    }
+
+    /// Fails if a new plugin with `settings` would be refused its folders.
+    pub fn admit(&self, settings: &PluginSettings) -> Result<(), ConfigError> {
+        let own = settings.allow.files.iter().filter(|rule| rule.write).map(|rule| Trail::of(&rule.path.0).end);
+        FileAccess::admit(settings, None, &self.guard, &own.chain(self.writable.clone()).collect::<Vec<_>>()).map(drop)
     }
 
     /// Upstreams come after the config's plugins, and before all others.

@@ -15,11 +15,25 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// `name` has been checked.
-    pub fn new(folder: &Path, name: &str) -> Self {
+    /// `name` has been checked. The `config` file may be in the folder, and is no plugin's settings.
+    pub fn new(folder: &Path, name: &str, config: &Path) -> Self {
         let [component, usual, other] =
             ["wasm", "yaml", "yml"].map(|extension| folder.join(format!("{name}.{extension}")));
-        Self { component, settings: if !usual.exists() && other.exists() { other } else { usual } }
+        let is_config =
+            |file: &Path| file.canonicalize().is_ok_and(|it| config.canonicalize().is_ok_and(|config| it == config));
+        let is_other = is_config(&usual) || !usual.exists() && other.exists() && !is_config(&other);
+        Self { component, settings: if is_other { other } else { usual } }
+    }
+
+    /// What was agreed to, as long as that is still what is granted.
+    pub fn granted(&self) -> Vec<Request> {
+        let holds = self.component.exists() && self.settings.exists() && !self.has_own_settings();
+        Lock::of(&self.component).ok().flatten().filter(|_| holds).map(|lock| lock.granted).unwrap_or_default()
+    }
+
+    /// A file that is in the way of its lock, and has nothing to do with it.
+    pub fn obstacle(&self) -> Option<PathBuf> {
+        (!self.component.exists() && Lock::of(&self.component).is_err()).then(|| Lock::file_of(&self.component))
     }
 
     /// Whether there is a settings file that is not just what `plugin add` wrote.
@@ -48,7 +62,7 @@ impl Installation {
     /// Puts an author's own build in place, which has no digest to keep to.
     pub fn put_build(&self, component: &[u8]) -> io::Result<()> {
         let draft = draft(&self.component, component)?;
-        remove(&Lock::file_of(&self.component))?;
+        self.obstacle().map_or_else(|| remove(&Lock::file_of(&self.component)), |_| Ok(()))?;
         Ok(draft.persist(&self.component).map(drop)?)
     }
 
@@ -60,7 +74,8 @@ impl Installation {
         });
         let kept = free.find(|file| !file.exists()).filter(|_| self.has_own_settings());
         kept.as_ref().map_or_else(|| remove(&self.settings), |kept| fs::rename(&self.settings, kept))?;
-        remove(&self.component).and_then(|()| remove(&Lock::file_of(&self.component))).map(|()| kept)
+        let lock = self.obstacle().is_none().then(|| Lock::file_of(&self.component));
+        [&self.component].into_iter().chain(&lock).try_for_each(|file| remove(file)).map(|()| kept)
     }
 }
 

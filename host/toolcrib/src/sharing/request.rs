@@ -23,8 +23,12 @@ pub struct Request {
 impl Request {
     /// All that a manifest and a wassette policy ask for. A relative path starts at `here`.
     pub fn all(manifest: &JsonObject, policy: Option<&str>, here: &Path) -> Result<Vec<Self>, ConfigError> {
-        let mut wanted = policy.map(super::wassette::read).transpose()?.unwrap_or_default();
+        let mut wanted = policy.map(|text| super::wassette::read(text, here)).transpose()?.unwrap_or_default();
         for (key, value) in manifest.iter().filter(|(_, value)| !value.is_null() && **value != false) {
+            if !LISTS.contains(&key.as_str()) && (key != "storage" || *value != true) {
+                let request = clip(&format!("{key}: {value}"), 200).into_owned();
+                return Err(ConfigError::new(format!("it asks for `{request}`, and toolcrib has no such grant")));
+            }
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             wanted.extend(items.iter().map(|item| (key.clone(), item.clone())));
         }
@@ -42,9 +46,6 @@ impl Request {
 
     /// It is a stranger's text, which is about to become the operator's own.
     fn new(key: String, mut value: Value, here: &Path) -> Result<Self, ConfigError> {
-        if !LISTS.contains(&key.as_str()) && key != "storage" && key != "memory" {
-            return Err(ConfigError::new("toolcrib has no such grant"));
-        }
         let text = value.to_string();
         if text.contains("${") || text.contains("exposes_host") || text.contains(is_active) || text.contains("\\u00") {
             return Err(ConfigError::new("only an operator can use variables or `exposes_host`"));
