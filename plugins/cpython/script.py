@@ -72,8 +72,12 @@ def whole(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+# `plain` has refused cycles by then.
+ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+
+
 def encode(value: Any) -> str:
-    return whole(json.dumps(plain(value, set()), ensure_ascii=False, separators=(",", ":")))
+    return whole(ENCODER.encode(plain(value, set())))
 
 
 def plain(value: Any, parents: set[int]) -> Any:
@@ -95,7 +99,7 @@ def plain(value: Any, parents: set[int]) -> Any:
 
 def plain_object(value: Any, parents: set[int]) -> Any:
     kind = type(value)
-    if isinstance(value, Mapping) or kind.__name__ == "Row":
+    if kind is dict or isinstance(value, Mapping) or kind.__name__ == "Row":
         return {plain_key(key): plain(item, parents) for key, item in dict(value).items()}
     if isinstance(value, Awaitable):
         raise TypeError(f"a {kind.__name__} cannot be JSON: await it, or use `await asyncio.gather(…)` for several")

@@ -24,19 +24,6 @@ offer("crypto", "crypto");
 offer("buffer", "Buffer");
 offer("intl", "Intl");
 
-// QuickJS's own ignore their arguments.
-const localize = ({ prototype }, name) => {
-  const value = function (a, b, c) {
-    "use strict";
-    return load("intl")[name](this, a, b, c);
-  };
-  Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
-};
-for (const type of [Number, BigInt, Date]) localize(type, "toLocaleString");
-localize(Date, "toLocaleDateString");
-localize(Date, "toLocaleTimeString");
-localize(String, "localeCompare");
-
 // So that `JSON.stringify` works on whatever a tool gives.
 BigInt.prototype.toJSON = function () {
   return JSON.rawJSON(`${this}`);

@@ -164,3 +164,16 @@ exports.toLocaleDateString = dateMethod(DAY, /^(weekday|year|month|day)$/);
 exports.toLocaleTimeString = dateMethod(TIME, /^(hour|minute|second)$/);
 exports.localeCompare = (a, b, locales, options) =>
   (collators[options ? locales + JSON.stringify(options) : locales] ??= Collator(locales, options)).compare(a, b);
+
+// QuickJS's own ignore their arguments. The engine loads this library for a script that names any of them.
+const localize = ({ prototype }, name) => {
+  const value = function (a, b, c) {
+    "use strict";
+    return exports[name](this, a, b, c);
+  };
+  Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+};
+for (const type of [Number, BigInt, Date]) localize(type, "toLocaleString");
+localize(Date, "toLocaleDateString");
+localize(Date, "toLocaleTimeString");
+localize(String, "localeCompare");

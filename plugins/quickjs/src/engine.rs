@@ -59,6 +59,9 @@ struct Run<'js> {
 
 impl<'js> Run<'js> {
     fn evaluate(&self, function: String) -> rquickjs::Result<String> {
+        if function.contains("toLocale") || function.contains("localeCompare") {
+            self.require.call::<_, ()>(("intl",))?;
+        }
         let mut options = EvalOptions::default();
         (options.strict, options.filename) = (false, Some(FILE.into()));
         let main: Function = self.ctx.eval_with_options(function, options)?;

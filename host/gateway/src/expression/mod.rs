@@ -18,6 +18,9 @@ use self::names::Survey;
 const MAX_LENGTH: usize = 4096;
 /// How deeply an expression may nest, counting each operator and selection.
 const MAX_DEPTH: u16 = 48;
+/// How often an expression may use its variables, and how long it may be, to go uncounted.
+const MAX_UNMETERED_USES: usize = 4;
+const MAX_UNMETERED_LENGTH: usize = 128;
 
 static ENV: LazyLock<Arc<Env>> =
     LazyLock::new(|| Arc::new(functions::environment().and_then(cost::metered).expect("no name is declared twice")));
@@ -48,14 +51,12 @@ impl Expression {
         if source.len() > MAX_LENGTH {
             return Err(format!("it is longer than {MAX_LENGTH} bytes"));
         }
-        let parser = PrattParser::new().max_recursion_depth(MAX_DEPTH).enable_optional_syntax(true);
-        let mut tree =
-            parser.enable_ident_escape_syntax(true).parse(source).map_err(|errors| match errors.errors.first() {
-                Some(error) => format!("{} at column {}", error.msg, error.pos.1),
-                None => "it does not parse".into(),
-            })?;
+        let mut tree = read(source)?;
         let Survey { uses, may_be_slow } = Survey::of(&tree, MAX_DEPTH);
+        // With no loop, a short one is a few passes over its input, and counting would double its time.
+        let needs_meter = may_be_slow || uses.len() > MAX_UNMETERED_USES || source.len() > MAX_UNMETERED_LENGTH;
         cost::instrument(&mut tree, MAX_DEPTH)?;
+        let tree = if needs_meter { tree } else { read(source)? };
         Ok(Self { tree, source: source.into(), uses, may_be_slow })
     }
 
@@ -96,6 +97,14 @@ impl Expression {
         functions::end_evaluation();
         json::from_cel(&*result?.map_err(|error| clip(&error.to_string(), 300).into_owned())?, &self.source)
     }
+}
+
+fn read(source: &str) -> Result<IdedExpr, String> {
+    let parser = PrattParser::new().max_recursion_depth(MAX_DEPTH).enable_optional_syntax(true);
+    parser.enable_ident_escape_syntax(true).parse(source).map_err(|errors| match errors.errors.first() {
+        Some(error) => format!("{} at column {}", error.msg, error.pos.1),
+        None => "it does not parse".into(),
+    })
 }
 
 #[cfg(test)]
