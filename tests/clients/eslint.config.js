@@ -15,7 +15,7 @@ export default [
     files: [engine],
     languageOptions: {
       sourceType: "script",
-      globals: { DOMException: "readonly", exports: "readonly", native: "readonly", performance: "readonly", require: "readonly" },
+      globals: { DOMException: "readonly", atob: "readonly", btoa: "readonly", exports: "readonly", native: "readonly", performance: "readonly", require: "readonly" },
     },
   },
 ];
