@@ -26,12 +26,18 @@ make_image() {
   local name=$1 program root
   program=$(readlink -f "$2") root=$(mktemp -d)
   shift 2
-  mkdir -p "$root/bin" "$root/tmp" "$root/usr/bin"
+  mkdir -p "$root/bin" "$root/tmp" "$root/usr/bin" "$root/usr/lib"
   cp "$(command -v busybox)" "$root/bin"
   for applet in $(busybox --list); do [ -e "$root/bin/$applet" ] || ln -s busybox "$root/bin/$applet"; done
   cp "$program" "$root/usr/bin/$name"
   { find "$program" "$@" -type f \( -name '*.so' -o -path "$program" \) -exec ldd {} + 2>/dev/null || true; } |
-    awk '/^\t/ { for (i = 1; i <= NF; i++) if ($i ~ /^\//) print $i }' | sort -u | xargs cp --parents -L -t "$root"
+    awk '/^\t/ { for (i = 1; i <= NF; i++) if ($i ~ /^\//) print $i }' | sort -u | while read -r library; do
+    case $library in
+      # The program looks for it from where it is itself.
+      */../lib/*) cp -L "$library" "$root/usr/lib" ;;
+      *) cp --parents -L "$library" "$root" ;;
+    esac
+  done
   for folder; do cp --parents -r "$folder" "$root"; done
   chmod -R a+rX "$root"
   tar -C "$root" -c . | docker import - "toolcrib-test-$name" >/dev/null

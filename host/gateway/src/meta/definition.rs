@@ -53,6 +53,9 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
 
 /// An optional field is shown as one that may be left out. That `null` works too is a courtesy.
 fn simplify(schema: &mut Schema) {
+    // Some clients take no `true` for a field that may hold anything.
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+    fields.filter(|field| **field == true).for_each(|field| *field = json!({"description": "Any JSON value."}));
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|key, value| key != "format" && !(key == "default" && value.is_null()));
     if let Some(Value::Array(options)) = schema.get_mut("enum") {
