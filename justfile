@@ -30,6 +30,14 @@ bench *sections:
     tests/run setup
     bash -c 'source tests/docker.sh && provide_docker && cargo bench --bench ratios -- {{ sections }}'
 
+# Build the release archive and the Python wheel, in target/dist/
+dist:
+    packaging/dist
+
+# Install toolcrib outside the checkout and run it; name archive, wheel or cargo to check only those
+check-install *ways:
+    packaging/check-install {{ ways }}
+
 # Open the API documentation
 doc:
     cargo doc --workspace --no-deps --open
