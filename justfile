@@ -25,7 +25,7 @@ fmt:
     cargo fmt --all
     tests/clients/.venv/bin/ruff format
 
-# Print speed and memory as ratios from one run; name sections to run only those
+# Print speed and memory as ratios from one run; name sections to run only those, or a folder of search data
 bench *sections:
     tests/run setup
     bash -c 'source tests/docker.sh && provide_docker && cargo bench --bench ratios -- {{ sections }}'

@@ -87,7 +87,7 @@ def make_archive(binary: Path, name: str, stage: Path, out: Path) -> None:
     for file in ["README.md", *LICENCES]:
         copy(ROOT / file, tree)
     # The README links to them.
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").iterdir():
         copy(page, tree / "docs")
     for shell, file in COMPLETIONS.items():
         write(tree / "completions" / file, run(binary, "completions", shell))

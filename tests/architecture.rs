@@ -43,7 +43,11 @@ fn each_heavy_dependency_has_one_owner() {
     for (dependency, owner) in [
         ("wasmtime", "toolcrib-sandbox"),
         ("bollard", "toolcrib-container"),
-        ("tantivy", "toolcrib-index"),
+        ("candle-core", "toolcrib-index"),
+        ("jsonwebtoken", "toolcrib-auth"),
+        ("opentelemetry_sdk", "toolcrib-telemetry"),
+        ("prometheus-client", "toolcrib-telemetry"),
+        ("redis", "toolcrib-store"),
         ("rmcp", "toolcrib-mcp"),
         ("rusqlite", "toolcrib-store"),
         ("hyper-rustls", "toolcrib-egress"),

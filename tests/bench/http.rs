@@ -17,8 +17,10 @@ const CALLS: usize = 200;
 const ROUNDS: usize = 7;
 const SESSIONS: usize = 10_000;
 
-struct Site {
-    process: Child,
+pub const ALONE: &str = "mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\n";
+
+pub struct Site {
+    pub process: Child,
     address: String,
 }
 
@@ -29,12 +31,12 @@ impl Site {
         Self { process, address: line.split('/').nth(2).unwrap().into() }
     }
 
-    fn toolcrib(home: &tempfile::TempDir) -> Self {
+    pub fn toolcrib(home: &tempfile::TempDir) -> Self {
         let args = ["serve", "-q", "-t", "streamable", "--port", "0"];
         Self::start(Command::new(env!("CARGO_BIN_EXE_toolcrib")).args(args).env("TOOLCRIB_HOME", home.path()))
     }
 
-    async fn connect(&self) -> Connection {
+    pub async fn connect(&self) -> Connection {
         let stream = TcpStream::connect(&self.address).await.unwrap();
         stream.set_nodelay(true).unwrap();
         Connection { stream, headers: format!("host: {}\r\n", self.address), last_id: 0 }
@@ -49,7 +51,7 @@ impl Drop for Site {
 }
 
 /// A client that adds as little as it can, since it shares the machine.
-struct Connection {
+pub struct Connection {
     stream: TcpStream,
     headers: String,
     last_id: u64,
@@ -89,6 +91,11 @@ impl Connection {
         .await
     }
 
+    pub async fn succeed(&mut self, headers: &str, params: &str) {
+        let response = self.request(headers, "tools/call", params).await;
+        assert!(response.contains(r#""isError":false"#), "{response}");
+    }
+
     /// Gives the headers of the session's requests.
     async fn initialize(&mut self) -> String {
         let hello = r#"{"protocolVersion":"2025-11-25","capabilities":{"elicitation":{}},"clientInfo":{"name":"bench","version":"1"}}"#;
@@ -106,29 +113,39 @@ fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
     head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
 }
 
-/// How long all the connections take over all their calls. Any error ends the benchmark.
-async fn load(site: &Site, mut params: Value, has_sessions: bool) -> Duration {
-    let alone = format!(
-        "mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: {}\r\n",
-        params["name"].as_str().unwrap()
-    );
-    if !has_sessions {
-        params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
-    }
+pub fn stateless(mut params: Value) -> Value {
+    params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    params
+}
+
+/// How long all the connections take over all their calls. Each sends its own of `headers`. Any error ends the benchmark.
+async fn load(site: &Site, params: Value, headers: &[String], has_sessions: bool) -> Duration {
+    let alone = format!("{ALONE}mcp-name: {}\r\n", params["name"].as_str().unwrap());
     let mut clients = Vec::new();
-    for _ in 0..CONNECTIONS {
+    for n in 0..CONNECTIONS {
         let mut connection = site.connect().await;
+        connection.headers.extend(headers.get(n).cloned());
         clients.push((if has_sessions { connection.initialize().await } else { alone.clone() }, connection));
     }
-    let (params, start) = (&params.to_string(), Instant::now());
+    let (params, start) = (&if has_sessions { params } else { stateless(params) }.to_string(), Instant::now());
     join_all(clients.iter_mut().map(|(headers, connection)| async {
         for _ in 0..CALLS {
-            let response = connection.request(headers, "tools/call", params).await;
-            assert!(response.contains(r#""isError":false"#), "{response}");
+            connection.succeed(headers, params).await;
         }
     }))
     .await;
     start.elapsed()
+}
+
+/// The median rate at which each site answers its call. They take turns.
+pub async fn calls_a_second(sites: [(&Site, Value); 2], headers: &[String], has_sessions: bool) -> [f64; 2] {
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..ROUNDS {
+        for ((site, params), times) in sites.iter().zip(&mut times) {
+            times.push(load(site, params.clone(), headers, has_sessions).await);
+        }
+    }
+    times.map(|mut times| (CONNECTIONS * CALLS) as f64 / median(&mut times).as_secs_f64())
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -141,13 +158,8 @@ pub async fn run() {
     let direct = json!({"name": "echo", "arguments": {"text": "hello"}});
     let through = json!({"name": "run_tool", "arguments": {"tool_id": "echo:echo", "args": {"text": "hello"}}});
     for (revision, has_sessions) in [("2025-11-25", true), ("2026-07-28", false)] {
-        let (mut base, mut ours) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
-            base.push(load(&bare, direct.clone(), has_sessions).await);
-            ours.push(load(&toolcrib, through.clone(), has_sessions).await);
-        }
         let [base, ours] =
-            [base, ours].map(|mut times| (CONNECTIONS * CALLS) as f64 / median(&mut times).as_secs_f64());
+            calls_a_second([(&bare, direct.clone()), (&toolcrib, through.clone())], &[], has_sessions).await;
         let detail = format!("{ours:.0} against {base:.0} a second, on {CONNECTIONS} connections");
         report(
             &format!("plugin calls over HTTP / bare rmcp echo, {revision}"),

@@ -1,18 +1,24 @@
 //! `just bench`: what toolcrib costs, as ratios to a baseline that is measured in the same run.
 //!
-//! Each argument selects the sections whose names contain it. The program is also the baseline
+//! Each argument selects the sections whose names contain it, or is a folder of data for [`retrieval`]. The program is also the baseline
 //! server, so that both are built with the same settings. Memory and CPU are read from `/proc`.
 #![expect(clippy::print_stdout)]
 
 mod bare;
+mod calls;
+mod catalogue;
 #[path = "../harness/guests.rs"]
 mod guests;
 mod http;
 mod languages;
+mod lister;
 mod measure;
 mod openapi;
+mod peers;
+mod retrieval;
 mod scripts;
 mod server;
+mod team;
 mod upstream;
 mod workflows;
 
@@ -20,11 +26,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use self::measure::{Target, interleave, report};
+use self::measure::{Target, report};
 use self::server::{Server, run_tool};
 
 const SECTIONS: &[(&str, fn())] = &[
-    ("call", call),
+    ("call", calls::plugin),
+    ("start", calls::start),
     ("idle", idle),
     ("openapi", openapi::run),
     ("spinners", spinners),
@@ -35,33 +42,23 @@ const SECTIONS: &[(&str, fn())] = &[
     ("upstream", upstream::run),
     ("http", http::run),
     ("sessions", http::sessions),
+    ("team", team::run),
+    ("catalogue", catalogue::run),
 ];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    if wanted == [bare::COMMAND] {
-        return bare::serve();
+    match &wanted[..] {
+        [command] if command == bare::COMMAND => return bare::serve(),
+        [command] if command == bare::HTTP_COMMAND => return bare::serve_http(),
+        [command, file] if command == lister::COMMAND => return lister::serve(file),
+        _ => {}
     }
-    if wanted == [bare::HTTP_COMMAND] {
-        return bare::serve_http();
-    }
+    wanted.iter().filter(|it| it.contains('/')).for_each(|folder| retrieval::run(&guests::repository().join(folder)));
     for (name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|it| name.contains(it)) {
             section();
         }
-    }
-}
-
-fn call() {
-    let home = server::home(&[("plugins/echo.wasm", &guests::guest("echo"))]);
-    let (mut bare, mut toolcrib) = (Server::bare(), Server::toolcrib(&home));
-    for (size, bytes, rounds, target) in [("5 B", 5, 20_000, Target::AtMost(2.5)), ("4 MiB", 4 << 20, 60, Target::None)]
-    {
-        let args = json!({"text": "x".repeat(bytes)});
-        let (direct, through) = (json!({"name": "echo", "arguments": args}).to_string(), run_tool("echo:echo", args));
-        let [base, ours] = interleave(rounds, [&mut || bare.succeed(&direct), &mut || toolcrib.succeed(&through)]);
-        let detail = format!("{ours:.1?} against {base:.1?}");
-        report(&format!("plugin call of {size} / bare rmcp echo"), ours.div_duration_f64(base), target, &detail);
     }
 }
 
@@ -77,7 +74,7 @@ fn idle() {
         std::thread::sleep(Duration::from_secs(3));
         let cpu = (server.cpu_time() - before).as_secs_f64() * 1e3;
         let detail = "after a search and a call to each built-in";
-        report(&format!("idle memory in MiB, {cache} cache"), server.resident_mib(), Target::AtMost(40.0), detail);
+        report(&format!("idle memory in MiB, {cache} cache"), server.resident_mib(), Target::AtMost(25.0), detail);
         report(&format!("idle CPU in ms over 3 s, {cache} cache"), cpu, Target::AtMost(0.0), "");
     }
 }

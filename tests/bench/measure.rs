@@ -32,3 +32,8 @@ pub fn report(what: &str, figure: f64, target: Target, detail: &str) {
     };
     println!("{what:<52} {figure:>7.2}  {verdict:<12} {detail}");
 }
+
+/// Reports `time` over `base`.
+pub fn compare(what: &str, time: Duration, base: Duration, target: Target) {
+    report(what, time.div_duration_f64(base), target, &format!("{time:.1?} against {base:.1?}"));
+}

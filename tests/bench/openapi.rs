@@ -14,7 +14,7 @@ use crate::guests::repository;
 use crate::measure::{Target, interleave, median, report};
 use crate::server::{self, Server, run_tool};
 
-const SPEC: &str = "tests/clients/node_modules/@octokit/openapi/generated/api.github.com.json";
+pub const SPEC: &str = "tests/clients/node_modules/@octokit/openapi/generated/api.github.com.json";
 
 pub fn run() {
     let (spec, origin) = (repository().join(SPEC), serve_empty_objects());

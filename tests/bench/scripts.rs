@@ -31,7 +31,7 @@ pub fn run() {
     };
 
     for (language, target) in
-        [("javascript", Target::AtMost(10.0)), ("typescript", Target::None), ("python", Target::AtMost(40.0))]
+        [("javascript", Target::AtMost(5.0)), ("typescript", Target::None), ("python", Target::AtMost(40.0))]
     {
         let script = execute(language, "1 + 1");
         compare(&format!("`1 + 1` in {language}"), 3000, target, &mut || toolcrib.succeed(&script));

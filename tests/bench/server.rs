@@ -32,6 +32,11 @@ pub fn run_tool(id: &str, args: Value) -> String {
     json!({"name": "run_tool", "arguments": {"tool_id": id, "args": args}}).to_string()
 }
 
+/// The same, to a server that has the tool `echo` as its own.
+pub fn echo(args: &Value) -> String {
+    json!({"name": "echo", "arguments": args}).to_string()
+}
+
 pub struct Server {
     child: Child,
     input: ChildStdin,
@@ -51,11 +56,17 @@ impl Server {
         Self::start(command.args(["serve", "-q"]).env("TOOLCRIB_HOME", home.path()))
     }
 
-    fn start(command: &mut Command) -> Self {
+    /// Anything that speaks JSON-RPC.
+    pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (input, output) =
             (child.stdin.take().unwrap(), BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()));
-        let mut server = Self { child, input, output, line: Vec::new(), last_id: 0 };
+        Self { child, input, output, line: Vec::new(), last_id: 0 }
+    }
+
+    /// An MCP server, after the handshake.
+    pub fn start(command: &mut Command) -> Self {
+        let mut server = Self::spawn(command);
         server.send(
             "initialize",
             r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}"#,
@@ -72,16 +83,33 @@ impl Server {
         self.input.write_all(line.as_bytes()).unwrap();
     }
 
+    /// Reads the next line that is no notification.
     fn receive(&mut self) {
         self.line.clear();
         assert_ne!(self.output.read_until(b'\n', &mut self.line).unwrap(), 0, "the server has ended");
+        if self.line.starts_with(br#"{"jsonrpc":"2.0","method""#) {
+            self.receive();
+        }
     }
 
-    /// Whether the call succeeded. The answer is not parsed, which would take longer than the call.
+    /// Gives the result.
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(method, &params.to_string());
+        self.receive();
+        serde_json::from_slice::<Value>(&self.line).unwrap()["result"].take()
+    }
+
+    pub fn meta(&mut self, name: &str, input: Value) -> Value {
+        self.request("tools/call", json!({"name": name, "arguments": input}))["structuredContent"].take()
+    }
+
+    /// Whether the call succeeded. Only the ends of the answer are looked at, since parsing it would take longer than the call.
     pub fn call(&mut self, params: &str) -> bool {
         self.send("tools/call", params);
         self.receive();
-        self.line.ends_with(b"\"isError\":false}}\n")
+        let has = |part: &[u8], text: &[u8]| part.windows(text.len()).any(|it| it == text);
+        let (head, tail) = (&self.line[..self.line.len().min(48)], &self.line[self.line.len().saturating_sub(24)..]);
+        has(head, br#""result""#) && !has(tail, br#""isError":true"#)
     }
 
     pub fn succeed(&mut self, params: &str) {

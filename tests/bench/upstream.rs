@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::measure::{Target, interleave, report};
-use crate::server::{self, Server, run_tool};
+use crate::measure::{Target, compare, interleave, report};
+use crate::peers;
+use crate::server::{self, Server, echo, run_tool};
 
 /// With `count` bare servers as upstreams, each of 20 tools.
 fn home(count: usize) -> TempDir {
@@ -16,19 +17,17 @@ fn home(count: usize) -> TempDir {
 pub fn run() {
     let one = home(1);
     let (mut bare, mut toolcrib) = (Server::bare(), Server::toolcrib(&one));
-    for (size, bytes, rounds, target) in [("5 B", 5, 20_000, Target::AtMost(3.0)), ("4 MiB", 4 << 20, 60, Target::None)]
+    for (size, bytes, rounds, target) in
+        [("5 B", 5, 20_000, Target::AtMost(2.5)), ("4 MiB", 4 << 20, 60, Target::AtMost(3.0))]
     {
         let args = json!({"text": "x".repeat(bytes)});
-        let (direct, through) = (json!({"name": "echo", "arguments": args}).to_string(), run_tool("bare0:echo", args));
+        let (direct, through) = (echo(&args), run_tool("bare0:echo", args));
         let [base, ours] = interleave(rounds, [&mut || bare.succeed(&direct), &mut || toolcrib.succeed(&through)]);
-        let detail = format!("{ours:.1?} against {base:.1?}");
-        report(
-            &format!("upstream call of {size} / the same made directly"),
-            ours.div_duration_f64(base),
-            target,
-            &detail,
-        );
+        compare(&format!("upstream call of {size} / the same made directly"), ours, base, target);
     }
+    let (mut proxy, direct) = (peers::fastmcp_proxy(), echo(&json!({"text": "xxxxx"})));
+    let [base, theirs] = interleave(500, [&mut || bare.succeed(&direct), &mut || proxy.succeed(&direct)]);
+    compare("  5 B through FastMCP's proxy / made directly", theirs, base, Target::None);
 
     let search = json!({"name": "search_tools", "arguments": {"query": "echo"}}).to_string();
     let [none, hundred] = [0, 100].map(|count| {

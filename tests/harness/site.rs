@@ -19,17 +19,21 @@ impl Home {
     /// Serves on a free port. Unless `flags` choose another, the transport is streamable HTTP.
     pub fn listen(&self, flags: &[&str]) -> Site {
         let transport = if flags.contains(&"-t") { &[][..] } else { &["-t", "streamable"] };
-        let process = Client::spawn(self.command(&[&["serve", "--port", "0"], transport, flags].concat()));
-        process.await_log("listening on ");
-        let url = process.log().split("listening on ").nth(1).unwrap().lines().next().unwrap().to_owned();
-        let port = url.rsplit(':').next().unwrap().split('/').next().unwrap().parse().unwrap();
-        Site { process, url, port }
+        Site::new(Client::spawn(self.command(&[&["serve", "--port", "0"], transport, flags].concat())))
     }
 }
 
 pub type Headers<'a> = &'a [(&'a str, &'a str)];
 
 impl Site {
+    /// Waits until `process` has said where it listens.
+    pub fn new(process: Client) -> Self {
+        process.await_log("listening on ");
+        let url = process.log().split("listening on ").nth(1).unwrap().lines().next().unwrap().to_owned();
+        let port = url.rsplit(':').next().unwrap().split('/').next().unwrap().parse().unwrap();
+        Self { process, url, port }
+    }
+
     pub fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -73,6 +77,37 @@ impl Site {
         let name = params["name"].as_str().or(params["uri"].as_str()).unwrap_or_default();
         let headers = [("mcp-protocol-version", "2026-07-28"), ("mcp-method", method), ("mcp-name", name)];
         self.post(&headers, &request(method, stateless(params.clone())))
+    }
+
+    /// A call to a meta-tool by the bearer of `credential`, unless that is empty, who cannot be asked anything.
+    pub fn attempt(&self, credential: &str, meta_tool: &str, input: Value) -> Answer {
+        let bearer = if credential.is_empty() { String::new() } else { format!("Bearer {credential}") };
+        let headers = [
+            ("authorization", &*bearer),
+            ("mcp-protocol-version", "2026-07-28"),
+            ("mcp-method", "tools/call"),
+            ("mcp-name", meta_tool),
+        ];
+        let mut params = stateless(json!({"name": meta_tool, "arguments": input}));
+        params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+        self.post(&headers, &request("tools/call", params))
+    }
+
+    /// The `structuredContent` of such a call.
+    #[track_caller]
+    pub fn meta(&self, credential: &str, meta_tool: &str, input: Value) -> Value {
+        let mut message = self.attempt(credential, meta_tool, input).message();
+        assert!(message["result"].is_object(), "{message}");
+        message["result"]["structuredContent"].take()
+    }
+
+    #[track_caller]
+    pub fn run(&self, credential: &str, tool_id: &str, args: Value) -> Value {
+        self.meta(credential, "run_tool", json!({"tool_id": tool_id, "args": args}))
+    }
+
+    pub fn get(&self, credential: &str, path: &str) -> Answer {
+        self.fetch(&format!("GET {path}"), &[("authorization", &format!("Bearer {credential}"))], "")
     }
 
     /// Gives the session's ID.

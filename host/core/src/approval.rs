@@ -72,6 +72,15 @@ impl Approval {
     pub fn has_expired(&self) -> bool {
         self.expires <= SystemTime::now()
     }
+
+    /// As an operator's list has it.
+    pub fn to_json(&self) -> serde_json::Value {
+        let time = |time| humantime::format_rfc3339_seconds(time).to_string();
+        serde_json::json!({
+            "id": self.id, "tool_id": self.question.tool_id, "args": self.question.args, "caller": self.caller,
+            "config": self.realm, "calls_made": self.calls_made, "created": time(self.created), "expires": time(self.expires),
+        })
+    }
 }
 
 /// The stages of an [`Approval`].

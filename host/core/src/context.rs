@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
-    Boundary, CancellationToken, Deadline, Page, Pause, Peer, Progress, Result, Scope, SourceId, Step, ToolError,
+    Boundary, CancellationToken, Deadline, Page, Pause, Peer, Progress, Result, Scope, SourceId, Span, Step, ToolError,
     Toolbox,
 };
 
@@ -26,6 +26,8 @@ pub enum Caller {
     Key(Arc<str>),
     /// The subject of a token. It is never the same caller as a key of the same name.
     Subject(Arc<str>),
+    /// An operator who tries a tool in the console.
+    Console,
 }
 
 /// Different for any two callers, so that it can be stored.
@@ -35,6 +37,7 @@ impl fmt::Display for Caller {
             Self::Local => f.write_str("local"),
             Self::Key(name) => write!(f, "key:{name}"),
             Self::Subject(name) => write!(f, "subject:{name}"),
+            Self::Console => f.write_str("console"),
         }
     }
 }
@@ -55,6 +58,7 @@ pub struct CallContext {
     budget: Option<Arc<Budget>>,
     peer: Option<Arc<dyn Peer>>,
     page: Option<Page>,
+    span: Option<Span>,
 }
 
 /// A tool that is running, and so may call others.
@@ -104,6 +108,17 @@ impl CallContext {
     pub fn narrowed(mut self, boundary: impl Boundary + 'static) -> Self {
         self.scope = self.scope.narrow(boundary);
         self
+    }
+
+    /// Makes `span` the parent of the calls that are made in this context.
+    #[must_use]
+    pub fn with_span(self, span: Span) -> Self {
+        Self { span: Some(span), ..self }
+    }
+
+    /// The call that is running, if anything [observes](crate::Observer) calls.
+    pub fn span(&self) -> Option<Span> {
+        self.span
     }
 
     /// Has the call written down on `page`.

@@ -19,6 +19,28 @@ pub fn text<'a>(object: &'a JsonObject, key: &str) -> &'a str {
     field(object, key).as_str().unwrap_or_default()
 }
 
+/// Gives types that are read from text the schema of a string.
+#[macro_export]
+macro_rules! schema_of_text {
+    ($($name:ty),*) => {$(
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                String::json_schema(generator)
+            }
+        }
+    )*};
+}
+
+schema_of_text!(crate::Language, crate::Namespace, crate::Pattern, crate::Secret);
+
 /// The most values in one message or result. Parsed, each takes a hundred bytes or more, so a few
 /// megabytes of `[0],[0],…` would otherwise take gigabytes.
 pub const MAX_VALUES: usize = 2_000_000;

@@ -6,6 +6,7 @@
 //! given a [`CallContext`] or a [`CancellationToken`] ends soon after that is cancelled, and
 //! dropping its future stops it too. Closing twice is harmless.
 
+mod access;
 mod approval;
 mod backend;
 mod budget;
@@ -20,6 +21,7 @@ mod journal;
 pub mod json;
 mod key_value;
 mod library;
+mod observer;
 mod output;
 mod peer;
 mod progress;
@@ -37,6 +39,7 @@ pub mod wrap;
 pub use async_trait::async_trait;
 pub use tokio_util::sync::CancellationToken;
 
+pub use access::{Authenticator, Bucket, Entrance, Identity, Pages, Rates, Rejection};
 pub use approval::{Approval, ApprovalState, Approvals, Question};
 pub use backend::{Backend, BackendKind, LiveList, Provided, SourceId, ToolProvider};
 pub use context::{CallContext, Caller};
@@ -49,6 +52,7 @@ pub use id::{InvalidName, Namespace, Pattern, ToolId};
 pub use journal::{Gauge, Halt, Journal, Page};
 pub use key_value::{KeyValue, Write, Written};
 pub use library::{Inquiry, Library, ListKind, Notice, Subject, Subscription};
+pub use observer::{CallRecord, Observer, Span};
 pub use output::{Output, text_block};
 pub use peer::{Asking, LogLevel, Peer, Sequel};
 pub use progress::{Progress, Step, received};

@@ -62,6 +62,20 @@ impl Output {
         blocks(result).filter(|block| !is_text(block))
     }
 
+    /// About how many bytes of memory it takes.
+    pub fn footprint(&self) -> usize {
+        fn of(value: &Value) -> usize {
+            size_of::<Value>()
+                + match value {
+                    Value::String(text) => text.capacity(),
+                    Value::Array(items) => items.iter().map(of).sum(),
+                    Value::Object(fields) => fields.iter().map(|(key, value)| 64 + key.len() + of(value)).sum(),
+                    _ => 0,
+                }
+        }
+        self.rest.values().chain([&self.structured]).map(of).sum()
+    }
+
     /// The whole MCP tool result, with a text block if the source gave no content.
     pub fn into_mcp(self) -> JsonObject {
         let Self { structured, rest: mut result, derived } = self;

@@ -46,6 +46,11 @@ pub trait Index: Send + Sync {
 
     /// The matches, best first. Paging relies on a larger `limit` only adding to the end.
     async fn search(&self, query: Query<'_>, cancel: &CancellationToken) -> Result<Vec<ToolId>>;
+
+    /// Differs whenever it would rank the same tools in another way, so that a cursor from before is refused.
+    fn edition(&self) -> u64 {
+        0
+    }
 }
 
 /// Supplies the notes, examples and references of tools.

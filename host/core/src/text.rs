@@ -35,9 +35,18 @@ fn is_unseen(c: char) -> bool {
 
 /// `value` as indented JSON in which every character can be seen. Escaping more than JSON needs means the same.
 pub fn inert_json(value: &impl serde::Serialize) -> String {
+    visible_json(serde_json::to_string_pretty(value).unwrap_or_default())
+}
+
+/// The same for text that is JSON already.
+pub fn visible_json(json: String) -> String {
+    let is_hidden = |c| is_active(c) && c != '\n' || is_unseen(c);
+    if !json.contains(is_hidden) {
+        return json;
+    }
     let mut text = String::new();
-    for c in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
-        if is_active(c) && c != '\n' || is_unseen(c) {
+    for c in json.chars() {
+        if is_hidden(c) {
             c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(text, "\\u{unit:04x}"));
         } else {
             text.push(c);

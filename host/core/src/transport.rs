@@ -8,8 +8,8 @@ use futures_util::stream::BoxStream;
 use serde_json::Value;
 
 use crate::{
-    CallContext, CancellationToken, Inquiry, JsonObject, ListKind, Notice, Subscription, Tool, ToolError, async_trait,
-    text_block,
+    CallContext, CancellationToken, Entrance, Inquiry, JsonObject, ListKind, Notice, Subscription, Tool, ToolError,
+    async_trait, text_block,
 };
 
 /// How a server introduces itself.
@@ -129,6 +129,9 @@ pub trait Service: Send + Sync {
     /// The introduction for this caller. It never waits for a source.
     fn info(&self, context: &CallContext) -> ServiceInfo;
 
+    /// Who may come in, and what there is beside MCP.
+    fn entrance(&self) -> Entrance;
+
     /// Whether the sources that load at the start have done so, well or badly.
     fn is_ready(&self) -> bool;
 
@@ -150,8 +153,8 @@ pub trait Service: Send + Sync {
     /// What this caller should hear of, from now on.
     fn notices(&self, context: &CallContext) -> BoxStream<'static, Notice>;
 
-    /// `context`, narrowed to the toolset `name` as that is now. If there is none, nothing is left in it.
-    fn confine(&self, context: CallContext, name: &str) -> CallContext;
+    /// `context`, narrowed to what is in any of `toolsets`, as those are at each moment.
+    fn confine(&self, context: CallContext, toolsets: Arc<[String]>) -> CallContext;
 
     /// Whether this caller has a toolset of that name.
     fn has_toolset(&self, name: &str, context: &CallContext) -> bool;

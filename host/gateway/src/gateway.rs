@@ -1,31 +1,34 @@
 //! Puts the parts together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 use toolcrib_core::{
-    Approvals, CallContext, CancellationToken, Docs, Index, JsonObject, Middleware, Pattern, Refusal, Reply, Result,
-    Runner, Tool, ToolDocs, ToolError, ToolId, Toolbox, async_trait,
+    Approvals, BackendKind, CallContext, CancellationToken, Docs, Entrance, Index, Middleware, Observer, Pattern,
+    Result, Runner, Summary, Tool, ToolDocs, ToolError, ToolId, Toolbox, async_trait,
 };
 
-use crate::catalog::{Catalog, Searcher, Snapshot, SourceStatus};
-use crate::confirm::Request;
+use crate::cache::{Cache, Caching};
+use crate::catalog::{Catalog, Refresher, Searcher, Snapshot, SourceStatus};
 use crate::direct::Direct;
 use crate::executors::Executors;
 use crate::local;
-use crate::meta::{self, AnyMetaTool};
+use crate::meta::{self, AnyMetaTool, Replacement};
 use crate::pipeline::Pipeline;
 use crate::policy::{LivePolicy, Policy};
+use crate::witness::Observers;
 
 /// How long the first listing or search waits for sources that are still loading.
 pub(crate) const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
 /// How many namespaces a model is told about by name.
 const NAMED_NAMESPACES: usize = 40;
+
+type WrapRunner = Box<dyn FnOnce(Arc<dyn Runner>) -> Arc<dyn Runner> + Send>;
 
 /// How a [`Gateway`] behaves.
 #[non_exhaustive]
@@ -46,8 +49,18 @@ pub struct GatewayOptions {
     pub debounce: Duration,
     /// What stands around every call, outermost first.
     pub middleware: Vec<Arc<dyn Middleware>>,
+    /// What is told of every call.
+    pub observers: Vec<Arc<dyn Observer>>,
+    /// Which results are given again.
+    pub caching: Caching,
     /// Where notes and examples come from.
     pub docs: Arc<dyn Docs>,
+    /// What is asked before each listing and search.
+    pub refresher: Option<Arc<dyn Refresher>>,
+    /// What answers in place of a meta-tool, by its name.
+    pub replacements: BTreeMap<String, Replacement>,
+    /// Is given the pipeline, and gives what every call goes to instead.
+    pub runner: Option<WrapRunner>,
     /// Where questions wait. Without it, only a client that stays on the line can confirm a call.
     pub approvals: Option<Arc<dyn Approvals>>,
     /// Tells it from other servers that share `approvals`, and whose tools may have the same IDs.
@@ -67,7 +80,12 @@ impl Default for GatewayOptions {
             announces_tools: true,
             debounce: Duration::from_millis(150),
             middleware: Vec::new(),
+            observers: Vec::new(),
+            caching: Caching::default(),
             docs: Arc::new(SourceDocs),
+            refresher: None,
+            replacements: BTreeMap::new(),
+            runner: None,
             approvals: None,
             realm: String::new(),
             policy: Policy::default(),
@@ -99,6 +117,7 @@ impl Default for RequestLimits {
 pub struct Gateway {
     pub(crate) catalog: Catalog,
     pub(crate) runner: Arc<dyn Runner>,
+    pub(crate) observers: Observers,
     pub(crate) searcher: Searcher,
     pub(crate) docs: Arc<dyn Docs>,
     pub(crate) approvals: Option<Arc<dyn Approvals>>,
@@ -116,6 +135,9 @@ pub struct Gateway {
     pub(crate) toolbox: Weak<dyn Toolbox>,
     pub(crate) announces_tools: bool,
     pub(crate) debounce: Duration,
+    pub(crate) entrance: OnceLock<Entrance>,
+    refresher: Option<Arc<dyn Refresher>>,
+    pub(crate) replacements: BTreeMap<String, Replacement>,
     first_listing: OnceCell<()>,
     first_direct_listing: OnceCell<()>,
 }
@@ -123,46 +145,39 @@ pub struct Gateway {
 impl Gateway {
     /// A gateway whose catalogue holds only `local:ping`.
     pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Arc<Self> {
-        let GatewayOptions {
-            name,
-            version,
-            limits,
-            disabled,
-            direct,
-            announces_tools,
-            debounce,
-            middleware,
-            docs,
-            approvals,
-            realm,
-            policy,
-        } = options;
-        let (catalog, policy) = (Catalog::default(), LivePolicy::new(Arc::new(policy).into()));
+        let (catalog, policy) = (Catalog::default(), LivePolicy::new(Arc::new(options.policy).into()));
+        let (observers, wrap) = (Observers(options.observers.into()), options.runner.unwrap_or(Box::new(|own| own)));
         catalog.insert([local::source()]);
         Arc::new_cyclic(|gateway: &Weak<Self>| Self {
-            runner: Arc::new(Pipeline {
+            runner: wrap(Arc::new(Pipeline {
                 catalog: catalog.clone(),
                 policy: policy.clone(),
-                middleware,
-                limits,
+                middleware: options.middleware,
+                observers: observers.clone(),
+                cache: Cache::new(options.caching),
+                limits: options.limits,
                 toolbox: gateway.clone(),
-            }),
+            })),
             catalog,
+            observers,
             searcher: Searcher::new(index),
-            docs,
-            approvals,
-            realm,
+            docs: options.docs,
+            approvals: options.approvals,
+            realm: options.realm,
             has_had_rules: OnceCell::new(),
             policy,
-            meta_tools: meta::ALL.into_iter().filter(|tool| !disabled.contains(tool.name())).collect(),
-            name,
-            version,
-            direct: Direct::new(direct),
-            limits,
+            meta_tools: meta::ALL.into_iter().filter(|tool| !options.disabled.contains(tool.name())).collect(),
+            name: options.name,
+            version: options.version,
+            direct: Direct::new(options.direct),
+            limits: options.limits,
             executors: Executors::default(),
             toolbox: gateway.clone(),
-            announces_tools,
-            debounce,
+            announces_tools: options.announces_tools,
+            debounce: options.debounce,
+            entrance: OnceLock::new(),
+            refresher: options.refresher,
+            replacements: options.replacements,
             first_listing: OnceCell::new(),
             first_direct_listing: OnceCell::new(),
         })
@@ -183,15 +198,19 @@ impl Gateway {
         &self.runner
     }
 
-    /// Calls a meta-tool, and gives its answer as data.
-    pub async fn call_meta_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<Reply, Refusal> {
-        let tool = self.meta_tool(name).ok_or_else(|| self.unknown_tool(name, context))?;
-        let run = |input, context| async move { tool.call(self, input, &context).await }.boxed();
-        let call = match tool.runs_tools() {
-            true => self.attend(Request { meta_tool: tool.name(), input: args }, context, &run).left_future(),
-            false => tool.call(self, args, context).right_future(),
-        };
-        guarded(call, context).await.unwrap_or_else(|error| Ok(error.into()))
+    /// Says what transports put at the door. Only the first call counts.
+    pub fn open_with(&self, entrance: Entrance) {
+        self.entrance.get_or_init(|| entrance);
+    }
+
+    /// Whether clients have the meta-tool `name`.
+    pub fn offers(&self, name: &str) -> bool {
+        self.meta_tool(name).is_some()
+    }
+
+    /// Every tool in the context's scope, by ID.
+    pub async fn summaries(&self, context: &CallContext) -> Vec<Summary> {
+        self.listing(context).await.tools(context.scope(), |_| true).map(|route| route.summary()).collect()
     }
 
     pub(crate) fn meta_tool(&self, name: &str) -> Option<&'static dyn AnyMetaTool> {
@@ -211,6 +230,18 @@ impl Gateway {
     }
 
     async fn survey(&self, first: &OnceCell<()>, wanted: impl Fn(&SourceStatus) -> bool) -> Arc<Snapshot> {
+        if let Some(refresher) = &self.refresher {
+            let late = |_| Err(ToolError::timeout(FIRST_LISTING_WAIT));
+            match tokio::time::timeout(FIRST_LISTING_WAIT, refresher.refresh(&self.catalog)).await.unwrap_or_else(late)
+            {
+                // What it has added is to be shown now.
+                Ok(()) => drop(
+                    tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(|it| it.id.kind == BackendKind::Local))
+                        .await,
+                ),
+                Err(error) => tracing::warn!("the catalogue was not refreshed: {error}"),
+            }
+        }
         self.catalog.start(&wanted);
         let wait = || {
             tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(&wanted))

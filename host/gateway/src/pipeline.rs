@@ -1,8 +1,8 @@
 //! The one way to call a tool:
 //!
 //! ```text
-//! journal → resolve within the scope → load or connect → validate arguments → middleware → confirm
-//!   → backend, under deadline → validate result
+//! journal → observers → resolve within the scope → load or connect → validate arguments → middleware
+//!   → confirm → cache → backend, under deadline → validate result
 //! ```
 
 use std::ops::ControlFlow;
@@ -13,14 +13,16 @@ use futures_util::{FutureExt, TryFutureExt};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, Question, ResolvedCall,
-    Result, Runner, SourceId, ToolError, Toolbox, async_trait,
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, Page, Question,
+    ResolvedCall, Result, Runner, SourceFilter, SourceId, ToolError, Toolbox, async_trait,
 };
 
 use crate::RequestLimits;
+use crate::cache::Cache;
 use crate::catalog::{Catalog, PREFERRED_WAIT, Route};
 use crate::confirm::{Subject, digest};
 use crate::policy::LivePolicy;
+use crate::witness::{Observers, Witness};
 
 /// How many tools may be running, each called by the one before.
 const MAX_DEPTH: usize = 8;
@@ -30,6 +32,8 @@ pub(crate) struct Pipeline {
     pub policy: LivePolicy,
     /// Outermost first.
     pub middleware: Vec<Arc<dyn Middleware>>,
+    pub observers: Observers,
+    pub cache: Option<Cache>,
     pub limits: RequestLimits,
     /// What a running tool is given to call others through.
     pub toolbox: Weak<dyn Toolbox>,
@@ -40,24 +44,45 @@ impl Runner for Pipeline {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
         let admitted = self.check_nesting(context).map_err(|error| error.during("resolve"));
         match context.page().map(|page| page.open(&call.tool_id, &digest(call.args.clone().into()))) {
-            None => self.dispatch(admitted.and(Ok(call))?, context).await,
+            None => self.observe(call, admitted, context).await,
             Some(ControlFlow::Break(outcome)) => outcome,
             Some(ControlFlow::Continue(page)) => {
                 let context = context.clone().with_page(page.clone());
-                page.close(Box::pin(async { self.dispatch(admitted.and(Ok(call))?, &context).await }).await)
+                page.close(Box::pin(self.observe(call, admitted, &context)).await)
             }
         }
     }
 }
 
 impl Pipeline {
-    async fn dispatch(&self, Call { tool_id, args, source, .. }: Call, context: &CallContext) -> Result<Outcome> {
-        let mut routes = self.catalog.resolve(&tool_id, &|id| source.matches(id), context).await?;
+    async fn observe(&self, call: Call, admitted: Result<()>, context: &CallContext) -> Result<Outcome> {
+        let (tool_id, source, args) = (&call.tool_id, &call.source, Value::Object(call.args));
+        let (false, Some(fields)) = (self.observers.is_empty(), args.as_object()) else {
+            admitted?;
+            return self.dispatch(tool_id, &args, source, context, None).await;
+        };
+        let witness = self.observers.begin(tool_id, fields, context)?;
+        let outcome = match admitted {
+            Ok(()) => Box::pin(self.dispatch(tool_id, &args, source, &witness.context, Some(&witness))).await,
+            Err(error) => Err(error),
+        };
+        witness.end(outcome.as_ref().err()).and(outcome)
+    }
 
-        let (args, mut tried) = (Value::Object(args), Vec::new());
+    async fn dispatch(
+        &self,
+        tool_id: &str,
+        args: &Value,
+        source: &SourceFilter,
+        context: &CallContext,
+        witness: Option<&Witness<'_>>,
+    ) -> Result<Outcome> {
+        let mut routes = self.catalog.resolve(tool_id, &|id| source.matches(id), context).await?;
+        let mut tried = Vec::new();
         loop {
             let mut route = routes.remove(0);
-            let failure = match self.attempt(&mut route, &args, !routes.is_empty(), context).await {
+            witness.inspect(|it| it.note(|record| record.source = Some(route.source().id.clone())));
+            let failure = match self.attempt(&mut route, args, !routes.is_empty(), context, witness).await {
                 Ok(output) => return Ok(Outcome::new(output, route.tool.clone(), route.source().id.clone())),
                 Err(error) => attribute(error, &route),
             };
@@ -69,7 +94,7 @@ impl Pipeline {
             // One that was less preferred may not have been waited for.
             if routes.is_empty() {
                 let is_untried = |id: &SourceId| source.matches(id) && !tried.contains(id);
-                routes = self.catalog.resolve(&tool_id, &is_untried, context).await.map_err(|_| failure)?;
+                routes = self.catalog.resolve(tool_id, &is_untried, context).await.map_err(|_| failure)?;
             }
         }
     }
@@ -87,6 +112,7 @@ impl Pipeline {
         args: &Value,
         has_others: bool,
         context: &CallContext,
+        witness: Option<&Witness<'_>>,
     ) -> Result<Output> {
         // First, since a source that connects may turn out to define the tool in another way.
         let pause = context.pause();
@@ -108,15 +134,15 @@ impl Pipeline {
         let question = must_ask.then(|| Question { tool_id: route.id.to_string(), args: args.clone() });
         // Whoever can see to the question comes back with a journal, and middleware should count only that call.
         if let Some(question) = question.as_ref().filter(|_| context.page().is_none()) {
+            witness.filter(|_| context.depth() == 0).inspect(|it| it.hand_over());
             return Err(question.unanswered());
         }
 
         let call = ResolvedCall::new(&route.id, &route.tool, &route.source().id, args);
+        let execute = || self.execute_or_recall(route, args, context, witness);
         let innermost: Next<'_> = match question {
-            Some(question) => {
-                self.confirm(route, question, context).and_then(|()| self.execute(route, args, context)).boxed()
-            }
-            None => self.execute(route, args, context).boxed(),
+            Some(question) => self.confirm(route, question, context, witness).and_then(move |()| execute()).boxed(),
+            None => execute().boxed(),
         };
         self.middleware.iter().rfold(innermost, |next, layer| layer.handle(call, context, next)).await
     }
@@ -127,10 +153,43 @@ impl Pipeline {
         snapshot.asks_about(route, subject).await || policy.confirmation.asks_about(subject).await
     }
 
-    async fn confirm(&self, route: &Route, question: Question, context: &CallContext) -> Result<()> {
-        self.policy.load_full().confirmation.obtain(question, context).await?;
+    async fn confirm(
+        &self,
+        route: &Route,
+        question: Question,
+        context: &CallContext,
+        witness: Option<&Witness<'_>>,
+    ) -> Result<()> {
+        let answer = self.policy.load_full().confirmation.obtain(question, context).await;
+        match (witness, &answer) {
+            // The request files the question, and only then is there an approval to name.
+            (Some(witness), Err(error)) if error.code == ErrorCode::ConfirmationRequired => witness.hand_over(),
+            (Some(witness), Ok(())) => {
+                let approval = context.page().and_then(Page::approval).unwrap_or_else(|| "client".into());
+                witness.note(|record| record.approval = Some(approval));
+            }
+            _ => {}
+        }
+        answer?;
         // It may have waited for minutes.
         self.catalog.resolve(route.id.as_str(), &|id| *id == route.source().id, context).await.map(drop)
+    }
+
+    async fn execute_or_recall(
+        &self,
+        route: &Arc<Route>,
+        args: &JsonObject,
+        context: &CallContext,
+        witness: Option<&Witness<'_>>,
+    ) -> Result<Output> {
+        let place = self.cache.as_ref().and_then(|cache| Some((cache, cache.key(route, args, context)?)));
+        if let Some(output) = place.as_ref().and_then(|(cache, key)| cache.get(key, route)) {
+            witness.inspect(|it| it.note(|record| record.is_cached = true));
+            return Ok(output);
+        }
+        let output = self.execute(route, args, context).await?;
+        place.into_iter().for_each(|(cache, key)| cache.insert(key, route, output.clone()));
+        Ok(output)
     }
 
     async fn execute(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Result<Output> {

@@ -1,11 +1,13 @@
 //! The gateway as a transport sees it.
 
+use std::sync::Arc;
+
 use futures_util::stream::{self, BoxStream, StreamExt};
 use toolcrib_core::json::{fields, text};
 use toolcrib_core::text::{clip, nearest};
 use toolcrib_core::{
-    CallContext, ErrorCode, Inquiry, JsonObject, ListKind, Listed, Notice, Refusal, Reply, Service, ServiceInfo,
-    Subject, Subscription, Tool, async_trait,
+    CallContext, Entrance, ErrorCode, Inquiry, JsonObject, ListKind, Listed, Notice, Refusal, Reply, Service,
+    ServiceInfo, Subject, Subscription, Tool, async_trait,
 };
 
 use crate::gateway::guarded;
@@ -32,6 +34,10 @@ impl Service for Gateway {
             info.instructions = lines.join("\n");
         }
         info
+    }
+
+    fn entrance(&self) -> Entrance {
+        self.entrance.get().cloned().unwrap_or_default()
     }
 
     fn is_ready(&self) -> bool {
@@ -102,8 +108,8 @@ impl Service for Gateway {
         stream::select_all(changes.chain(context.scope().is_everything().then(|| news.logs()))).boxed()
     }
 
-    fn confine(&self, context: CallContext, name: &str) -> CallContext {
-        self.within(name, context)
+    fn confine(&self, context: CallContext, toolsets: Arc<[String]>) -> CallContext {
+        self.within_any(toolsets, context)
     }
 
     fn has_toolset(&self, name: &str, context: &CallContext) -> bool {

@@ -1,5 +1,8 @@
 //! Named parts of the catalogue.
 
+use std::sync::Arc;
+
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_core::text::{clip, nearest};
 use toolcrib_core::{Boundary, CallContext, ErrorCode, Namespace, Pattern, Result, Tool, ToolError, ToolId};
@@ -10,7 +13,7 @@ use crate::{Flaw, Gateway, Policy};
 const PREFIX: &str = "toolset:";
 
 /// The tools that pass every filter that is not empty.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Toolset {
@@ -31,7 +34,7 @@ pub struct Toolset {
     policy: Stance,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Stance {
     #[default]
@@ -117,28 +120,39 @@ impl Policy {
     }
 }
 
-/// A toolset as it is at each moment, so that a call which has waited does not keep rights that have gone.
+/// Toolsets as they are at each moment, so that a call which has waited does not keep rights that have gone.
 struct Confinement {
     policy: LivePolicy,
-    name: Box<str>,
+    names: Arc<[String]>,
+}
+
+impl Confinement {
+    fn any(&self, test: impl Fn(&Toolset) -> bool) -> bool {
+        let policy = self.policy.load();
+        self.names.iter().filter_map(|name| policy.toolset(name)).any(test)
+    }
 }
 
 impl Boundary for Confinement {
     fn allows(&self, id: &ToolId, tool: &Tool) -> bool {
-        self.policy.load().toolset(&self.name).is_some_and(|toolset| toolset.holds(id, tool))
+        self.any(|toolset| toolset.holds(id, tool))
     }
 
     fn reaches(&self, namespace: &Namespace) -> bool {
-        self.policy.load().toolset(&self.name).is_some_and(|toolset| toolset.names(namespace))
+        self.any(|toolset| toolset.names(namespace))
     }
 
     fn has_toolset(&self, name: &str) -> bool {
-        name_in(&self.name) == name
+        self.names.iter().any(|own| name_in(own) == name)
     }
 }
 
 impl Gateway {
     pub(crate) fn within(&self, toolset: &str, context: CallContext) -> CallContext {
-        context.narrowed(Confinement { policy: self.policy.clone(), name: toolset.into() })
+        self.within_any([toolset.into()].into(), context)
+    }
+
+    pub(crate) fn within_any(&self, names: Arc<[String]>, context: CallContext) -> CallContext {
+        context.narrowed(Confinement { policy: self.policy.clone(), names })
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolcrib_core::text::clip;
 use toolcrib_core::{Tool, ToolId};
 
-use crate::words::words;
+use crate::words::{spaced, words};
 
 /// How often the description counts.
 const DESCRIPTION_BOOST: u8 = 2;
@@ -12,6 +12,8 @@ const DESCRIPTION_BOOST: u8 = 2;
 const MAX_TEXT: usize = 8192;
 /// How far into nested parameters the index looks.
 const MAX_DEPTH: usize = 4;
+/// The most characters of a description that bear on its vector. The model reads fewer still.
+const MAX_GIST: usize = 512;
 
 /// How many times each part of a tool counts, against once for its parameters.
 ///
@@ -33,8 +35,16 @@ impl Default for Boosts {
     }
 }
 
-/// The words of everything that describes the tool, each part as often as it counts.
-pub(crate) fn text(id: &ToolId, tool: &Tool, boosts: Boosts) -> String {
+/// Which part of a tool a word is from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Name,
+    Namespace,
+    Other,
+}
+
+/// The words of everything that describes the tool, and how often each part counts.
+pub(crate) fn parts(id: &ToolId, tool: &Tool, boosts: Boosts) -> [(Part, String, u8); 5] {
     let definition = tool.definition();
     let mut details = String::new();
     push_text(&mut details, definition.get("title"));
@@ -42,14 +52,18 @@ pub(crate) fn text(id: &ToolId, tool: &Tool, boosts: Boosts) -> String {
         push_parameters(&mut details, schema, MAX_DEPTH);
     }
     [
-        (id.namespace(), boosts.namespace),
-        (id.name(), boosts.name),
-        (&tool.tags().join(" "), boosts.tags),
-        (tool.description(), DESCRIPTION_BOOST),
-        (&details, 1),
+        (Part::Namespace, id.namespace(), boosts.namespace),
+        (Part::Name, id.name(), boosts.name),
+        (Part::Other, &tool.tags().join(" "), boosts.tags),
+        (Part::Other, tool.description(), DESCRIPTION_BOOST),
+        (Part::Other, &details, 1),
     ]
-    .map(|(text, times)| words(&clip(text, MAX_TEXT)).repeat(times.into()))
-    .concat()
+    .map(|(part, text, times)| (part, words(&clip(text, MAX_TEXT)), times))
+}
+
+/// The text that stands for the tool's meaning. Its parameters would only blur that.
+pub(crate) fn gist(id: &ToolId, tool: &Tool) -> String {
+    format!("{} {}: {}", spaced(id.namespace()), spaced(id.name()), clip(tool.description(), MAX_GIST))
 }
 
 fn push_parameters(out: &mut String, schema: &Value, depth: usize) {

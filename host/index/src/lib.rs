@@ -1,11 +1,20 @@
-//! Search over the catalogue: an [`Index`](toolcrib_core::Index) that ranks by BM25.
+//! Search over the catalogue: [`Bm25`] ranks by words, and [`Hybrid`] by meaning too.
 //!
-//! This crate owns tantivy. It keeps its index in memory and touches nothing else. It knows tools
-//! only as text, and nothing of who may see them.
+//! This crate owns candle. It reads a model's folder, and keeps vectors in the cache. It knows tools only
+//! as text, and nothing of who may see them.
+//!
+//! The inverted index is its own. A general search engine fixes BM25's constants, counts deleted documents
+//! in its statistics until it merges, and costs an idle server megabytes of code.
 
-mod bm25;
+mod corpus;
 mod document;
+mod lexical;
+mod query;
+mod ranking;
+mod semantic;
+mod shelf;
 mod words;
 
-pub use bm25::Bm25;
 pub use document::Boosts;
+pub use lexical::Bm25;
+pub use semantic::{Hybrid, MODEL_FILES, Meaning};

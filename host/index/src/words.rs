@@ -1,120 +1,23 @@
 //! Cutting prose and identifiers into the words that are indexed and searched for.
 
+use std::borrow::Cow;
+
+use frostem::{Algorithm, Stemmer};
+
 /// Longer runs are hashes and encoded data, which nobody searches for.
 const MAX_WORD: usize = 64;
 
 /// Words that say nothing about a tool: grammar, pronouns, and the politeness of requests. Sorted.
+#[rustfmt::skip]
 const STOP_WORDS: &[&str] = &[
-    "a",
-    "about",
-    "also",
-    "am",
-    "an",
-    "and",
-    "any",
-    "are",
-    "as",
-    "assist",
-    "at",
-    "be",
-    "been",
-    "being",
-    "but",
-    "by",
-    "can",
-    "could",
-    "d",
-    "did",
-    "do",
-    "does",
-    "for",
-    "from",
-    "give",
-    "had",
-    "has",
-    "have",
-    "he",
-    "hello",
-    "help",
-    "her",
-    "hey",
-    "hi",
-    "him",
-    "his",
-    "how",
-    "i",
-    "if",
-    "in",
-    "interested",
-    "into",
-    "is",
-    "it",
-    "its",
-    "just",
-    "kindly",
-    "know",
-    "let",
-    "like",
-    "ll",
-    "looking",
-    "m",
-    "may",
-    "me",
-    "might",
-    "mine",
-    "my",
-    "need",
-    "of",
-    "on",
-    "or",
-    "our",
-    "please",
-    "possible",
-    "provide",
-    "re",
-    "really",
-    "s",
-    "she",
-    "should",
-    "so",
-    "some",
-    "such",
-    "t",
-    "tell",
-    "than",
-    "thank",
-    "thanks",
-    "that",
-    "the",
-    "their",
-    "them",
-    "then",
-    "there",
-    "these",
-    "they",
-    "this",
-    "those",
-    "to",
-    "us",
-    "ve",
-    "very",
-    "want",
-    "was",
-    "we",
-    "were",
-    "what",
-    "when",
-    "where",
-    "which",
-    "while",
-    "who",
-    "why",
-    "will",
-    "wish",
-    "with",
-    "would",
-    "you",
-    "your",
+    "a", "about", "also", "am", "an", "and", "any", "are", "as", "assist", "at", "be", "been", "being", "but", "by",
+    "can", "could", "d", "did", "do", "does", "for", "from", "give", "had", "has", "have", "he", "hello", "help", "her",
+    "hey", "hi", "him", "his", "how", "i", "if", "in", "interested", "into", "is", "it", "its", "just", "kindly",
+    "know", "let", "like", "ll", "looking", "m", "may", "me", "might", "mine", "my", "need", "of", "on", "or", "our",
+    "please", "possible", "provide", "re", "really", "s", "she", "should", "so", "some", "such", "t", "tell", "than",
+    "thank", "thanks", "that", "the", "their", "them", "then", "there", "these", "they", "this", "those", "to", "us",
+    "ve", "very", "want", "was", "we", "were", "what", "when", "where", "which", "while", "who", "why", "will", "wish",
+    "with", "would", "you", "your",
 ];
 
 /// The words of `text` in lower case, each followed by a space.
@@ -137,19 +40,29 @@ pub(crate) fn words(text: &str) -> String {
     out
 }
 
+/// An identifier as a person would say it: `get user` for `getUser`.
+pub(crate) fn spaced(identifier: &str) -> String {
+    let chars: Vec<char> = identifier.chars().collect();
+    let runs = chars.split(|c| !c.is_alphanumeric());
+    runs.flat_map(parts).map(String::from_iter).collect::<Vec<_>>().join(" ")
+}
+
+/// What a word is looked up by.
+pub(crate) fn stem(word: &str) -> Cow<'_, str> {
+    Stemmer::new(Algorithm::English).stem(word)
+}
+
 fn push_identifier(out: &mut String, identifier: &[char]) {
-    let mut parts = 0;
-    for piece in identifier.split(|&c| is_joiner(c)).filter(|piece| !piece.is_empty()) {
-        let mut start = 0;
-        for end in (1..=piece.len()).filter(|&at| at == piece.len() || starts_part(piece, at)) {
-            push(out, &piece[start..end]);
-            start = end;
-            parts += 1;
-        }
-    }
-    if parts > 1 {
+    if parts(identifier).inspect(|part| push(out, part)).count() > 1 {
         push(out, identifier);
     }
+}
+
+fn parts(identifier: &[char]) -> impl Iterator<Item = &[char]> {
+    identifier.split(|&c| is_joiner(c)).flat_map(|piece| {
+        let ends = (1..=piece.len()).filter(|&at| at == piece.len() || starts_part(piece, at));
+        ends.scan(0, |start, end| Some(&piece[std::mem::replace(start, end)..end]))
+    })
 }
 
 /// Whether a new part begins at `at`: the `U` of `getUser`, or the `S` of `HTTPServer`.
@@ -173,7 +86,7 @@ fn is_joiner(c: char) -> bool {
     matches!(c, '_' | '-')
 }
 
-fn is_cjk(c: char) -> bool {
+pub(crate) fn is_cjk(c: char) -> bool {
     matches!(c,
         '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}'
         | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')

@@ -19,5 +19,5 @@ pub use client::{
     Client, ClientOptions, Dial, Endpoint, Event, Flavor, Keeper, Login, Manager, McpToolset, OAuthSettings, Program,
     Refresh, Remote, State, Status, Streams,
 };
-pub use server::{Http, HttpOptions, Stdio, TlsFiles};
+pub use server::{Handler, Http, HttpOptions, Stdio, TlsFiles};
 pub use wire::Revision;

@@ -6,10 +6,11 @@ use tokio::sync::OnceCell;
 use toolcrib_core::{Digest, Result, ToolError};
 
 use crate::binary::Binary;
+use crate::compiler::{self, Effort};
 use crate::link::Linked;
 use crate::outline::Outline;
 use crate::sandbox::{Sandbox, unblock};
-use crate::{compiler, system};
+use crate::{snapshot, system};
 
 /// One version of a plugin's code.
 #[derive(Clone)]
@@ -86,9 +87,13 @@ async fn compile(sandbox: &Sandbox, binary: &Binary, digest: blake3::Hash) -> Re
     let turn = sandbox.0.compilations.acquire().await.map_err(ToolError::internal)?;
     let _thrift = system::Thrift::begin();
     let file = binary.clone();
-    let bytes = Arc::new(unblock(move || file.read(digest)).await?);
+    let mut bytes = unblock(move || file.read(digest)).await?;
     tracing::info!("compiling {binary}");
-    let compiled = compiler::compile(&sandbox.0.engine, sandbox.0.helper, bytes.clone()).await;
+    if matches!(binary, Binary::Embedded { .. }) && snapshot::has_setup(&bytes) {
+        bytes = snapshot::after_setup(sandbox, &bytes).await.map_err(|why| binary.fault(why))?;
+    }
+    let bytes = Arc::new(bytes);
+    let compiled = compiler::compile(&sandbox.0.engine, sandbox.0.helper, bytes.clone(), Effort::Full).await;
     let code = compiled.and_then(|compiled| Linked::new(sandbox.linker()?, &compiled));
     let code = Arc::new(code.map_err(|why| binary.fault(why))?);
     drop(turn);

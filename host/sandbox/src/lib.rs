@@ -26,6 +26,7 @@ mod sandbox;
 mod scheduler;
 mod settings;
 mod skill;
+mod snapshot;
 mod system;
 
 pub use binary::Binary;

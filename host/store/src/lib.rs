@@ -1,11 +1,13 @@
-//! What toolcrib keeps between runs: a SQLite database in the state folder.
+//! What toolcrib keeps between runs and shares between processes: in SQLite in the state folder, or in Valkey.
 //!
-//! This crate owns SQLite, and touches only that folder. It does not know what the bytes that it
-//! stores mean.
+//! This crate owns both. It touches only that folder and that server, and does not know what the bytes
+//! that it stores mean.
 
-mod approvals;
-mod database;
-mod key_value;
-mod records;
+mod rates;
+mod sqlite;
+mod terms;
+mod valkey;
 
-pub use database::Store;
+pub use rates::LocalRates;
+pub use sqlite::Sqlite;
+pub use valkey::Valkey;

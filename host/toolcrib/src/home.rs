@@ -1,6 +1,6 @@
 //! Where toolcrib keeps things.
 
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
@@ -16,22 +16,23 @@ pub struct Home {
 }
 
 impl Home {
+    /// Everything under `root`, which is absolute.
+    pub fn at(root: &Path) -> Self {
+        let [config, plugins, cache, state] = ["config.yaml", "plugins", "cache", "state"].map(|name| root.join(name));
+        Self { config, plugins, cache, state }
+    }
+
     /// Everything under `TOOLCRIB_HOME`, or else in the platform's usual folders.
     pub fn locate() -> Result<Self, ConfigError> {
         let unknown = |cause: &dyn std::fmt::Display| {
             ConfigError::new(format!("toolcrib has no home: {cause}")).hint("set TOOLCRIB_HOME to a folder")
         };
-        let (root, cache, state) = match std::env::var_os("TOOLCRIB_HOME").filter(|root| !root.is_empty()) {
-            Some(root) => {
-                let root = path::absolute(root).map_err(|cause| unknown(&cause))?;
-                (root.clone(), root.join("cache"), root.join("state"))
-            }
-            None => {
-                let usual = etcetera::choose_base_strategy().map_err(|cause| unknown(&cause))?;
-                let state = usual.state_dir().unwrap_or_else(|| usual.data_dir().join("state"));
-                [usual.config_dir(), usual.cache_dir(), state].map(|folder| folder.join("toolcrib")).into()
-            }
-        };
-        Ok(Self { config: root.join("config.yaml"), plugins: root.join("plugins"), cache, state })
+        if let Some(root) = std::env::var_os("TOOLCRIB_HOME").filter(|root| !root.is_empty()) {
+            return Ok(Self::at(&path::absolute(root).map_err(|cause| unknown(&cause))?));
+        }
+        let usual = etcetera::choose_base_strategy().map_err(|cause| unknown(&cause))?;
+        let state = usual.state_dir().unwrap_or_else(|| usual.data_dir().join("state"));
+        let [root, cache, state] = [usual.config_dir(), usual.cache_dir(), state].map(|folder| folder.join("toolcrib"));
+        Ok(Self { cache, state, ..Self::at(&root) })
     }
 }

@@ -1,97 +1,35 @@
 //! Wires the crates together from a config.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcrib_core::{BackendKind, CancellationToken, Index, IndexUpdate, Query, ToolId, async_trait};
-use toolcrib_gateway::{Gateway, GatewayOptions};
-use toolcrib_index::Bm25;
-use toolcrib_sandbox::Thrift;
+use toolcrib_auth::{Auth, Tokens};
+use toolcrib_core::{Authenticator, BackendKind, Executor, Index};
+use toolcrib_gateway::{Answerer, Condition, Gateway, GatewayOptions, Source};
 
-use crate::config::{ClientFile, Config, ConfigError, ConfigPath};
-use crate::facilities::Facilities;
-use crate::home::Home;
-use crate::plugins::{Guard, Plan, Plugins, Rule};
+use crate::config::{ClientFile, Config, ConfigError};
+use crate::facilities::{ANY_HTTPS, Facilities, origin_of};
+use crate::oversight::Oversight;
+use crate::plugins::Plugins;
 use crate::scripts::Scripts;
+use crate::setup::Setup;
 use crate::sources::Warnings;
-use crate::upstreams::{Roster, Upstreams};
-use crate::{skills, subprocess};
+use crate::upstreams::Upstreams;
+use crate::{SkillRegistry, ToolsetRegistry, search, skills, subprocess};
 
-/// Where the config and the plugins are, by the environment and the flags.
-#[derive(Debug, Clone)]
-pub struct Setup {
-    pub home: Home,
-    /// In place of the home's config file, which unlike this one may be missing.
-    pub config_file: Option<PathBuf>,
-    /// Before those of the config.
-    pub plugin_folders: Vec<PathBuf>,
-    /// MCP clients' own files, whose servers come after those of the config.
-    pub client_files: Vec<PathBuf>,
-}
-
-impl Setup {
-    pub fn config_file(&self) -> &PathBuf {
-        self.config_file.as_ref().unwrap_or(&self.home.config)
-    }
-
-    /// Where a plugin is installed: the first folder that a flag names, or else the home's.
-    pub fn plugin_folder(&self) -> &Path {
-        self.plugin_folders.first().unwrap_or(&self.home.plugins)
-    }
-
-    /// The files that say what a tool's ID stands for.
-    fn realm(&self) -> String {
-        let files = [self.config_file()].into_iter().chain(&self.client_files);
-        let real = |file: &PathBuf| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
-        files.map(|file| real(file).unwrap_or(file.clone()).display().to_string()).collect::<Vec<_>>().join(", ")
-    }
-
-    /// Reads the config file and the clients' files.
-    pub fn read_config(&self) -> Result<Config, ConfigError> {
-        let mut config = self.read_config_file()?;
-        config.client_files = self.client_files.iter().map(|file| ClientFile::read(file)).collect::<Result<_, _>>()?;
-        Ok(config)
-    }
-
-    fn read_config_file(&self) -> Result<Config, ConfigError> {
-        match &self.config_file {
-            None if !self.home.config.exists() && !self.home.config.is_symlink() => Ok(Config::default()),
-            _ => Config::read(self.config_file()),
-        }
-    }
-
-    pub fn plan(&self, config: &Config) -> (Plan, Roster) {
-        let configured = config.plugin_dirs.iter().map(|ConfigPath(folder)| folder);
-        let folders: Vec<_> =
-            self.plugin_folders.iter().chain(configured).chain([&self.home.plugins]).cloned().collect();
-        let mut roster = Roster::new(config, self.config_file());
-        let guard = self.guard(config, &roster);
-        let mut plan = Plan::new(config, self.config_file(), &folders, &self.home.state, guard, &mut roster);
-        plan.inputs
-            .extend([self.config_file()].into_iter().chain(&self.client_files).chain(&roster.secret_files).cloned());
-        (plan, roster)
-    }
-
-    fn guard(&self, config: &Config, roster: &Roster) -> Guard {
-        let mut guard = Guard::default();
-        // The home's own config is read at the next start that names no other.
-        for file in [self.config_file(), &self.home.config] {
-            guard.protect("a config file", file, Rule::NotHeld);
-        }
-        self.client_files.iter().for_each(|file| guard.protect("a file of servers", file, Rule::NotHeld));
-        roster.secret_files.iter().for_each(|file| guard.protect("a file that the config reads", file, Rule::NotHeld));
-        roster.programs().for_each(|file| guard.protect("an upstream's program", file, Rule::NotWritten));
-        let tls = config.http(self.config_file()).ok().and_then(|http| http.tls);
-        tls.iter().for_each(|tls| guard.protect("the server's TLS key", &tls.key, Rule::NotHeld));
-        guard.protect("the compile cache", &self.home.cache, Rule::NoOverlap);
-        guard.protect("the state folder", &self.home.state, Rule::NoOverlap);
-        guard.protect("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap);
-        config.skill_dirs.iter().for_each(|it| guard.protect("a folder of skills", &it.0, Rule::NotWritten));
-        config.network.ca_file.iter().for_each(|it| guard.protect("the trusted certificates", &it.0, Rule::NotWritten));
-        std::env::current_exe().iter().for_each(|program| guard.protect("this program", program, Rule::NotWritten));
-        guard
-    }
+/// What an embedder or a command has put beside the config.
+#[derive(Default)]
+pub struct Additions {
+    /// Whether it asks one thing and ends.
+    pub is_a_command: bool,
+    pub sources: Vec<Source>,
+    pub executors: Vec<Arc<dyn Executor>>,
+    pub conditions: Vec<Condition>,
+    pub toolsets: Vec<Arc<dyn ToolsetRegistry>>,
+    pub skills: Vec<Arc<dyn SkillRegistry>>,
+    pub index: Option<Arc<dyn Index>>,
+    pub authenticator: Option<Arc<dyn Authenticator>>,
 }
 
 /// A gateway, and the sources that the config puts in its catalogue. None of them has loaded yet.
@@ -100,31 +38,58 @@ pub struct Host {
     pub plugins: Plugins,
     pub upstreams: Upstreams,
     pub scripts: Scripts,
+    pub facilities: Facilities,
     pub setup: Setup,
     pub config: Config,
+    pub additions: Additions,
+    oversight: Oversight,
+    /// If the config had `auth` at the start. Should that be taken out, nobody gets in.
+    auth: Option<Arc<Auth>>,
     /// Why files were last refused.
     refusals: Warnings,
     skill_warnings: Warnings,
 }
 
 impl Host {
-    pub fn new(setup: Setup, config: Config, mut options: GatewayOptions) -> Result<Self, ConfigError> {
-        let (facilities, (policy, survey)) = (Facilities::new(&config, &setup.home)?, skills::policy(&config)?);
-        (options.policy, options.approvals) = (policy, Some(facilities.store.clone() as _));
-        options.realm = setup.realm();
-        let mut skill_warnings = Warnings::default();
-        skill_warnings.replace(survey.warnings);
-        let gateway = Gateway::new(options, Arc::new(Thrifty(Bm25::new(config.boosts()))));
+    /// The config is laid over `options`.
+    pub fn new(
+        setup: Setup,
+        config: Config,
+        options: GatewayOptions,
+        mut additions: Additions,
+    ) -> Result<Self, ConfigError> {
+        let (facilities, mut options) = (Facilities::new(&config, &setup.home)?, config.gateway(options));
+        options.approvals = Some(facilities.approvals.clone());
+        // Replicas have their files in different places.
+        options.realm = if config.state_url().is_some() { format!("server {}", options.name) } else { setup.realm() };
+        let oversight = Oversight::new(&setup, &config, &facilities, &mut options)?;
+        let index = additions
+            .index
+            .take()
+            .unwrap_or_else(|| search::index(&config, &setup, &facilities, additions.is_a_command));
+        let gateway = Gateway::new(options, index);
         let sandbox = subprocess::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
-        let catalog = gateway.catalog();
-        let mut plugins = Plugins::new(sandbox, facilities.clone(), catalog.clone());
-        let mut upstreams = Upstreams::new(facilities, catalog.clone());
-        let (plan, roster) = setup.plan(&config);
-        plugins.apply(plan);
-        upstreams.apply(roster);
-        let scripts = Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone());
-        scripts.apply(plugins.executors());
-        Ok(Self { gateway, plugins, upstreams, scripts, setup, config, refusals: Warnings::default(), skill_warnings })
+        gateway.catalog().insert(std::mem::take(&mut additions.sources));
+        let mut host = Self {
+            plugins: Plugins::new(sandbox, facilities.clone(), gateway.catalog().clone()),
+            upstreams: Upstreams::new(facilities.clone(), gateway.catalog().clone()),
+            scripts: Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone()),
+            auth: config.auth.is_on().then(Arc::default),
+            refusals: Warnings::default(),
+            skill_warnings: Warnings::default(),
+            gateway,
+            facilities,
+            setup,
+            config,
+            additions,
+            oversight,
+        };
+        host.apply();
+        Ok(host)
+    }
+
+    pub fn authenticator(&self) -> Option<Arc<dyn Authenticator>> {
+        self.additions.authenticator.clone().or_else(|| Some(self.auth.clone()? as _))
     }
 
     /// Starts loading the plugins. An upstream waits until something needs it.
@@ -135,20 +100,57 @@ impl Host {
     /// Follows the files as they are now, and gives the paths at which a change would matter.
     pub fn reload(&mut self) -> BTreeSet<PathBuf> {
         self.reread();
-        let (mut plan, roster) = self.setup.plan(&self.config);
-        let mut inputs = std::mem::take(&mut plan.inputs);
-        // A config is checked as it is read, so it has one.
-        if let Ok((policy, survey)) = skills::policy(&self.config) {
-            self.gateway.apply(policy);
-            self.skill_warnings.replace(survey.warnings);
-            inputs.extend(survey.inputs);
-        }
-        self.plugins.apply(plan);
-        self.scripts.apply(self.plugins.executors());
-        let edited = self.upstreams.apply(roster);
+        let (inputs, edited) = self.apply();
         // Whoever has just edited an entry wants to know whether it works.
         self.gateway.catalog().start(|source| source.id.kind != BackendKind::Mcp || edited.contains(&source.id));
         inputs
+    }
+
+    /// Ends once any child or container has gone, and the last spans have been sent.
+    pub fn close(&self) -> impl Future<Output = ()> + use<> {
+        let (gateway, upstreams, traces) =
+            (self.gateway.clone(), self.upstreams.manager.clone(), self.oversight.traces.clone());
+        async move {
+            let flushed = futures_util::future::OptionFuture::from(traces.map(|it| it.close()));
+            tokio::join!(gateway.executors().close(), upstreams.disconnect(), flushed);
+        }
+    }
+
+    /// Gives the paths at which a change would matter, and the upstreams that are new or edited.
+    fn apply(&mut self) -> (BTreeSet<PathBuf>, Vec<toolcrib_core::SourceId>) {
+        let (mut plan, roster) = self.setup.plan(&self.config);
+        let mut inputs = std::mem::take(&mut plan.inputs);
+        self.oversight.conceal(&self.config, &plan, &roster);
+        inputs.extend(self.apply_policy());
+        self.apply_auth();
+        self.plugins.apply(plan);
+        self.scripts.apply(self.additions.executors.clone(), self.plugins.executors());
+        (inputs, self.upstreams.apply(roster))
+    }
+
+    /// Gives the files of the skills.
+    pub fn apply_policy(&mut self) -> Vec<PathBuf> {
+        // A config is checked as it is read, so it has one.
+        let Ok((mut policy, survey)) = skills::policy(&self.config) else { return Vec::new() };
+        policy.toolsets.extend(self.additions.toolsets.iter().flat_map(|registry| registry.toolsets()));
+        policy.skills.extend(self.additions.skills.iter().flat_map(|registry| registry.skills()));
+        policy.confirmation.when.extend(self.additions.conditions.iter().cloned());
+        let usual = if self.authenticator().is_some() { Answerer::Operator } else { Answerer::Client };
+        policy.confirmation.by = self.config.answerer().unwrap_or(usual);
+        self.gateway.apply(policy);
+        self.skill_warnings.replace(survey.warnings);
+        survey.inputs.into_iter().collect()
+    }
+
+    fn apply_auth(&self) {
+        let tokens = self.config.auth.issuer().map(|issuer| {
+            let egress = match &issuer.jwks_url {
+                Some(url) => self.facilities.gate([origin_of(url)]),
+                None => self.facilities.gate([origin_of(&issuer.name), ANY_HTTPS]),
+            };
+            Tokens::new(issuer, egress)
+        });
+        self.auth.as_ref().inspect(|auth| auth.accept(self.config.auth.keys(), tokens));
     }
 
     /// Each file that no longer parses stays as it was, whatever the others do.
@@ -157,9 +159,14 @@ impl Host {
         let mut refuse = |error| refusals.push(format!("the last good config stays in force: {error}"));
         match self.setup.read_config_file() {
             Ok(mut config) => {
-                if self.config.needs_restart_for(&config) {
+                if self.auth.is_none() && config.auth.is_on() && !self.config.auth.is_on() {
+                    tracing::error!(
+                        "this server started without `auth`, and stays open to everyone until it is restarted"
+                    );
+                } else if self.config.needs_restart_for(&config) {
                     tracing::warn!(
-                        "the config has changed; all but its sources, toolsets, skills and confirmation will follow at the next start"
+                        "the config has changed; all but its sources, toolsets, skills, confirmation, keys and roles \
+                         will follow at the next start"
                     );
                 }
                 config.client_files = std::mem::take(&mut self.config.client_files);
@@ -171,20 +178,5 @@ impl Host {
             ClientFile::read(&file.path).map_or_else(&mut refuse, |newer| *file = newer);
         }
         self.refusals.replace(refusals);
-    }
-}
-
-/// An index that gives back the memory that building it took.
-struct Thrifty<I>(I);
-
-#[async_trait]
-impl<I: Index> Index for Thrifty<I> {
-    async fn update(&self, updates: Vec<IndexUpdate>, cancel: &CancellationToken) -> toolcrib_core::Result<()> {
-        let _thrift = Thrift::begin();
-        self.0.update(updates, cancel).await
-    }
-
-    async fn search(&self, query: Query<'_>, cancel: &CancellationToken) -> toolcrib_core::Result<Vec<ToolId>> {
-        self.0.search(query, cancel).await
     }
 }

@@ -40,13 +40,14 @@ impl Scripts {
         self.docker.sweep();
     }
 
-    pub fn apply(&self, mut plugins: Vec<Arc<dyn Executor>>) {
+    /// An embedder's `own` come first.
+    pub fn apply(&self, own: Vec<Arc<dyn Executor>>, mut plugins: Vec<Arc<dyn Executor>>) {
         match self.settings.placement {
             _ if self.is_unconfined() => plugins.insert(0, Arc::new(Subprocess::new(self.settings.runtimes.clone()))),
             Placement::Auto => plugins.push(Arc::new(self.docker.clone())),
             Placement::Docker => plugins = vec![Arc::new(self.docker.clone())],
             Placement::Wasm => {}
         }
-        self.executors.replace(plugins);
+        self.executors.replace([own, plugins].concat());
     }
 }

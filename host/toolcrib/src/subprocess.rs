@@ -3,7 +3,9 @@
 use std::io;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use toolcrib_mcp::Keeper;
 use toolcrib_sandbox::Sandbox;
 
 use crate::home::Home;
@@ -12,8 +14,16 @@ use crate::home::Home;
 const COMPILER: &str = "--compile-helper";
 const KEEPER: &str = "--keep-child";
 
-/// Does a helper's work, if this process was started as one.
-pub fn run() -> Option<ExitCode> {
+/// Whether this program would know what to do if it were started as a helper.
+static CAN_HELP: AtomicBool = AtomicBool::new(false);
+
+/// Lets toolcrib start this program again as a helper. Call it first in `main`, and exit with the status
+/// if there is one: this process was such a helper, and has done its work.
+///
+/// With helpers, compiling a plugin leaves no memory behind, and no upstream outlives a program that is
+/// killed. Without this call both are done in the program's own process.
+pub fn run_as_helper() -> Option<ExitCode> {
+    CAN_HELP.store(true, Ordering::Relaxed);
     match std::env::args_os().nth(1)?.to_str()? {
         COMPILER => Some(toolcrib_sandbox::serve_compilation()),
         #[cfg(unix)]
@@ -23,11 +33,11 @@ pub fn run() -> Option<ExitCode> {
 }
 
 pub fn sandbox(home: &Home) -> toolcrib_core::Result<Sandbox> {
-    Sandbox::new(&home.cache, Some(|| start(COMPILER)))
+    Sandbox::new(&home.cache, CAN_HELP.load(Ordering::Relaxed).then_some(|| start(COMPILER)))
 }
 
-pub fn keeper() -> io::Result<Command> {
-    start(KEEPER)
+pub fn keeper() -> Option<Keeper> {
+    CAN_HELP.load(Ordering::Relaxed).then_some(|| start(KEEPER))
 }
 
 fn start(role: &str) -> io::Result<Command> {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use notify::event::ModifyKind;
@@ -14,12 +16,45 @@ const QUIET: Duration = Duration::from_millis(100);
 /// where the system cannot report changes.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Calls `reload` now and after every change, for ever. It gives the files and folders to watch
-/// next, which need not exist.
-pub fn follow(mut reload: impl FnMut() -> BTreeSet<PathBuf>) -> ! {
+/// Follows files on a thread of its own, until it is dropped.
+pub struct Follower {
+    is_stopped: Arc<AtomicBool>,
+    notifier: SyncSender<()>,
+}
+
+impl Follower {
+    /// Calls `reload` now and after every change. It gives the files and folders to watch next, which need not exist.
+    pub fn spawn(reload: impl FnMut() -> BTreeSet<PathBuf> + Send + 'static) -> std::io::Result<Self> {
+        let ((notifier, changes), is_stopped) = (mpsc::sync_channel(1), Arc::<AtomicBool>::default());
+        let follower = Self { is_stopped: is_stopped.clone(), notifier: notifier.clone() };
+        std::thread::Builder::new()
+            .name("watcher".into())
+            .spawn(move || follow(reload, &notifier, &changes, &is_stopped))?;
+        Ok(follower)
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        let _ = self.notifier.try_send(());
+    }
+}
+
+/// Does what a [`Follower`] does, on this thread and for as long as the process lives.
+pub fn follow_here(reload: impl FnMut() -> BTreeSet<PathBuf>) {
     let (notifier, changes) = mpsc::sync_channel(1);
+    follow(reload, &notifier, &changes, &AtomicBool::new(false));
+}
+
+fn follow(
+    mut reload: impl FnMut() -> BTreeSet<PathBuf>,
+    notifier: &SyncSender<()>,
+    changes: &Receiver<()>,
+    is_stopped: &AtomicBool,
+) {
     let (mut inputs, mut has_warned) = (BTreeSet::new(), false);
-    loop {
+    while !is_stopped.load(Ordering::Relaxed) {
         // Watching comes before reading, so that no change falls between the two. The watches are
         // made anew each time, since one on a folder that was replaced is dead.
         let watcher = watch(&inputs, notifier.clone());

@@ -73,6 +73,7 @@ function deadline(value) {
 
 // Waits for one event and handles it.
 require.turn = (hasEnded, value) => {
+  if (started.size + timers.size === 0) return false;
   const latest = hasEnded ? deadline(value) : Infinity;
   let next;
   for (const timer of timers) if (!next || timer.due < next.due) next = timer;

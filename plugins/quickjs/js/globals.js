@@ -1,4 +1,4 @@
-// Runs before every script, so it is kept small: a library is compiled when one of its names is first read.
+// A library that is not in the snapshot is compiled when one of its names is first read.
 // Here alone, `require` compiles a library and `native` makes the native functions.
 const loaded = {};
 let natives;

@@ -18,17 +18,46 @@ const FILE: &str = "script";
 /// Promises that were rejected while nothing was waiting for them, oldest first.
 type Unhandled = Rc<RefCell<Vec<Persistent<Promise<'static>>>>>;
 
+/// A context that no script has run in.
+struct Engine {
+    context: Context,
+    require: Persistent<Function<'static>>,
+    unhandled: Unhandled,
+}
+
+thread_local! {
+    static PREPARED: RefCell<Option<Engine>> = const { RefCell::new(None) };
+}
+
+impl Engine {
+    fn new() -> rquickjs::Result<Self> {
+        let runtime = Runtime::new()?;
+        runtime.set_max_stack_size(STACK);
+        let (unhandled, context) = (track_rejections(&runtime), Context::full(&runtime)?);
+        let require = context.with(|ctx| natives::install(&ctx).map(|require| Persistent::save(&ctx, require)))?;
+        Ok(Self { context, require, unhandled })
+    }
+}
+
+/// Does ahead of time what most scripts need. The host starts every instance from the memory that this leaves.
+pub fn prepare() -> rquickjs::Result<()> {
+    let engine = Engine::new()?;
+    engine.context.with(|ctx| {
+        let require = engine.require.clone().restore(&ctx)?;
+        ["console", "events", "faults"].into_iter().try_for_each(|library| require.call::<_, ()>((library,)))
+    })?;
+    PREPARED.set(Some(engine));
+    Ok(())
+}
+
 /// Gives the value of `function`, which [`wrap`](crate::wrap) made, as JSON.
 pub fn run(function: String) -> Result<String, Fault> {
     // The instance ends with the run, so freeing the heap would only take time.
-    let runtime = ManuallyDrop::new(Runtime::new().map_err(Fault::new)?);
-    runtime.set_max_stack_size(STACK);
-    let unhandled = track_rejections(&runtime);
-    let context = ManuallyDrop::new(Context::full(&runtime).map_err(Fault::new)?);
-    context.with(|ctx| {
-        let (require, notes) =
-            natives::install(&ctx).and_then(|it| Ok((it, Object::new(ctx.clone())?))).map_err(Fault::new)?;
-        let run = Run { ctx, require, notes, unhandled };
+    let engine = ManuallyDrop::new(PREPARED.take().map_or_else(Engine::new, Ok).map_err(Fault::new)?);
+    engine.context.with(|ctx| {
+        let require = engine.require.clone().restore(&ctx).map_err(Fault::new)?;
+        let notes = Object::new(ctx.clone()).map_err(Fault::new)?;
+        let run = Run { ctx, require, notes, unhandled: engine.unhandled.clone() };
         run.evaluate(function).map_err(|error| run.explain(&error))
     })
 }

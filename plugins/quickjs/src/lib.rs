@@ -6,6 +6,7 @@
 mod engine;
 mod entry;
 mod natives;
+mod setup;
 mod syntax;
 mod typescript;
 mod wrap;

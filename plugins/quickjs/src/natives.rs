@@ -1,9 +1,9 @@
 //! The libraries under `js/`, and what they need from outside JavaScript.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rquickjs::context::EvalOptions;
 use rquickjs::prelude::{Coerced, Func};
@@ -33,6 +33,11 @@ pub fn install<'js>(ctx: &Ctx<'js>) -> Result<Function<'js>> {
     let seeded = || fastrand::Rng::with_seed(getrandom::u64().unwrap_or_default());
     let next = move || random.borrow_mut().get_or_insert_with(seeded).f64();
     ctx.globals().get::<_, Object>("Math")?.set("random", Func::from(next))?;
+
+    // Its own clock would count from when the snapshot was taken.
+    let (origin, performance) = (LazyCell::new(Instant::now), Object::new(ctx.clone())?);
+    performance.set("now", Func::from(move || origin.elapsed().as_secs_f64() * 1e3))?;
+    ctx.globals().set("performance", performance)?;
 
     let exports = Object::new(ctx.clone())?;
     compile(ctx.clone(), "globals".into())?.call::<_, ()>((

@@ -7,7 +7,8 @@ use crate::json::fields;
 use crate::{BackendKind, ErrorCode, Outcome, Output, Result, SourceId, Tool, ToolError};
 
 /// The stages at which a call can fail.
-const OPS: [&str; 6] = ["resolve", "load", "validate_input", "confirm", "execute", "validate_output"];
+const OPS: [&str; 8] =
+    ["resolve", "load", "validate_input", "rate_limit", "confirm", "execute", "validate_output", "audit"];
 
 /// Its JSON stays text, which is small, has a known size, and adds nothing to the journal's depth.
 #[derive(Serialize, Deserialize)]

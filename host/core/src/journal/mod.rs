@@ -47,6 +47,9 @@ struct Book {
     bytes: usize,
     #[serde(skip)]
     halt: Option<Halt>,
+    /// The ID of the approval under which it goes on.
+    #[serde(skip)]
+    approval: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -89,7 +92,8 @@ struct Pass {
 
 impl Default for Journal {
     fn default() -> Self {
-        let book = Book { format: FORMAT, sheets: vec![Sheet::default()], asked: None, bytes: 0, halt: None };
+        let book =
+            Book { format: FORMAT, sheets: vec![Sheet::default()], asked: None, bytes: 0, halt: None, approval: None };
         Self(Arc::new(Mutex::new(book)))
     }
 }
@@ -101,6 +105,13 @@ impl Journal {
         let mut book = book.ok_or_else(|| denied("its journal is damaged, or from a newer toolcrib"))?;
         book.asked.into_iter().for_each(|asked| book.sheets[asked].is_confirmed = true);
         Ok(Self(Arc::new(Mutex::new(book))))
+    }
+
+    /// Names the approval that was the answer.
+    #[must_use]
+    pub fn approved_under(self, id: String) -> Self {
+        self.0.lock().approval = Some(id);
+        self
     }
 
     /// All of it, in a format that has a version.

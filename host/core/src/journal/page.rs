@@ -103,6 +103,12 @@ impl Page {
         self.with(|sheet| sheet.is_confirmed)
     }
 
+    /// The ID of the approval by which a person has, if it is on file.
+    pub fn approval(&self) -> Option<String> {
+        let book = self.journal.0.lock();
+        book.approval.clone().filter(|_| book.asked == Some(self.index))
+    }
+
     /// A person has just agreed to this call.
     pub fn confirm(&self) {
         self.with(|sheet| sheet.is_confirmed = true);

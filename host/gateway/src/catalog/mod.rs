@@ -15,7 +15,7 @@ use arc_swap::ArcSwap;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use toolcrib_core::{CancellationToken, Namespace, SourceId};
+use toolcrib_core::{CancellationToken, Namespace, Result, SourceId, async_trait};
 
 pub(crate) use self::lookup::PREFERRED_WAIT;
 use self::news::News;
@@ -40,6 +40,14 @@ struct Shared {
     changed: watch::Sender<()>,
     news: News,
     has_started: AtomicBool,
+}
+
+/// Brings the catalogue up to date just before someone looks at it.
+#[async_trait]
+pub trait Refresher: Send + Sync {
+    /// It is called before each listing and search, so it should return at once when all is fresh. After
+    /// 10 seconds, or a failure, the catalogue is shown as it is.
+    async fn refresh(&self, catalog: &Catalog) -> Result<()>;
 }
 
 type Slots = BTreeMap<SourceId, Slot>;

@@ -44,13 +44,22 @@ impl Searcher {
                 .cloned()
                 .collect());
         }
-        if self.version.load(Ordering::Acquire) < snapshot.version {
-            self.catch_up(snapshot, context).await?;
-        }
+        self.prepare(snapshot, text, context).await?;
         let route = |id: &ToolId| snapshot.routes(id.as_str(), scope).next().filter(|_| is_wanted(id)).cloned();
         let accept = |id: &ToolId| route(id).is_some();
         let ids = self.index.search(Query::new(text, limit, &accept), context.cancellation()).await?;
         Ok(ids.iter().filter_map(route).collect())
+    }
+
+    /// Gets ready to search for `text`, and gives the index's edition.
+    pub async fn prepare(&self, snapshot: &Snapshot, text: &str, context: &CallContext) -> Result<u64> {
+        if text.trim().is_empty() {
+            return Ok(0);
+        }
+        if self.version.load(Ordering::Acquire) < snapshot.version {
+            self.catch_up(snapshot, context).await?;
+        }
+        Ok(self.index.edition())
     }
 
     async fn catch_up(&self, snapshot: &Snapshot, context: &CallContext) -> Result<()> {

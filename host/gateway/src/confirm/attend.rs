@@ -24,7 +24,7 @@ type Run<'a> = dyn Fn(JsonObject, CallContext) -> BoxFuture<'a, Result<Reply, Re
 impl Gateway {
     /// Whether any call could have to be asked about.
     pub fn has_rules(&self) -> bool {
-        self.policy.load().confirmation.when.is_some() || !self.catalog.snapshot().guarded.is_empty()
+        !self.policy.load().confirmation.when.is_empty() || !self.catalog.snapshot().guarded.is_empty()
     }
 
     /// The same, or whether a run that was stopped under a rule that has gone could be waiting.
@@ -74,6 +74,7 @@ impl Gateway {
             is_lone,
             running: None,
             claimed: None,
+            asked: None,
             reply: Reply::default(),
         };
         let ending = Box::pin(attendant.see_through(run)).await;
@@ -101,6 +102,8 @@ struct Attendant<'a> {
     running: Option<String>,
     /// The last approval that it has used, as that was, and its run.
     claimed: Option<(Approval, Vec<u8>)>,
+    /// The call that it has stopped at.
+    asked: Option<Question>,
     /// What it has to show so far.
     reply: Reply,
 }
@@ -112,6 +115,7 @@ impl Attendant<'_> {
             None => Journal::default(),
         };
         loop {
+            self.asked = None;
             self.reply = run(self.request.input.clone(), self.context.clone().with_page(journal.first_page())).await?;
             let (halt, calls_made) = (journal.conclude(self.reply.error.is_none()), journal.calls_made());
             let question = match halt {
@@ -119,6 +123,7 @@ impl Attendant<'_> {
                 Some(Halt::Failed(error)) => return Err(listing(error, &calls_made).into()),
                 Some(Halt::Asking(question)) => question,
             };
+            self.asked = Some(question.clone());
             // With nothing to lose, nothing is stored while a client that stays on the line is asked.
             let asks_first =
                 calls_made.is_empty() && matches!(self.settings.client(self.context), Some((_, Asking::ByRequest)));
@@ -162,12 +167,24 @@ impl Attendant<'_> {
         match ending {
             Ok(()) => {}
             Err(Refusal::Failed(mut error)) => {
+                if let Some(Question { tool_id, args }) = &self.asked {
+                    self.gateway.observers.begin(tool_id, args, self.context)?.end(Some(&error))?;
+                }
                 error.step_index = self.reply.error.as_ref().and_then(|own| own.step_index);
                 self.reply.error = Some(error);
                 // A script may have ended before it heard that it had to stop.
                 self.reply.structured.shift_remove("value");
             }
-            Err(refusal) => return Err(refusal),
+            Err(refusal) => {
+                if let (Refusal::Asking { state, .. }, Some(question)) = (&refusal, &self.asked) {
+                    let waiting = question.unanswered().with_detail("approval_id", state.as_str());
+                    self.gateway
+                        .observers
+                        .begin(&question.tool_id, &question.args, self.context)?
+                        .end(Some(&waiting))?;
+                }
+                return Err(refusal);
+            }
         }
         Ok(self.reply)
     }
@@ -232,6 +249,7 @@ impl Attendant<'_> {
         loop {
             let (id, is_live) = (approval.id.clone(), !approval.has_expired());
             self.check_scope(&approval).await?;
+            self.asked = Some(approval.question.clone());
             match approval.state {
                 Pending if is_live => {
                     let is_approved = self.answer(&approval, std::mem::take(&mut may_ask)).await?;
@@ -242,13 +260,19 @@ impl Attendant<'_> {
                 }
                 Approved if is_live => {
                     if let Some(saved) = self.store()?.claim(&id, if self.is_lone { Closed } else { Running }).await? {
-                        self.running = Some(id).filter(|_| !self.is_lone);
-                        let (input, journal) = Request::restore(&saved)?;
+                        let (input, journal) = match Request::restore(&saved) {
+                            Ok(run) => run,
+                            // A newer version may be able to go on with it.
+                            Err(error) => {
+                                return Err(self.store()?.release(approval, saved).await.err().unwrap_or(error).into());
+                            }
+                        };
+                        self.running = Some(id.clone()).filter(|_| !self.is_lone);
                         self.claimed = Some((approval, saved));
                         if self.resume.is_some() {
                             self.request.input = input;
                         }
-                        return Ok(journal);
+                        return Ok(journal.approved_under(id));
                     }
                 }
                 // Another request has just had it. This one is a call of its own, and needs its own.

@@ -22,8 +22,8 @@ pub(crate) use self::rule::Subject;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Confirmation {
-    /// A call is asked about if this says so, or its source's rule does.
-    pub when: Option<Condition>,
+    /// A call is asked about if any of these says so, or its source's rule does.
+    pub when: Vec<Condition>,
     /// Who may answer.
     pub by: Answerer,
     /// How long a question can be answered, and its approval used.
@@ -31,7 +31,7 @@ pub struct Confirmation {
 }
 
 /// Who answers questions.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Answerer {
     /// The user of the client, if that can ask. An operator can always answer.
@@ -43,16 +43,18 @@ pub enum Answerer {
 
 impl Default for Confirmation {
     fn default() -> Self {
-        Self { when: None, by: Answerer::Client, expires: Duration::from_mins(15) }
+        Self { when: Vec::new(), by: Answerer::Client, expires: Duration::from_mins(15) }
     }
 }
 
 impl Confirmation {
     pub(crate) async fn asks_about(&self, subject: Subject<'_>) -> bool {
-        match &self.when {
-            Some(condition) => condition.holds(subject).await,
-            None => false,
+        for condition in &self.when {
+            if condition.holds(subject).await {
+                return true;
+            }
         }
+        false
     }
 
     /// The client, if it may and can ask its user, and how it is asked.

@@ -17,50 +17,53 @@ use crate::step::{self, Step};
 
 pub(super) struct RunChain;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ChainInput {
-    steps: Vec<StepInput>,
+#[non_exhaustive]
+pub struct RunChainInput {
+    pub steps: Vec<ChainStep>,
     /// Default true.
-    include_backends: Option<bool>,
+    pub include_backends: Option<bool>,
     /// Also return each tool's definition.
-    include_tools: Option<bool>,
+    pub include_tools: Option<bool>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct StepInput {
-    tool_id: String,
+#[non_exhaustive]
+pub struct ChainStep {
+    pub tool_id: String,
     /// Passed as they are.
-    args: Option<Arguments>,
+    pub args: Option<Arguments>,
     /// Add the last result as the argument `previous`.
-    use_previous: Option<bool>,
+    pub use_previous: Option<bool>,
     /// Arguments from CEL over `previous` and `steps[i]`: {"text": "previous.title"}.
-    bind: Option<BTreeMap<String, String>>,
+    pub bind: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
-pub(super) struct ChainOutput {
-    results: Vec<StepResult>,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RunChainOutput {
+    pub results: Vec<ChainResult>,
     /// The last step's result.
     #[serde(rename = "final", skip_serializing_if = "Option::is_none")]
-    last: Option<Value>,
+    pub last: Option<Value>,
     #[serde(skip)]
     attachments: Vec<Value>,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
-struct StepResult {
-    tool_id: String,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ChainResult {
+    pub tool_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    structured: Option<Value>,
+    pub structured: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    backend: Option<BackendRef>,
+    pub backend: Option<BackendRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<JsonObject>,
+    pub tool: Option<JsonObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<JsonObject>")]
-    error: Option<ToolError>,
+    pub error: Option<JsonObject>,
 }
 
 impl MetaTool for RunChain {
@@ -68,28 +71,28 @@ impl MetaTool for RunChain {
     const TITLE: &str = "Run tools in a row";
     const READ_ONLY: bool = false;
 
-    type Input = ChainInput;
-    type Output = ChainOutput;
+    type Input = RunChainInput;
+    type Output = RunChainOutput;
 
     fn description(gateway: &Gateway, _: &CallContext) -> String {
         let most = gateway.limits.max_chain_steps;
         format!("Runs up to {most} tools in order, feeding results into later steps. It stops at the first failure.")
     }
 
-    fn reply(output: ChainOutput) -> Reply {
+    fn reply(output: RunChainOutput) -> Reply {
         let mut reply = Reply::from(to_object(&output));
         reply.attachments = output.attachments;
         reply
     }
 
-    async fn run(gateway: &Gateway, input: ChainInput, context: &CallContext) -> Result<ChainOutput, Failure> {
+    async fn run(gateway: &Gateway, input: RunChainInput, context: &CallContext) -> Result<RunChainOutput, Failure> {
         let steps = read_steps(input.steps, gateway.limits.max_chain_steps)?;
         gateway.check_steps(steps.iter().map(|(step, _)| step.tool_id.as_str()), context).await?;
 
         let own =
             (!context.has_budget()).then(|| context.clone().with_budget(steps.len() + gateway.limits.max_tool_calls));
         let context = own.as_ref().unwrap_or(context);
-        let (mut output, mut values) = (ChainOutput::default(), Value::Array(Vec::new()));
+        let (mut output, mut values) = (RunChainOutput::default(), Value::Array(Vec::new()));
         for (index, (step, uses_previous)) in steps.iter().enumerate() {
             let previous = index.checked_sub(1).map(|last| &values[last]);
             let mut args = step.arguments(&[("previous", previous.unwrap_or_default()), ("steps", &values)]).await;
@@ -99,12 +102,12 @@ impl MetaTool for RunChain {
             let (done, total) = (index as f64, Some(steps.len() as f64));
             context.report(Progress::Advanced { done, total, message: Some(step.tool_id.clone()) }).await;
 
-            let mut result = StepResult { tool_id: step.tool_id.clone(), ..StepResult::default() };
+            let mut result = ChainResult { tool_id: step.tool_id.clone(), ..ChainResult::default() };
             let Outcome { output: own, tool, source, .. } = match gateway.run_step(step, args, context).await {
                 Ok(outcome) => outcome,
                 Err(cause) => {
                     let error = step::failed_at(index, step, &cause);
-                    output.results.push(StepResult { error: Some(cause), ..result });
+                    output.results.push(ChainResult { error: Some(to_object(&cause)), ..result });
                     return Err(Failure::partial::<Self>(output, error));
                 }
             };
@@ -112,14 +115,14 @@ impl MetaTool for RunChain {
             values.as_array_mut().into_iter().for_each(|values| values.push(own.structured.clone()));
             result.backend = (input.include_backends != Some(false)).then(|| BackendRef::of(&source));
             result.tool = (input.include_tools == Some(true)).then(|| tool.definition());
-            output.results.push(StepResult { structured: Some(own.structured), ..result });
+            output.results.push(ChainResult { structured: Some(own.structured), ..result });
         }
-        Ok(ChainOutput { last: Some(values[steps.len() - 1].take()), ..output })
+        Ok(RunChainOutput { last: Some(values[steps.len() - 1].take()), ..output })
     }
 }
 
 /// Each step, and whether it is given the result before it. There is at least one.
-fn read_steps(steps: Vec<StepInput>, most: usize) -> Result<Vec<(Step, bool)>> {
+fn read_steps(steps: Vec<ChainStep>, most: usize) -> Result<Vec<(Step, bool)>> {
     if steps.is_empty() {
         return Err(input::invalid("`steps` is empty; give at least one"));
     }
@@ -127,7 +130,7 @@ fn read_steps(steps: Vec<StepInput>, most: usize) -> Result<Vec<(Step, bool)>> {
         let message = format!("a chain has at most {most} steps, and this has {}; split it", steps.len());
         return Err(ToolError::limit("steps", message).with_detail("max", most));
     }
-    let read = |(index, StepInput { tool_id, args, use_previous, bind })| {
+    let read = |(index, ChainStep { tool_id, args, use_previous, bind })| {
         let parse = |(name, source): (String, String)| match Expression::parse_over(&source, &["previous", "steps"]) {
             Ok(expression) => Ok((name, expression)),
             Err(why) => Err(step::refused_at(

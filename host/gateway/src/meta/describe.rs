@@ -20,55 +20,59 @@ const MAX_TYPE_STEPS: usize = 64;
 
 pub(super) struct DescribeTool;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct DescribeInput {
+#[non_exhaustive]
+pub struct DescribeToolInput {
     /// `namespace:name`.
-    tool_id: String,
+    pub tool_id: String,
     /// summary: one line. schema (default): also its arguments. full: also notes and examples.
-    detail_level: Option<Detail>,
+    pub detail_level: Option<DetailLevel>,
     /// The most examples at level full; default 5.
-    examples_max: Option<Count>,
+    pub examples_max: Option<Count>,
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Detail {
+#[non_exhaustive]
+pub enum DetailLevel {
     Summary,
     Schema,
     Full,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Description {
+#[non_exhaustive]
+pub struct DescribeToolOutput {
     /// What the tool does, in one line.
-    summary: String,
+    pub summary: String,
     /// The tool's MCP definition, whole.
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<JsonObject>,
+    pub tool: Option<JsonObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    schema_info: Option<SchemaInfo>,
+    pub schema_info: Option<SchemaInfo>,
     /// How execute_code calls it, in TypeScript.
     #[serde(skip_serializing_if = "Option::is_none")]
-    signature: Option<String>,
+    pub signature: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    notes: Option<String>,
+    pub notes: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    examples: Option<Vec<Example>>,
+    pub examples: Option<Vec<Example>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    external_refs: Option<Vec<String>>,
+    pub external_refs: Option<Vec<String>>,
 }
 
 /// The input schema at a glance.
-#[derive(Default, Serialize, JsonSchema)]
-struct SchemaInfo {
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SchemaInfo {
     /// The arguments that must be given.
-    required: Vec<String>,
+    pub required: Vec<String>,
     /// The value of each argument that has a default.
-    defaults: JsonObject,
+    pub defaults: JsonObject,
     /// For each argument, an array of the JSON types that it may have.
-    types: JsonObject,
+    pub types: JsonObject,
 }
 
 impl MetaTool for DescribeTool {
@@ -76,24 +80,29 @@ impl MetaTool for DescribeTool {
     const TITLE: &str = "Describe a tool";
     const ADVICE: Option<&str> = Some("Before a tool's first use, read its arguments with describe_tool.");
 
-    type Input = DescribeInput;
-    type Output = Description;
+    type Input = DescribeToolInput;
+    type Output = DescribeToolOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Shows what a tool does, the arguments that it takes and what it returns.".into()
     }
 
-    async fn run(gateway: &Gateway, input: DescribeInput, context: &CallContext) -> Result<Description, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: DescribeToolInput,
+        context: &CallContext,
+    ) -> Result<DescribeToolOutput, Failure> {
         let route = find(gateway, &input.tool_id, context).await?;
-        let detail = input.detail_level.unwrap_or(Detail::Schema);
-        let mut description = Description { summary: route.tool.short_description(), ..Description::default() };
-        if detail >= Detail::Schema {
+        let detail = input.detail_level.unwrap_or(DetailLevel::Schema);
+        let mut description =
+            DescribeToolOutput { summary: route.tool.short_description(), ..DescribeToolOutput::default() };
+        if detail >= DetailLevel::Schema {
             let definition = route.tool.definition();
             description.schema_info = Some(definition.get("inputSchema").map(SchemaInfo::of).unwrap_or_default());
             description.signature = Some(signature::of(&route.id, &definition));
             description.tool = Some(definition);
         }
-        if detail >= Detail::Full {
+        if detail >= DetailLevel::Full {
             let docs = gateway.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
             description.notes = Some(docs.notes.unwrap_or_default());
             description.examples = Some(first(docs.examples, input.examples_max));
@@ -136,35 +145,41 @@ fn types<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a str> {
 
 pub(super) struct ListToolExamples;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ExamplesInput {
+#[non_exhaustive]
+pub struct ListToolExamplesInput {
     /// `namespace:name`.
-    tool_id: String,
+    pub tool_id: String,
     /// The most examples; default 5.
-    max: Option<Count>,
+    pub max: Option<Count>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Examples {
-    examples: Vec<Example>,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ListToolExamplesOutput {
+    pub examples: Vec<Example>,
 }
 
 impl MetaTool for ListToolExamples {
     const NAME: &str = "list_tool_examples";
     const TITLE: &str = "List a tool's examples";
 
-    type Input = ExamplesInput;
-    type Output = Examples;
+    type Input = ListToolExamplesInput;
+    type Output = ListToolExamplesOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Shows example calls of a tool, with their arguments and what to expect.".into()
     }
 
-    async fn run(gateway: &Gateway, input: ExamplesInput, context: &CallContext) -> Result<Examples, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: ListToolExamplesInput,
+        context: &CallContext,
+    ) -> Result<ListToolExamplesOutput, Failure> {
         let route = find(gateway, &input.tool_id, context).await?;
         let docs = gateway.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
-        Ok(Examples { examples: first(docs.examples, input.max) })
+        Ok(ListToolExamplesOutput { examples: first(docs.examples, input.max) })
     }
 }
 

@@ -18,26 +18,28 @@ const SHOWN_OF_FAILURE: usize = 32 << 10;
 
 pub(super) struct ExecuteCode;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ExecuteInput {
-    language: String,
-    code: String,
+#[non_exhaustive]
+pub struct ExecuteCodeInput {
+    pub language: String,
+    pub code: String,
     /// Lowers the time limit.
-    timeout_ms: Option<Count>,
+    pub timeout_ms: Option<Count>,
     /// Lowers the limit on tool calls.
-    max_tool_calls: Option<Count>,
+    pub max_tool_calls: Option<Count>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct ExecuteOutput {
+#[non_exhaustive]
+pub struct ExecuteCodeOutput {
     /// Any JSON value.
     #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Value>,
-    stdout: String,
-    stderr: String,
-    duration_ms: u64,
+    pub value: Option<Value>,
+    pub stdout: String,
+    pub stderr: String,
+    pub duration_ms: u64,
 }
 
 impl MetaTool for ExecuteCode {
@@ -46,8 +48,8 @@ impl MetaTool for ExecuteCode {
     const READ_ONLY: bool = false;
     const ADVICE: Option<&str> = Some("To make several calls and keep only a little of them, use execute_code.");
 
-    type Input = ExecuteInput;
-    type Output = ExecuteOutput;
+    type Input = ExecuteCodeInput;
+    type Output = ExecuteCodeOutput;
 
     fn description(gateway: &Gateway, _: &CallContext) -> String {
         format!(
@@ -64,14 +66,18 @@ impl MetaTool for ExecuteCode {
     }
 
     // The value may be large, so it is moved past serde, which would copy it.
-    fn reply(mut output: ExecuteOutput) -> Reply {
+    fn reply(mut output: ExecuteCodeOutput) -> Reply {
         let value = output.value.as_mut().map(Value::take);
         let mut reply = Reply::from(to_object(&output));
         value.into_iter().for_each(|value| reply.structured["value"] = value);
         reply
     }
 
-    async fn run(gateway: &Gateway, input: ExecuteInput, context: &CallContext) -> Result<ExecuteOutput, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: ExecuteCodeInput,
+        context: &CallContext,
+    ) -> Result<ExecuteCodeOutput, Failure> {
         let (started, limits) = (Instant::now(), gateway.limits);
         if input.code.len() > MAX_CODE {
             let message = format!("a script has at most {MAX_CODE} bytes; have it get its data from tools");
@@ -88,9 +94,9 @@ impl MetaTool for ExecuteCode {
         let [stdout, stderr] = [Channel::Stdout, Channel::Stderr].map(|channel| script.transcript.text(channel));
         let duration_ms = millis_since(started);
         match context.overdraft().map_or(ending, Err) {
-            Ok(value) => Ok(ExecuteOutput { value: Some(value), stdout, stderr, duration_ms }),
+            Ok(value) => Ok(ExecuteCodeOutput { value: Some(value), stdout, stderr, duration_ms }),
             Err(error) => {
-                let output = ExecuteOutput { value: None, stdout: ends(stdout), stderr: ends(stderr), duration_ms };
+                let output = ExecuteCodeOutput { value: None, stdout: ends(stdout), stderr: ends(stderr), duration_ms };
                 Err(Failure::partial::<Self>(output, error))
             }
         }

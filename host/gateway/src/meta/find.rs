@@ -9,28 +9,30 @@ use super::{Failure, MetaTool};
 use crate::Gateway;
 use crate::page::Page;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct ToolPage {
-    tools: Vec<Summary>,
+#[non_exhaustive]
+pub struct ToolPage {
+    pub tools: Vec<Summary>,
     /// Present only when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
 pub(super) struct SearchTools;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct SearchInput {
+#[non_exhaustive]
+pub struct SearchToolsInput {
     /// What you want to do, in a few words.
-    query: String,
+    pub query: String,
     /// 1 to 100; default 20.
-    limit: Option<Count>,
+    pub limit: Option<Count>,
     /// The nextCursor of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
     /// Search only this namespace.
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 }
 
 impl MetaTool for SearchTools {
@@ -39,18 +41,19 @@ impl MetaTool for SearchTools {
     const ADVICE: Option<&str> =
         Some("Find a tool with search_tools, using a few words about the task. If nothing fits, try other words.");
 
-    type Input = SearchInput;
+    type Input = SearchToolsInput;
     type Output = ToolPage;
 
     fn description(gateway: &Gateway, context: &CallContext) -> String {
         format!("Finds the tools for a task, best first. Start here. {}", gateway.name_namespaces(context))
     }
 
-    async fn run(gateway: &Gateway, input: SearchInput, context: &CallContext) -> Result<ToolPage, Failure> {
+    async fn run(gateway: &Gateway, input: SearchToolsInput, context: &CallContext) -> Result<ToolPage, Failure> {
         let snapshot = gateway.listing(context).await;
         let (query, namespace) = (&input.query, given(&input.namespace));
+        let edition = gateway.searcher.prepare(&snapshot, query, context).await?;
         let page = Page::new(
-            (Self::NAME, snapshot.fingerprint(), query, namespace),
+            (Self::NAME, snapshot.fingerprint(), edition, query, namespace),
             page_size(input.limit),
             given(&input.cursor),
         )?;
@@ -62,31 +65,32 @@ impl MetaTool for SearchTools {
 
 pub(super) struct ListTools;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ListInput {
+#[non_exhaustive]
+pub struct ListToolsInput {
     /// 1 to 100; default 20.
-    limit: Option<Count>,
+    pub limit: Option<Count>,
     /// The nextCursor of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
     /// Only tools of the host (local), of plugins (provider) or of MCP servers (mcp).
-    backend_kind: Option<BackendKind>,
+    pub backend_kind: Option<BackendKind>,
     /// Only tools of the plugin or server with this name.
-    backend_name: Option<String>,
+    pub backend_name: Option<String>,
 }
 
 impl MetaTool for ListTools {
     const NAME: &str = "list_tools";
     const TITLE: &str = "List tools";
 
-    type Input = ListInput;
+    type Input = ListToolsInput;
     type Output = ToolPage;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Lists the catalogue's tools by ID, a page at a time. To find one for a task, search instead.".into()
     }
 
-    async fn run(gateway: &Gateway, input: ListInput, context: &CallContext) -> Result<ToolPage, Failure> {
+    async fn run(gateway: &Gateway, input: ListToolsInput, context: &CallContext) -> Result<ToolPage, Failure> {
         let snapshot = gateway.listing(context).await;
         let (kind, name) = (input.backend_kind, given(&input.backend_name));
         let page =
@@ -100,39 +104,45 @@ impl MetaTool for ListTools {
 
 pub(super) struct ListNamespaces;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NamespacesInput {
+#[non_exhaustive]
+pub struct ListNamespacesInput {
     /// 1 to 100; default 20.
-    limit: Option<Count>,
+    pub limit: Option<Count>,
     /// The nextCursor of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct NamespacePage {
-    namespaces: Vec<String>,
+#[non_exhaustive]
+pub struct ListNamespacesOutput {
+    pub namespaces: Vec<String>,
     /// Present only when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
 impl MetaTool for ListNamespaces {
     const NAME: &str = "list_namespaces";
     const TITLE: &str = "List namespaces";
 
-    type Input = NamespacesInput;
-    type Output = NamespacePage;
+    type Input = ListNamespacesInput;
+    type Output = ListNamespacesOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Lists the namespaces. Each groups the tools of one plugin or server.".into()
     }
 
-    async fn run(gateway: &Gateway, input: NamespacesInput, context: &CallContext) -> Result<NamespacePage, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: ListNamespacesInput,
+        context: &CallContext,
+    ) -> Result<ListNamespacesOutput, Failure> {
         let snapshot = gateway.listing(context).await;
         let page = Page::new((Self::NAME, snapshot.fingerprint()), page_size(input.limit), given(&input.cursor))?;
         let (namespaces, next_cursor) = page.cut(snapshot.namespaces(context.scope()), ToString::to_string);
-        Ok(NamespacePage { namespaces, next_cursor })
+        Ok(ListNamespacesOutput { namespaces, next_cursor })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use toolcrib_core::text::clip;
 use toolcrib_core::{ErrorCode, JsonObject, Refusal, Result, ToolError};
@@ -21,18 +21,19 @@ pub(super) fn page_size(limit: Option<Count>) -> usize {
 }
 
 /// For a list that is meant to come whole. Only a very long one has pages.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Whole {
+#[non_exhaustive]
+pub struct WholeListInput {
     #[schemars(skip)]
     pub limit: Option<Count>,
     pub cursor: Option<String>,
 }
 
-impl Whole {
+impl WholeListInput {
     const MAX: usize = 1000;
 
-    pub fn page(&self, listing: impl std::hash::Hash) -> Result<Page, Refusal> {
+    pub(super) fn page(&self, listing: impl std::hash::Hash) -> Result<Page, Refusal> {
         Page::new(listing, at_most(self.limit, Self::MAX).max(1), given(&self.cursor))
     }
 }
@@ -72,8 +73,8 @@ pub(crate) fn tool_args(args: Option<Value>) -> Result<JsonObject> {
 }
 
 // `tool_args` as a field. A doc comment would become part of the schema.
-#[derive(Default, JsonSchema)]
-pub(super) struct Arguments(pub JsonObject);
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Arguments(pub JsonObject);
 
 impl<'de> Deserialize<'de> for Arguments {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -91,8 +92,8 @@ pub(crate) fn invalid(message: impl AsRef<str>) -> ToolError {
 }
 
 /// How many of something. `5`, `5.0` and `"5"` are all five, and less than none is none.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Count(pub usize);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Count(pub usize);
 
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

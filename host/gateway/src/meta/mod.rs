@@ -1,11 +1,17 @@
 //! The meta-tools: the few tools through which a model reaches all the others.
+//!
+//! Each has a type for its input and one for its output, which read and write as its JSON does. Start
+//! from `Default::default()`, and set the fields that you need.
+#![expect(missing_docs, reason = "a doc comment here becomes part of a schema, which costs every model tokens")]
 
 mod chain;
 mod definition;
 mod describe;
+mod dispatch;
 mod execute;
 mod find;
 mod input;
+mod replacement;
 mod run;
 mod skills;
 mod toolbox;
@@ -21,8 +27,29 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolcrib_core::{CallContext, JsonObject, Refusal, Reply, ToolError};
 
+pub use self::chain::{ChainResult, ChainStep, RunChainInput, RunChainOutput};
+pub use self::describe::{
+    DescribeToolInput, DescribeToolOutput, DetailLevel, ListToolExamplesInput, ListToolExamplesOutput, SchemaInfo,
+};
+pub use self::execute::{ExecuteCodeInput, ExecuteCodeOutput};
+pub use self::find::{ListNamespacesInput, ListNamespacesOutput, ListToolsInput, SearchToolsInput, ToolPage};
+pub use self::input::{Arguments, Count, WholeListInput};
 pub(crate) use self::input::{invalid, tool_args};
+pub use self::replacement::Replacement;
+pub use self::run::{BackendRef, RunToolInput, RunToolOutput};
+pub use self::skills::{
+    DescribeSkillInput, DescribeSkillOutput, ListSkillsOutput, Plan, PlanSkillInput, PlanSkillOutput, RunSkillInput,
+    RunSkillOutput, SkillDetails, SkillHeading, SkillSummary,
+};
+pub use self::toolsets::{
+    DescribeToolsetInput, DescribeToolsetOutput, ListToolsetsOutput, ToolsetDetails, ToolsetHeading, ToolsetSummary,
+};
 use crate::Gateway;
+
+pub type SearchToolsOutput = ToolPage;
+pub type ListToolsOutput = ToolPage;
+pub type ListToolsetsInput = WholeListInput;
+pub type ListSkillsInput = WholeListInput;
 
 pub(crate) const RUN_TOOL: &str = run::RunTool::NAME;
 

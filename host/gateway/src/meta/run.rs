@@ -17,58 +17,61 @@ use crate::expression::Expression;
 
 pub(super) struct RunTool;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct RunInput {
+#[non_exhaustive]
+pub struct RunToolInput {
     /// `namespace:name`.
-    tool_id: String,
+    pub tool_id: String,
     /// The tool's arguments.
     #[serde(default)]
     #[schemars(skip_serializing_if = "JsonObject::is_empty")]
-    args: JsonObject,
+    pub args: JsonObject,
     /// A CEL expression over `result` whose value is returned instead, to keep a large result
     /// small: `result.items.map(i, i.name)`.
-    select: Option<String>,
+    pub select: Option<String>,
     /// Send partial output as progress notifications.
-    stream: Option<bool>,
+    pub stream: Option<bool>,
     /// Also return the tool's definition.
-    include_tool: Option<bool>,
+    pub include_tool: Option<bool>,
     /// Also return which backend ran it.
-    include_backend: Option<bool>,
+    pub include_backend: Option<bool>,
     /// Also return the raw MCP result.
-    include_mcp_result: Option<bool>,
+    pub include_mcp_result: Option<bool>,
     /// Picks the backend, if several offer the tool.
     #[schemars(with = "Option<BackendRef>")]
-    backend_override: Option<Value>,
+    pub backend_override: Option<Value>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(super) struct BackendRef {
-    kind: BackendKind,
+#[non_exhaustive]
+pub struct BackendRef {
+    pub kind: BackendKind,
     /// With kind mcp.
     #[serde(skip_serializing_if = "Option::is_none")]
-    server_name: Option<String>,
+    pub server_name: Option<String>,
     /// With kind provider: the plugin's name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    provider_id: Option<String>,
+    pub provider_id: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct RunOutput {
+#[non_exhaustive]
+pub struct RunToolOutput {
     /// The tool's result: any JSON value.
-    structured: Value,
+    pub structured: Value,
     /// Why `select` was not applied.
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
+    pub note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<JsonObject>,
+    pub tool: Option<JsonObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    backend: Option<BackendRef>,
+    pub backend: Option<BackendRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    mcp_result: Option<JsonObject>,
-    duration_ms: u64,
+    pub mcp_result: Option<JsonObject>,
+    pub duration_ms: u64,
     #[serde(skip)]
     attachments: Vec<Value>,
 }
@@ -82,20 +85,20 @@ impl MetaTool for RunTool {
          An error's message says how to correct the call, and retryable says whether repeating it can help.",
     );
 
-    type Input = RunInput;
-    type Output = RunOutput;
+    type Input = RunToolInput;
+    type Output = RunToolOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Runs a tool from the catalogue. Its result is in `structured`.".into()
     }
 
     // The arguments and the result may be large, so they are moved past serde, which would copy them.
-    fn read(mut fields: JsonObject) -> Result<RunInput> {
+    fn read(mut fields: JsonObject) -> Result<RunToolInput> {
         let args = input::tool_args(fields.swap_remove("args"))?;
-        Ok(RunInput { args, ..input::read(fields)? })
+        Ok(RunToolInput { args, ..input::read(fields)? })
     }
 
-    fn reply(mut output: RunOutput) -> Reply {
+    fn reply(mut output: RunToolOutput) -> Reply {
         let structured = output.structured.take();
         let mut reply = Reply::from(to_object(&output));
         reply.structured["structured"] = structured;
@@ -103,7 +106,7 @@ impl MetaTool for RunTool {
         reply
     }
 
-    async fn run(gateway: &Gateway, input: RunInput, context: &CallContext) -> Result<RunOutput, Failure> {
+    async fn run(gateway: &Gateway, input: RunToolInput, context: &CallContext) -> Result<RunToolOutput, Failure> {
         let started = Instant::now();
         let select = given(&input.select).map(|source| Expression::parse_over(source, &["result"])).transpose();
         let select =
@@ -131,7 +134,7 @@ impl MetaTool for RunTool {
             },
             None => (output.structured, None),
         };
-        Ok(RunOutput {
+        Ok(RunToolOutput {
             structured,
             note,
             tool: (input.include_tool == Some(true)).then(|| tool.definition()),
@@ -153,7 +156,7 @@ fn failure(mut error: ToolError, wants_raw: bool) -> Failure {
 }
 
 impl BackendRef {
-    pub fn of(source: &SourceId) -> Self {
+    pub(super) fn of(source: &SourceId) -> Self {
         let name_if = |kind| (source.kind == kind).then(|| source.name.to_string());
         Self { kind: source.kind, server_name: name_if(BackendKind::Mcp), provider_id: name_if(BackendKind::Provider) }
     }

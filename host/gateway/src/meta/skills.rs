@@ -9,114 +9,127 @@ use serde_json::Value;
 use toolcrib_core::text::clip;
 use toolcrib_core::{CallContext, JsonObject, PlannedStep, Reply, Result, SkillInfo, SkillReport, StepReport};
 
-use super::input::{Arguments, Count, Whole, at_most, given, invalid, time_limit};
+use super::input::{Arguments, Count, WholeListInput, at_most, given, invalid, time_limit};
 use super::{Failure, MetaTool, millis_since, to_object};
 use crate::{Flaw, Gateway, Skill, SkillLimits, SkillSpec};
 
 /// The most characters of a description in a list.
 const MAX_LISTED: usize = 1024;
 
-#[derive(Serialize, JsonSchema)]
-struct Heading {
-    id: String,
-    name: String,
-    description: String,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SkillHeading {
+    pub id: String,
+    pub name: String,
+    pub description: String,
     /// steps, component or instructions.
-    kind: &'static str,
+    pub kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    toolset_id: Option<String>,
+    pub toolset_id: Option<String>,
 }
 
-impl Heading {
+impl SkillHeading {
     fn of(skill: &Skill, length: usize) -> Self {
         let (description, toolset_id) =
             (clip(&skill.info.description, length).into(), skill.toolset().map(|it| format!("toolset:{it}")));
-        Self { id: skill.id(), name: skill.name().into(), description, kind: skill.kind(), toolset_id }
+        Self { id: skill.id(), name: skill.name().into(), description, kind: skill.kind().into(), toolset_id }
     }
 }
 
 pub(super) struct ListSkills;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct SkillPage {
-    skills: Vec<Counted>,
+#[non_exhaustive]
+pub struct ListSkillsOutput {
+    pub skills: Vec<SkillSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Counted {
+#[non_exhaustive]
+pub struct SkillSummary {
     #[serde(flatten)]
-    heading: Heading,
-    step_count: usize,
+    pub heading: SkillHeading,
+    pub step_count: usize,
 }
 
 impl MetaTool for ListSkills {
     const NAME: &str = "list_skills";
     const TITLE: &str = "List skills";
 
-    type Input = Whole;
-    type Output = SkillPage;
+    type Input = WholeListInput;
+    type Output = ListSkillsOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Lists the skills: workflows to run, and instructions to follow.".into()
     }
 
-    async fn run(gateway: &Gateway, input: Whole, context: &CallContext) -> Result<SkillPage, Failure> {
+    async fn run(gateway: &Gateway, input: WholeListInput, context: &CallContext) -> Result<ListSkillsOutput, Failure> {
         let all = gateway.skills(context).await;
         let page = input.page((Self::NAME, all.iter().map(|skill| skill.name()).collect::<Vec<_>>()))?;
-        let (skills, next_cursor) =
-            page.cut(&all, |it| Counted { heading: Heading::of(it, MAX_LISTED), step_count: it.info.steps.len() });
-        Ok(SkillPage { skills, next_cursor })
+        let (skills, next_cursor) = page.cut(&all, |it| SkillSummary {
+            heading: SkillHeading::of(it, MAX_LISTED),
+            step_count: it.info.steps.len(),
+        });
+        Ok(ListSkillsOutput { skills, next_cursor })
     }
 }
 
 pub(super) struct DescribeSkill;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct DescribeInput {
-    skill_id: String,
+#[non_exhaustive]
+pub struct DescribeSkillInput {
+    pub skill_id: String,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Described {
-    skill: Details,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct DescribeSkillOutput {
+    pub skill: SkillDetails,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Details {
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SkillDetails {
     #[serde(flatten)]
-    heading: Heading,
-    steps: Vec<PlannedStep>,
+    pub heading: SkillHeading,
+    pub steps: Vec<PlannedStep>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    input_schema: Option<JsonObject>,
+    pub input_schema: Option<JsonObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    instructions: Option<String>,
+    pub instructions: Option<String>,
     /// The URIs of its files.
     #[serde(skip_serializing_if = "Option::is_none")]
-    resources: Option<Vec<String>>,
+    pub resources: Option<Vec<String>>,
 }
 
 impl MetaTool for DescribeSkill {
     const NAME: &str = "describe_skill";
     const TITLE: &str = "Describe a skill";
 
-    type Input = DescribeInput;
-    type Output = Described;
+    type Input = DescribeSkillInput;
+    type Output = DescribeSkillOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Gives a skill's steps, input schema and instructions.".into()
     }
 
-    async fn run(gateway: &Gateway, input: DescribeInput, context: &CallContext) -> Result<Described, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: DescribeSkillInput,
+        context: &CallContext,
+    ) -> Result<DescribeSkillOutput, Failure> {
         let skill = gateway.find_skill(&input.skill_id, context).await?;
         let SkillInfo { steps, input_schema, instructions, .. } = skill.info.clone();
         let resources = Some(skill.resources().map(|(uri, _)| uri).collect::<Vec<_>>()).filter(|it| !it.is_empty());
-        let (heading, instructions) = (Heading::of(&skill, usize::MAX), Some(instructions).filter(|it| !it.is_empty()));
-        Ok(Described { skill: Details { heading, steps, input_schema, instructions, resources } })
+        let (heading, instructions) =
+            (SkillHeading::of(&skill, usize::MAX), Some(instructions).filter(|it| !it.is_empty()));
+        Ok(DescribeSkillOutput { skill: SkillDetails { heading, steps, input_schema, instructions, resources } })
     }
 }
 
@@ -138,64 +151,69 @@ async fn choose(
 
 pub(super) struct PlanSkill;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct PlanInput {
-    skill_id: Option<String>,
+#[non_exhaustive]
+pub struct PlanSkillInput {
+    pub skill_id: Option<String>,
     /// In place of skill_id, as for run_skill.
     #[schemars(with = "Option<JsonObject>")]
-    skill: Option<SkillSpec>,
-    input: Option<Arguments>,
+    pub skill: Option<SkillSpec>,
+    pub input: Option<Arguments>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Planned {
-    plan: Plan,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PlanSkillOutput {
+    pub plan: Plan,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Plan {
-    name: String,
-    steps: Vec<PlannedStep>,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Plan {
+    pub name: String,
+    pub steps: Vec<PlannedStep>,
 }
 
 impl MetaTool for PlanSkill {
     const NAME: &str = "plan_skill";
     const TITLE: &str = "Plan a skill";
 
-    type Input = PlanInput;
-    type Output = Planned;
+    type Input = PlanSkillInput;
+    type Output = PlanSkillOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Shows the calls that run_skill would make. It runs no tool.".into()
     }
 
-    async fn run(gateway: &Gateway, input: PlanInput, context: &CallContext) -> Result<Planned, Failure> {
+    async fn run(gateway: &Gateway, input: PlanSkillInput, context: &CallContext) -> Result<PlanSkillOutput, Failure> {
         let skill = choose(gateway, &input.skill_id, input.skill, context).await?;
         let steps = gateway.plan_skill(&skill, input.input.unwrap_or_default().0, context).await?;
-        Ok(Planned { plan: Plan { name: skill.name().into(), steps } })
+        Ok(PlanSkillOutput { plan: Plan { name: skill.name().into(), steps } })
     }
 }
 
 pub(super) struct RunSkill;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct RunInput {
-    skill_id: Option<String>,
+#[non_exhaustive]
+pub struct RunSkillInput {
+    pub skill_id: Option<String>,
     /// In place of skill_id.
-    skill: Option<SkillSpec>,
-    input: Option<Arguments>,
-    max_steps: Option<Count>,
-    max_tool_calls: Option<Count>,
-    timeout_ms: Option<Count>,
+    pub skill: Option<SkillSpec>,
+    pub input: Option<Arguments>,
+    pub max_steps: Option<Count>,
+    pub max_tool_calls: Option<Count>,
+    pub timeout_ms: Option<Count>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct RunOutput {
-    results: Vec<StepReport>,
-    duration_ms: u64,
+#[non_exhaustive]
+pub struct RunSkillOutput {
+    pub results: Vec<StepReport>,
+    pub duration_ms: u64,
     #[serde(skip)]
     attachments: Vec<Value>,
 }
@@ -205,20 +223,20 @@ impl MetaTool for RunSkill {
     const TITLE: &str = "Run a skill";
     const READ_ONLY: bool = false;
 
-    type Input = RunInput;
-    type Output = RunOutput;
+    type Input = RunSkillInput;
+    type Output = RunSkillOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Runs a skill on `input`. It stops at the first failure. Limits can only be lowered.".into()
     }
 
-    fn reply(output: RunOutput) -> Reply {
+    fn reply(output: RunSkillOutput) -> Reply {
         let mut reply = Reply::from(to_object(&output));
         reply.attachments = output.attachments;
         reply
     }
 
-    async fn run(gateway: &Gateway, input: RunInput, context: &CallContext) -> Result<RunOutput, Failure> {
+    async fn run(gateway: &Gateway, input: RunSkillInput, context: &CallContext) -> Result<RunSkillOutput, Failure> {
         let (started, usual) = (Instant::now(), gateway.policy.load().skill_limits);
         let limits = SkillLimits {
             max_steps: at_most(input.max_steps.filter(|it| it.0 > 0), usual.max_steps),
@@ -228,7 +246,7 @@ impl MetaTool for RunSkill {
         let skill = choose(gateway, &input.skill_id, input.skill, context).await?;
         let (SkillReport { results, error }, attachments) =
             gateway.run_skill(&skill, input.input.unwrap_or_default().0, limits, context).await?;
-        let output = RunOutput { results, duration_ms: millis_since(started), attachments };
+        let output = RunSkillOutput { results, duration_ms: millis_since(started), attachments };
         match error {
             Some(error) => Err(Failure::partial::<Self>(output, error)),
             None => Ok(output),

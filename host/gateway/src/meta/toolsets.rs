@@ -4,18 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{CallContext, Summary};
 
-use super::input::{Count, Whole};
+use super::input::{Count, WholeListInput};
 use super::{Failure, MetaTool};
 use crate::{Gateway, Toolset};
 
-#[derive(Serialize, JsonSchema)]
-struct Heading {
-    id: String,
-    name: String,
-    description: String,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ToolsetHeading {
+    pub id: String,
+    pub name: String,
+    pub description: String,
 }
 
-impl From<&Toolset> for Heading {
+impl From<&Toolset> for ToolsetHeading {
     fn from(toolset: &Toolset) -> Self {
         Self { id: toolset.id(), name: toolset.name.clone(), description: toolset.description.clone() }
     }
@@ -23,93 +24,106 @@ impl From<&Toolset> for Heading {
 
 pub(super) struct ListToolsets;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct ToolsetPage {
-    toolsets: Vec<Counted>,
+#[non_exhaustive]
+pub struct ListToolsetsOutput {
+    pub toolsets: Vec<ToolsetSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Counted {
+#[non_exhaustive]
+pub struct ToolsetSummary {
     #[serde(flatten)]
-    heading: Heading,
-    tool_count: usize,
+    pub heading: ToolsetHeading,
+    pub tool_count: usize,
 }
 
 impl MetaTool for ListToolsets {
     const NAME: &str = "list_toolsets";
     const TITLE: &str = "List toolsets";
 
-    type Input = Whole;
-    type Output = ToolsetPage;
+    type Input = WholeListInput;
+    type Output = ListToolsetsOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Lists the toolsets: named groups of tools.".into()
     }
 
-    async fn run(gateway: &Gateway, input: Whole, context: &CallContext) -> Result<ToolsetPage, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: WholeListInput,
+        context: &CallContext,
+    ) -> Result<ListToolsetsOutput, Failure> {
         let (snapshot, policy) = (gateway.listing(context).await, gateway.policy.load_full());
         let mut all: Vec<_> = policy.visible_toolsets(context).collect();
         all.sort_by_key(|toolset| &toolset.name);
         let page = input.page((Self::NAME, all.iter().map(|toolset| &toolset.name).collect::<Vec<_>>()))?;
         let (toolsets, next_cursor) = page.cut(all, |toolset| {
             let within = gateway.within(&toolset.name, context.clone());
-            Counted { heading: toolset.into(), tool_count: snapshot.tools(within.scope(), |_| true).count() }
+            ToolsetSummary { heading: toolset.into(), tool_count: snapshot.tools(within.scope(), |_| true).count() }
         });
-        Ok(ToolsetPage { toolsets, next_cursor })
+        Ok(ListToolsetsOutput { toolsets, next_cursor })
     }
 }
 
 pub(super) struct DescribeToolset;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct DescribeInput {
-    toolset_id: String,
+#[non_exhaustive]
+pub struct DescribeToolsetInput {
+    pub toolset_id: String,
     #[schemars(skip)]
-    limit: Option<Count>,
-    cursor: Option<String>,
+    pub limit: Option<Count>,
+    pub cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Described {
-    toolset: Filled,
+#[non_exhaustive]
+pub struct DescribeToolsetOutput {
+    pub toolset: ToolsetDetails,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Filled {
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ToolsetDetails {
     #[serde(flatten)]
-    heading: Heading,
-    tools: Vec<Summary>,
+    pub heading: ToolsetHeading,
+    pub tools: Vec<Summary>,
 }
 
 impl MetaTool for DescribeToolset {
     const NAME: &str = "describe_toolset";
     const TITLE: &str = "Describe a toolset";
 
-    type Input = DescribeInput;
-    type Output = Described;
+    type Input = DescribeToolsetInput;
+    type Output = DescribeToolsetOutput;
 
     fn description(_: &Gateway, _: &CallContext) -> String {
         "Lists the tools of one toolset.".into()
     }
 
-    async fn run(gateway: &Gateway, input: DescribeInput, context: &CallContext) -> Result<Described, Failure> {
+    async fn run(
+        gateway: &Gateway,
+        input: DescribeToolsetInput,
+        context: &CallContext,
+    ) -> Result<DescribeToolsetOutput, Failure> {
         let policy = gateway.policy.load_full();
         let toolset = policy.find_toolset(&input.toolset_id, context)?;
         let (snapshot, within) = (gateway.listing(context).await, gateway.within(&toolset.name, context.clone()));
-        let page = Whole { limit: input.limit, cursor: input.cursor }.page((
+        let page = WholeListInput { limit: input.limit, cursor: input.cursor }.page((
             Self::NAME,
             snapshot.fingerprint(),
             &toolset.name,
         ))?;
         let (tools, next_cursor) = page.cut(snapshot.tools(within.scope(), |_| true), |route| route.summary());
-        Ok(Described { toolset: Filled { heading: toolset.into(), tools }, next_cursor })
+        Ok(DescribeToolsetOutput { toolset: ToolsetDetails { heading: toolset.into(), tools }, next_cursor })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toolcrib_core::text::clip;
 use toolcrib_core::{JsonObject, Pattern, PlannedStep, SkillInfo};
 
@@ -17,7 +17,7 @@ const MAX_STEPS: usize = 1000;
 
 // Doc comments here would become part of the meta-tools' schemas.
 #[expect(missing_docs)]
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SkillSpec {
     name: Option<String>,
@@ -31,7 +31,7 @@ pub struct SkillSpec {
     guards: Option<Guards>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct StepSpec {
     id: String,
@@ -41,7 +41,7 @@ struct StepSpec {
     bind: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Guards {
     /// 0 sets no limit.

@@ -150,6 +150,8 @@ impl Connection {
 
         let (revision, peer) = (self.revision().or(request.revision), request.context.and_then(CallContext::peer));
         let mut meta = peer.map(|peer| peer.trace().clone()).unwrap_or_default();
+        let span = request.context.and_then(CallContext::span).filter(|span| span.is_exported);
+        meta.extend(span.map(|span| ("traceparent".into(), span.traceparent().into())));
         // Asked for even if nobody listens, since progress renews the time limit.
         meta.extend(request.context.map(|_| (meta::PROGRESS_TOKEN.into(), id.into())));
         if let Some(revision) = revision.filter(|revision| revision.is_stateless()) {

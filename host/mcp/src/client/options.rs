@@ -216,7 +216,7 @@ impl Remote {
 }
 
 /// What an authorization server may need to be told. Most need nothing.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct OAuthSettings {

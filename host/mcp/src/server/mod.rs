@@ -17,9 +17,9 @@ mod stdio;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolcrib_core::{CallContext, Caller, CancellationToken, Service};
+use toolcrib_core::{CallContext, CancellationToken, Identity, Service};
 
-pub use self::http::{Http, HttpOptions, TlsFiles};
+pub use self::http::{Handler, Http, HttpOptions, TlsFiles};
 use self::parking::Parking;
 pub use self::stdio::Stdio;
 
@@ -29,7 +29,7 @@ struct Server {
     /// Its name and version, as `serverInfo` has them.
     identity: Value,
     /// The toolset that all its clients are confined to.
-    toolset: Option<String>,
+    toolset: Option<Arc<[String]>>,
     /// Whether a client that shakes hands is remembered afterwards.
     keeps_sessions: bool,
     parking: Parking,
@@ -39,6 +39,13 @@ struct Server {
     closed: CancellationToken,
 }
 
+/// Who sends a request, and the toolset that its path names. A session serves only the one that began it.
+#[derive(Clone, Default, PartialEq)]
+struct Visitor {
+    identity: Identity,
+    toolset: Option<Arc<[String]>>,
+}
+
 impl Server {
     fn new(service: Arc<dyn Service>, toolset: Option<String>, keeps_sessions: bool) -> Arc<Self> {
         let (info, closed) = (service.info(&CallContext::default()), CancellationToken::new());
@@ -46,7 +53,7 @@ impl Server {
         Arc::new(Self {
             service,
             identity,
-            toolset,
+            toolset: toolset.map(|name| [name].into()),
             keeps_sessions,
             parking: Parking::default(),
             closing: closed.child_token(),
@@ -54,9 +61,10 @@ impl Server {
         })
     }
 
-    /// For a request of a client that may be confined to a `toolset` of its own too.
-    fn context(&self, cancel: CancellationToken, toolset: Option<&str>) -> CallContext {
-        let toolsets = self.toolset.as_deref().into_iter().chain(toolset);
-        toolsets.fold(CallContext::new(Caller::Local, cancel), |context, name| self.service.confine(context, name))
+    /// A tool has to be within each confinement that there is.
+    fn context(&self, cancel: CancellationToken, Visitor { identity, toolset }: &Visitor) -> CallContext {
+        let confinements = [&self.toolset, &identity.toolsets, toolset].into_iter().flatten().cloned();
+        confinements
+            .fold(CallContext::new(identity.caller.clone(), cancel), |context, it| self.service.confine(context, it))
     }
 }

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use toolcrib_core::json::field;
 use toolcrib_core::{CallContext, CancellationToken, JsonObject, LogLevel};
 
-use super::Server;
+use super::{Server, Visitor};
 use crate::Revision;
 use crate::wire::{Message, Outbox, RpcError, encode, salvage};
 
@@ -34,8 +34,7 @@ pub(super) struct Handshake {
 pub(super) struct Session {
     pub server: Arc<Server>,
     pub identity: u64,
-    /// The toolset that it is confined to, by the path that it came in on.
-    pub toolset: Option<Box<str>>,
+    pub visitor: Visitor,
     pub handshake: OnceLock<Handshake>,
     pub ended: CancellationToken,
     /// Its requests whose answers go down a stream that they share.
@@ -80,13 +79,13 @@ impl Answer {
 pub(super) type Answering = BoxFuture<'static, Option<Answer>>;
 
 impl Session {
-    pub fn new(server: &Arc<Server>, toolset: Option<&str>) -> Arc<Self> {
+    pub fn new(server: &Arc<Server>, visitor: Visitor) -> Arc<Self> {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let (identity, ended) = (LAST.fetch_add(1, Ordering::Relaxed) + 1, server.closed.child_token());
         Arc::new(Self {
             server: server.clone(),
             identity,
-            toolset: toolset.map(Box::from),
+            visitor,
             handshake: OnceLock::new(),
             ended,
             tasks: TaskTracker::new(),
@@ -95,7 +94,7 @@ impl Session {
     }
 
     pub fn context(&self, cancel: CancellationToken) -> CallContext {
-        self.server.context(cancel, self.toolset.as_deref())
+        self.server.context(cancel, &self.visitor)
     }
 
     /// Waits until it has ended, or until the server is closing and its [`Self::tasks`] are done.

@@ -9,8 +9,8 @@ use tokio::io::AsyncRead;
 use tokio::time::timeout;
 use toolcrib_core::{CancellationToken, Service, Transport, TransportInfo, async_trait};
 
-use super::Server;
 use super::session::{self, Session, at_once};
+use super::{Server, Visitor};
 use crate::Streams;
 use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, salvage};
 
@@ -47,7 +47,7 @@ impl Transport for Stdio {
 
     async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
         let (server, (input, output)) = (Server::new(service, self.toolset.clone(), true), streams());
-        let (session, (outbox, drain)) = (Session::new(&server, None), Outbox::new(MAX_UNSENT));
+        let (session, (outbox, drain)) = (Session::new(&server, Visitor::default()), Outbox::new(MAX_UNSENT));
         let _stop_if_dropped = server.closed.clone().drop_guard();
         session.stand_by(outbox.clone(), true);
 
@@ -88,7 +88,7 @@ async fn read(input: impl AsyncRead + Unpin, session: Arc<Session>, outbox: Outb
                 Err((id, error)) => refuse(id, error),
             },
             Line::TooLong { head, tail } => {
-                refuse(salvage::id_at_either_end(&head, tail.trim_ascii()), RpcError::too_large())
+                refuse(salvage::id_at_either_end(&head, tail.trim_ascii()), RpcError::too_large(MAX_MESSAGE))
             }
         };
         if let Some(answering) = answering {

@@ -107,11 +107,8 @@ impl RpcError {
         Self::new(Self::INVALID_PARAMS, message)
     }
 
-    pub fn too_large() -> Self {
-        Self::invalid_request(format!(
-            "the message is larger than the limit of {} MiB; send less in one",
-            MAX_MESSAGE >> 20
-        ))
+    pub fn too_large(limit: usize) -> Self {
+        Self::invalid_request(format!("the message is larger than the limit of {} MiB; send less in one", limit >> 20))
     }
 
     pub fn with_data(self, data: Value) -> Self {

@@ -14,8 +14,8 @@ use super::stderr::Transfer;
 use super::{Failure, Result, input, print};
 use crate::config::{ConfigError, PluginSettings, read_text};
 use crate::facilities::Facilities;
-use crate::host::Setup;
 use crate::plugins::Plan;
+use crate::setup::Setup;
 use crate::sharing::{self, Installation, Lock, Request};
 
 pub async fn run(setup: &Setup, arguments: &Add) -> Result {

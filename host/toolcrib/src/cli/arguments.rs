@@ -2,16 +2,17 @@
 
 use std::path::{self, PathBuf};
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use toolcrib_core::Digest;
 use toolcrib_registry::Reference;
 use tracing::Level;
 
 use super::Result;
+use super::stderr::LogFormat;
 use crate::author::Language;
-use crate::config::TransportKind;
+use crate::config::{TransportKind, variable};
 use crate::home::Home;
-use crate::host::Setup;
+use crate::setup::Setup;
 
 /// An MCP server that runs tools as sandboxed WebAssembly components.
 #[derive(Parser)]
@@ -27,12 +28,21 @@ pub struct Cli {
     /// Log only errors
     #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = GLOBAL)]
     quiet: bool,
+
+    /// How the log is written [default: TOOLCRIB_LOG_FORMAT, or text]
+    #[arg(long, global = true, value_name = "FORMAT", help_heading = GLOBAL)]
+    log_format: Option<LogFormat>,
 }
 
 const GLOBAL: &str = "Options of every command";
 const HTTP: &str = "Options over HTTP";
 
 impl Cli {
+    pub fn log_format(&self) -> LogFormat {
+        let by_variable = || LogFormat::from_str(variable("TOOLCRIB_LOG_FORMAT")?.trim(), true).ok();
+        self.log_format.or_else(by_variable).unwrap_or(LogFormat::Text)
+    }
+
     pub fn log_level(&self) -> Level {
         match (self.quiet, self.verbose) {
             (true, _) => Level::ERROR,
@@ -59,10 +69,10 @@ pub struct Sources {
 impl Sources {
     pub fn setup(&self) -> Result<Setup> {
         Ok(Setup {
-            home: Home::locate()?,
             config_file: self.config.as_ref().map(path::absolute).transpose()?,
             plugin_folders: self.plugins.iter().map(path::absolute).collect::<std::io::Result<_>>()?,
             client_files: self.servers.iter().map(path::absolute).collect::<std::io::Result<_>>()?,
+            ..Setup::new(Home::locate()?)
         })
     }
 }
@@ -100,6 +110,11 @@ pub enum Command {
     Config(ConfigCommand),
     /// Say what works on this machine, and how to fix what does not
     Doctor(Format),
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the version
     Version(Format),
 }
@@ -254,6 +269,14 @@ pub enum UpstreamCommand {
         #[arg(long)]
         no_browser: bool,
     },
+    /// Show how a pinned upstream's tools have changed, and accept them as they are now
+    Trust {
+        /// The upstream's name
+        name: String,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Erase the tokens of an upstream
     Logout {
         /// The upstream's name
@@ -275,6 +298,12 @@ pub struct Connect {
 pub enum ConfigCommand {
     /// Check the config and the files that it names, without starting or contacting anything
     Validate,
+    /// Print the JSON Schema of the config file, for an editor
+    Schema {
+        /// That of a plugin's NAME.yaml instead
+        #[arg(long)]
+        plugin: bool,
+    },
 }
 
 #[derive(Args)]
@@ -298,6 +327,9 @@ pub struct Serve {
     /// Confine every client to this toolset
     #[arg(long, value_name = "NAME")]
     pub toolset: Option<String>,
+    /// Serve the web console too; beside stdio, on loopback
+    #[arg(long)]
+    pub console: bool,
     /// The address to listen on [default: 127.0.0.1]
     #[arg(long, help_heading = HTTP)]
     pub host: Option<String>,

@@ -55,7 +55,7 @@ pub fn build(sources: &Sources, Build { dir, install, watch }: &Build) -> Result
     }
 
     let mut last = None;
-    watch::follow(|| {
+    watch::follow_here(|| {
         let sources = project.sources();
         // The build's own files are changes too, and a folder's stamp changes with them.
         let stamps: Vec<_> = sources.iter().filter(|it| it.is_file()).map(|it| (it.clone(), Stamp::of(it))).collect();
@@ -66,5 +66,6 @@ pub fn build(sources: &Sources, Build { dir, install, watch }: &Build) -> Result
             tracing::info!(target: "status", "watching {} for changes", project.folder.display());
         }
         sources
-    })
+    });
+    Ok(())
 }

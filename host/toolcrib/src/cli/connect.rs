@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::arguments::Connect;
 use super::{Result, print};
 use crate::config::{ConfigError, variable};
-use crate::host::Setup;
+use crate::setup::Setup;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum ClientApp {

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::json;
-use toolcrib_core::BackendKind;
+use toolcrib_core::{BackendKind, Observer};
 use toolcrib_gateway::SourceState;
+use toolcrib_telemetry::{Audit, AuditTarget};
 
 use super::Result;
 use super::arguments::Format;
@@ -22,6 +23,10 @@ pub async fn run(shell: &Shell, format: &Format) -> Result {
         folder("cache", &setup.home.cache, "plugins will compile at every start"),
         folder("state", &setup.home.state, "storage, sign-ins and approvals will not work"),
     ];
+    checks.extend(shared_state(shell).await);
+    if let Some(AuditTarget::File(log)) = shell.host.config.audit_target(file)? {
+        checks.push(audit(&log));
+    }
     checks.extend(sources(shell).await);
     checks.extend(
         crate::skills::policy(&shell.host.config)?
@@ -49,6 +54,24 @@ fn folder(name: &str, path: &Path, consequence: &str) -> Check {
                 Status::Failed,
                 format!("{} cannot be written ({cause}), so {consequence}; {fix}", path.display()),
             )
+        }
+    }
+}
+
+async fn shared_state(shell: &Shell) -> Option<Check> {
+    shell.host.config.state_url()?;
+    Some(match shell.host.facilities.approvals.has_any().await {
+        Ok(_) => check("shared state", Status::Ok, "Valkey answers"),
+        Err(error) => check("shared state", Status::Failed, format!("{error}; start it, or correct `state.url`")),
+    })
+}
+
+fn audit(log: &Path) -> Check {
+    match Audit::new(AuditTarget::File(log.into()), false).check() {
+        Ok(()) => check("audit", Status::Ok, format!("{} can be written", log.display())),
+        Err(_) => {
+            let fix = "make its folder, or change its permissions";
+            check("audit", Status::Failed, format!("{} cannot be written, so no tool will run; {fix}", log.display()))
         }
     }
 }

@@ -14,7 +14,7 @@ use super::verdict::{self, Check, Status, check};
 use super::{Failure, Result};
 use crate::config::{ComponentRef, Config, PluginSettings};
 use crate::home::Home;
-use crate::host::Setup;
+use crate::setup::Setup;
 
 /// It has a home of its own, so that its examples reach neither the operator's tools nor any plugin's storage.
 pub fn run(setup: Setup, file: &Path, settings: Option<&Path>, format: &Format) -> Result {
@@ -32,7 +32,7 @@ pub fn run(setup: Setup, file: &Path, settings: Option<&Path>, format: &Format) 
     let mut config = Config::default();
     config.plugins.insert(name.into(), settings);
 
-    let setup = Setup { home, config_file: None, plugin_folders: Vec::new(), client_files: Vec::new() };
+    let setup = Setup::new(home);
     Shell::with_config(setup, config, async |shell| verdict::report(&examine(shell, name).await?, format))
 }
 

@@ -23,16 +23,17 @@ mod verdict;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use serde_json::json;
 use tokio::runtime::Builder;
 use toolcrib_core::{CancellationToken, ToolError};
 
 use self::arguments::{Cli, Command, ConfigCommand};
 use self::shell::Shell;
+pub use self::stderr::Transfer;
 use crate::config::ConfigError;
 use crate::facilities::Facilities;
-use crate::host::Setup;
+use crate::setup::Setup;
 
 /// Why a command did not succeed.
 enum Failure {
@@ -52,6 +53,12 @@ impl From<ConfigError> for Failure {
     }
 }
 
+impl From<crate::Error> for Failure {
+    fn from(crate::Error(error): crate::Error) -> Self {
+        error.into()
+    }
+}
+
 impl From<ToolError> for Failure {
     fn from(error: ToolError) -> Self {
         Self::Failed(format!("{}: {error}", error.code))
@@ -64,9 +71,10 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// The whole `toolcrib` program.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let log = stderr::Log::install(cli.log_level());
+    let log = stderr::Log::install(cli.log_level(), cli.log_format());
     let outcome = run(&cli);
     let status = match outcome {
         Ok(()) | Err(Failure::OutputClosed) => 0,
@@ -99,6 +107,8 @@ fn run(cli: &Cli) -> Result {
         Command::Upstream(command) => Shell::run(setup()?, async |shell| upstream::run(shell, command).await),
         Command::Connect(arguments) => connect::run(&setup()?, arguments),
         Command::Config(ConfigCommand::Validate) => validate(&setup()?),
+        Command::Config(ConfigCommand::Schema { plugin }) => print::json(&crate::config::schema(*plugin)),
+        Command::Completions { shell } => completions(*shell),
         Command::Version(format) => version(format.json),
     }
 }
@@ -161,6 +171,12 @@ fn validate(setup: &Setup) -> Result {
     let verdict = if file.exists() { "is valid" } else { "does not exist, so the defaults are valid and apply" };
     let plugins = plugins.iter().filter(|plugin| !plugin.is_engine()).count();
     print::line(&format!("{} {verdict}; plugins: {plugins}; upstreams: {upstreams}", file.display()))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "toolcrib", &mut script);
+    Ok(io::Write::write_all(&mut io::stdout(), &script)?)
 }
 
 fn version(json: bool) -> Result {

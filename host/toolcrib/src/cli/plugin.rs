@@ -16,8 +16,8 @@ use super::stderr::Transfer;
 use super::{Failure, Result, add, author, block_on, examine};
 use crate::config::{ComponentRef, ConfigError};
 use crate::facilities::Facilities;
-use crate::host::Setup;
 use crate::plugins::{self, Installed};
+use crate::setup::Setup;
 use crate::sharing::{self, Installation, Request};
 
 pub fn run(sources: &Sources, command: &PluginCommand) -> Result {

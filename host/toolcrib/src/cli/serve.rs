@@ -1,41 +1,47 @@
 //! `serve`.
 
 use std::io::{self, IsTerminal};
-use std::{fs, path, thread};
+use std::path;
 
-use tokio::runtime::{Builder, Handle};
-use toolcrib_core::{Pattern, Transport};
-use toolcrib_gateway::META_TOOLS;
+use futures_util::future::OptionFuture;
+use tokio::runtime::Builder;
+use toolcrib_core::{Pattern, Secret, Transport};
+use toolcrib_gateway::{GatewayOptions, META_TOOLS};
 use toolcrib_mcp::{Flavor, Http, HttpOptions, Stdio};
 
 use super::arguments::Serve;
-use super::{Result, block_on, cancelled_by_signals, shell};
+use super::{Failure, Result, block_on, cancelled_by_signals, shell};
+use crate::Server;
 use crate::config::{Config, ConfigError, TransportKind, check_toolset};
-use crate::host::{Host, Setup};
-use crate::watch;
+use crate::setup::Setup;
 
 pub fn run(setup: Setup, arguments: &Serve) -> Result {
-    let config = setup.read_config()?;
+    let mut config = setup.read_config()?;
+    config.console.enabled |= arguments.console;
     if let Some(name) = &arguments.toolset {
         check_toolset(&config.policy()?, name).map_err(|error| error.about("--toolset"))?;
     }
     match arguments.transport.unwrap_or(config.transport.kind) {
         TransportKind::Stdio => {
             let Serve { host, port, path, stateless, json_response, tls, tls_cert, .. } = arguments;
-            if [host.is_some(), port.is_some(), path.is_some(), *stateless, *json_response, *tls, tls_cert.is_some()]
+            let has_port = port.is_some() && !config.console.enabled;
+            if [host.is_some(), has_port, path.is_some(), *stateless, *json_response, *tls, tls_cert.is_some()]
                 .contains(&true)
             {
                 tracing::warn!("serving on stdio, where the flags for HTTP mean nothing; add `-t streamable` for HTTP");
             }
-            block_on(
-                Builder::new_current_thread(),
-                serve(setup, config, arguments, &Stdio::new(arguments.toolset.clone())),
-            )
+            block_on(Builder::new_current_thread(), async {
+                // Each client starts a server of its own, so unless a port is asked for, it takes a free one.
+                let mut options = HttpOptions::default();
+                (options.port, options.is_console_only) = (port.or(config.transport.port()).unwrap_or(0), true);
+                let console = config.console.enabled.then(|| Http::bind(options)).transpose()?;
+                serve(setup, config, arguments, &Stdio::new(arguments.toolset.clone()), console).await
+            })
         }
         kind => {
             let options = http_options(&setup, config.clone(), arguments, kind)?;
             block_on(Builder::new_multi_thread(), async {
-                serve(setup, config, arguments, &Http::bind(options)?).await
+                serve(setup, config, arguments, &Http::bind(options)?, None).await
             })
         }
     }
@@ -57,50 +63,72 @@ fn http_options(setup: &Setup, mut config: Config, arguments: &Serve, kind: Tran
     options.toolset.clone_from(&arguments.toolset);
     options.stateless |= arguments.stateless;
     options.json_response |= arguments.json_response;
+    options.allows_anonymous = arguments.allow_anonymous;
     options.check().map_err(|why| ConfigError::new(why.to_string()))?;
-    if !options.is_loopback() && !arguments.allow_anonymous {
+    if !options.is_loopback() && !options.allows_anonymous && !config.auth.is_on() {
         let error =
             ConfigError::new(format!("anyone who can reach {} could use every tool, with no sign-in", options.host));
         return Err(error
-            .hint("listen on 127.0.0.1, or add --allow-anonymous if something else guards the port")
+            .hint("listen on 127.0.0.1, set `auth` in the config, or add --allow-anonymous if something else guards the port")
             .into());
     }
     Ok(options)
 }
 
-async fn serve(setup: Setup, config: Config, arguments: &Serve, transport: &dyn Transport) -> Result {
-    // So that there is somewhere to drop plugins. A read-only home is no reason to stop.
-    let _ = fs::create_dir_all(&setup.home.plugins);
-    let mut options = config.gateway();
+async fn serve(
+    setup: Setup,
+    mut config: Config,
+    arguments: &Serve,
+    transport: &dyn Transport,
+    console: Option<Http>,
+) -> Result {
+    let mut options = GatewayOptions::default();
     options.direct.extend(arguments.direct.iter().map(|pattern| Pattern::new(pattern)));
     options.disabled.extend(META_TOOLS.into_iter().filter(|_| arguments.no_meta_tools).map(String::from));
-    if options.direct.is_empty() && options.disabled.len() == META_TOOLS.len() {
+    warn_of_slips(&config, arguments);
+    let url = transport.info().url.or_else(|| console.as_ref()?.info().url);
+    if let Some(url) = url.as_ref().filter(|_| config.console.enabled) {
+        announce_console(crate::facilities::origin_of(url), &mut config)?;
+    }
+
+    let server = Server::start(setup, config, options, Default::default(), transport.info().url.is_some())?;
+    if io::stderr().is_terminal() {
+        tokio::spawn(shell::show_loading(server.catalog().clone()));
+    }
+    let stop = cancelled_by_signals()?;
+    url.inspect(|url| tracing::info!(target: "address", "listening on {url}"));
+    let clients = async {
+        let _console_ends_too = stop.clone().drop_guard();
+        server.run(transport, stop.clone()).await
+    };
+    let (served, _) =
+        tokio::join!(clients, OptionFuture::from(console.as_ref().map(|it| server.run(it, stop.clone()))));
+    server.close().await;
+    Ok(served?)
+}
+
+/// A token from the config is never shown. Without one, this line is the only way to learn the one that is made here.
+fn announce_console(origin: &str, config: &mut Config) -> Result {
+    if config.console.token.is_some() {
+        tracing::info!(target: "address", "the console is at {origin}/console");
+        return Ok(());
+    }
+    let random = || getrandom::u64().map_err(|cause| Failure::Failed(cause.to_string()));
+    let token = format!("{:016x}{:016x}", random()?, random()?);
+    tracing::info!(target: "address", "the console is at {origin}/console#token={token}");
+    config.console.token = Some(Secret::new(token));
+    Ok(())
+}
+
+fn warn_of_slips(config: &Config, arguments: &Serve) {
+    let own = config.gateway(GatewayOptions::default());
+    let direct: Vec<_> = own.direct.iter().map(Pattern::to_string).chain(arguments.direct.iter().cloned()).collect();
+    if direct.is_empty() && (arguments.no_meta_tools || own.disabled.len() == META_TOOLS.len()) {
         tracing::warn!(
             "clients will see no tools, since there are no meta-tools; name some with --direct or `expose.direct`"
         );
     }
-    for pattern in options.direct.iter().filter(|it| !it.has_colon() && !it.to_string().contains('*')) {
+    for pattern in direct.iter().filter(|it| !it.contains([':', '*'])) {
         tracing::warn!("the direct pattern `{pattern}` fits no tool ID; did you mean `{pattern}:*`?");
     }
-
-    let runs_scripts = !options.disabled.contains("execute_code");
-    let mut host = Host::new(setup, config, options)?;
-    if runs_scripts {
-        host.scripts.start();
-    }
-    let (gateway, upstreams, runtime) = (host.gateway.clone(), host.upstreams.manager.clone(), Handle::current());
-    host.start();
-    thread::Builder::new().name("watcher".into()).spawn(move || {
-        let _inside = runtime.enter();
-        watch::follow(|| host.reload())
-    })?;
-    if io::stderr().is_terminal() {
-        tokio::spawn(shell::show_loading(gateway.catalog().clone()));
-    }
-
-    let stop = cancelled_by_signals()?;
-    transport.info().url.inspect(|url| tracing::info!(target: "address", "listening on {url}"));
-    let served = transport.serve(gateway.clone(), stop).await;
-    tokio::join!(gateway.catalog().close(), gateway.executors().close(), upstreams.disconnect());
-    Ok(served?)
 }

@@ -13,7 +13,8 @@ use toolcrib_gateway::{Catalog, SourceState, SourceStatus};
 use super::stderr::Spinner;
 use super::{Failure, Result, block_on, print};
 use crate::config::Config;
-use crate::host::{Host, Setup};
+use crate::host::{Additions, Host};
+use crate::setup::Setup;
 
 /// How long a wait lasts before it is shown. Reading the cache takes less.
 const NOTICEABLE: Duration = Duration::from_millis(100);
@@ -30,13 +31,17 @@ impl Shell {
     }
 
     pub fn with_config(setup: Setup, config: Config, command: impl AsyncFnOnce(&Self) -> Result) -> Result {
-        let mut options = config.gateway();
-        // `providers` is about what agents see. The operator's own commands always work.
-        options.disabled.clear();
         block_on(Builder::new_current_thread(), async {
-            let shell = Self { host: Host::new(setup, config, options)? };
+            let shell = Self {
+                host: Host::new(
+                    setup,
+                    config,
+                    Default::default(),
+                    Additions { is_a_command: true, ..Additions::default() },
+                )?,
+            };
             let outcome = command(&shell).await;
-            tokio::join!(shell.host.gateway.executors().close(), shell.host.upstreams.manager.disconnect());
+            shell.host.close().await;
             outcome
         })
     }

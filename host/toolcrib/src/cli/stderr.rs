@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use toolcrib_core::text::inert;
+use serde_json::json;
+use toolcrib_core::text::{inert, visible_json};
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -25,7 +26,25 @@ const FLUSH: Duration = Duration::from_secs(1);
 static PROGRESS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static DROPPED: AtomicUsize = AtomicUsize::new(0);
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl LogFormat {
+    fn line(self, level: Level, message: &str) -> String {
+        let level = if level == Level::WARN { "warning".into() } else { level.as_str().to_lowercase() };
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        match self {
+            Self::Text => format!("{level}: {message}"),
+            Self::Json => visible_json(json!({"time": time, "level": level, "message": message}).to_string()),
+        }
+    }
+}
+
 pub struct Log {
+    format: LogFormat,
     /// `None` is the end.
     lines: SyncSender<Option<String>>,
     finished: Receiver<()>,
@@ -33,7 +52,7 @@ pub struct Log {
 
 impl Log {
     /// Plugins' own lines, and their grants, are shown from `info` on, unless only errors are wanted.
-    pub fn install(level: Level) -> Self {
+    pub fn install(level: Level, format: LogFormat) -> Self {
         let (lines, waiting) = mpsc::sync_channel(BACKLOG);
         let (writing, finished) = mpsc::channel();
         thread::spawn(move || {
@@ -41,7 +60,10 @@ impl Log {
             for line in waiting.iter().map_while(|line| line) {
                 let _ = PROGRESS.suspend(|| match DROPPED.swap(0, Ordering::Relaxed) {
                     0 => writeln!(io::stderr(), "{line}"),
-                    dropped => writeln!(io::stderr(), "{line}\nwarning: {dropped} lines of the log were dropped"),
+                    dropped => {
+                        let loss = format.line(Level::WARN, &format!("{dropped} lines of the log were dropped"));
+                        writeln!(io::stderr(), "{line}\n{loss}")
+                    }
                 });
             }
         });
@@ -51,16 +73,16 @@ impl Log {
             Targets::new().with_target("toolcrib", level).with_target("plugin", plugins).with_target("grants", plugins);
         // Whoever starts a server on port 0 has no other way to learn it.
         let targets = targets.with_target("address", Level::INFO).with_target("status", plugins);
-        let subscriber = tracing_subscriber::registry().with(Lines(lines.clone())).with(targets);
+        let subscriber = tracing_subscriber::registry().with(Lines(lines.clone(), format)).with(targets);
         // This fails only if there is one already.
         let _ = tracing::subscriber::set_global_default(subscriber);
-        Self { lines, finished }
+        Self { format, lines, finished }
     }
 
     /// Unlike a log line, `message` may have several lines.
     pub fn error(&self, message: &str) {
         let lines: Vec<_> = message.lines().map(inert).collect();
-        send(&self.lines, format!("error: {}", lines.join("\n")));
+        send(&self.lines, self.format.line(Level::ERROR, &lines.join("\n")));
     }
 
     pub fn finish(self) {
@@ -75,16 +97,13 @@ fn send(lines: &SyncSender<Option<String>>, line: String) {
     }
 }
 
-struct Lines(SyncSender<Option<String>>);
+struct Lines(SyncSender<Option<String>>, LogFormat);
 
 impl<S: Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut line: String = match *event.metadata().level() {
-            Level::WARN => "warning:".into(),
-            level => format!("{}:", level.as_str().to_lowercase()),
-        };
-        event.record(&mut |_: &Field, value: &dyn fmt::Debug| line += &format!(" {value:?}"));
-        send(&self.0, inert(&line).into_owned());
+        let mut parts = Vec::new();
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| parts.push(format!("{value:?}")));
+        send(&self.0, self.1.line(*event.metadata().level(), &inert(&parts.join(" "))));
     }
 }
 

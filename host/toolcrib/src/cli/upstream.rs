@@ -1,4 +1,4 @@
-//! `upstream list`, `login` and `logout`.
+//! `upstream list`, `login`, `logout` and `trust`.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use toolcrib_mcp::Client;
 use super::arguments::{Format, UpstreamCommand};
 use super::print::{self, text};
 use super::shell::Shell;
-use super::{Failure, Result};
+use super::{Failure, Result, input};
 use crate::config::{ConfigError, Target, variable};
 use crate::upstreams::{self, Entry};
 
@@ -32,6 +32,7 @@ pub async fn run(shell: &Shell, command: &UpstreamCommand) -> Result {
             login.finish().await.map_err(failed)?;
             print::line(&format!("Signed in to {name}."))
         }
+        UpstreamCommand::Trust { name, yes } => trust(shell, name, *yes).await,
         UpstreamCommand::Logout { name } => {
             let had_tokens = client(shell, name)?.logout().await.map_err(failed)?;
             print::line(&if had_tokens {
@@ -56,6 +57,42 @@ fn entry<'a>(shell: &'a Shell, name: &str) -> Result<&'a Entry> {
 fn client(shell: &Shell, name: &str) -> Result<Client> {
     let entry = entry(shell, name)?;
     Ok(shell.host.upstreams.client(name, entry.launch.as_ref().map_err(Clone::clone)?, entry))
+}
+
+/// It accepts exactly what it has shown, whatever the server says meanwhile.
+async fn trust(shell: &Shell, name: &str, yes: bool) -> Result {
+    if !entry(shell, name)?.settings.pin {
+        let error = ConfigError::new(format!("upstream `{name}` is not pinned, so all its tools are offered"));
+        return Err(error.hint("set `pin: true` in its entry").into());
+    }
+    let client = shell.host.upstreams.manager.get(name).map_or_else(|| client(shell, name), Ok)?;
+    client.connect().await?;
+    let (tools, pins) = (client.list_tools().await?, shell.host.upstreams.pins(name));
+    let differences = pins.review(&tools).await?;
+    if differences.is_empty() {
+        return print::line(&format!(
+            "The {} tools of {name} are pinned as they are, and none is withheld.",
+            tools.len()
+        ));
+    }
+    for difference in &differences {
+        print::line(&format!("{}: {}", difference.kind, difference.name))?;
+        difference.lines.iter().try_for_each(|line| print::line(&format!("  {line}")))?;
+    }
+    if !yes && !input::agrees("Accept these definitions?")? {
+        return Err(Failure::Failed("they were not accepted, and stay withheld".into()));
+    }
+    pins.trust(&tools).await?;
+    print::line(&format!("The {} tools of {name} are accepted.", tools.len()))
+}
+
+/// Why each tool that differs from its pin is not offered.
+async fn unpinned(shell: &Shell, client: &Client) -> Outcome<Vec<String>> {
+    let (name, tools) = (client.name(), client.list_tools().await?);
+    let differences = shell.host.upstreams.pins(name).review(&tools).await?.into_iter().filter(|it| it.kind != "gone");
+    Ok(differences
+        .map(|it| format!("the {} tool `{}` is withheld until `toolcrib upstream trust {name}`", it.kind, it.name))
+        .collect())
 }
 
 async fn list(shell: &Shell, only: Option<&str>, format: &Format) -> Result {
@@ -117,7 +154,10 @@ async fn examine(shell: &Shell, name: &str, entry: &Entry, wait: Duration) -> Va
         shell.catalog().load(|source| source.id == id).await;
     }
 
-    let status = client.map(|client| client.status()).unwrap_or_default();
+    let mut status = client.as_ref().map(Client::status).unwrap_or_default();
+    if let Some(client) = client.filter(|_| state == "ready" && entry.settings.pin) {
+        status.withheld.extend(unpinned(shell, &client).await.unwrap_or_else(|error| vec![error.message]));
+    }
     let (transport, target) = match entry.launch.as_ref().map(|launch| &launch.target) {
         Ok(Target::Program(program)) => (Some("stdio"), Some(program.command.clone())),
         Ok(Target::Remote(remote)) => (status.transport, Some(remote.origin())),

@@ -1,19 +1,21 @@
 //! `allow` and `credentials`: what the operator grants a plugin.
 
-use std::fmt;
-
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use toolcrib_core::{Language, Pattern, Secret};
 use toolcrib_egress::{Credential, Origin, OriginGrant};
 
+use super::schema;
 use super::values::{ConfigPath, from_text};
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Allow {
     #[serde(deserialize_with = "each_or_shorthand")]
+    #[schemars(schema_with = "schema::each_or_shorthand::<FileRule>")]
     pub files: Vec<FileRule>,
     #[serde(deserialize_with = "each_or_shorthand")]
+    #[schemars(schema_with = "schema::each_or_shorthand::<HttpRule>")]
     http: Vec<HttpRule>,
     pub env: Vec<VariableName>,
     /// Left out, it is none, except for our own engines.
@@ -22,7 +24,7 @@ pub struct Allow {
     pub languages: Vec<Language>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 pub struct FileRule {
     pub path: ConfigPath,
     pub mount: Option<Mount>,
@@ -32,9 +34,10 @@ pub struct FileRule {
     pub exposes_host: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 struct HttpRule {
     #[serde(deserialize_with = "from_text")]
+    #[schemars(with = "String")]
     origin: OriginGrant,
     #[serde(default)]
     private: bool,
@@ -50,9 +53,9 @@ impl Allow {
     }
 }
 
-/// For the log. Nothing, if nothing is granted.
-impl fmt::Display for Allow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Allow {
+    /// Each grant, for a person to read.
+    pub fn in_words(&self) -> impl Iterator<Item = String> {
         let folder = |it: &FileRule| {
             let (verb, note) = (
                 if it.write { "writing" } else { "reading" },
@@ -60,18 +63,17 @@ impl fmt::Display for Allow {
             );
             format!("{verb} {}{note}", it.path.0.display())
         };
-        let grants = (self.files.iter().map(folder))
+        (self.files.iter().map(folder))
             .chain(self.origins().into_iter().map(|origin| origin.to_string()))
             .chain(self.env.iter().map(|VariableName(name)| format!("the variable {name}")))
             .chain(self.tools.iter().flatten().map(|tools| format!("the tools {tools}")))
             .chain(self.storage.then(|| "storage".into()))
-            .chain(self.languages.iter().map(|language| format!("running {language}")));
-        f.write_str(&grants.collect::<Vec<_>>().join(", "))
+            .chain(self.languages.iter().map(|language| format!("running {language}")))
     }
 }
 
 /// An absolute path in the plugin's own view, with no `.` or `..`.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Mount(pub String);
 
@@ -105,13 +107,15 @@ impl std::str::FromStr for VariableName {
 }
 
 /// One entry of `credentials`.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "CredentialFields")]
-pub struct CredentialRule(pub Credential);
+#[schemars(with = "CredentialFields")]
+pub struct CredentialRule(pub Credential, pub Secret);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct CredentialFields {
     #[serde(deserialize_with = "from_text")]
+    #[schemars(with = "String")]
     origin: Origin,
     header: Option<String>,
     value: Secret,
@@ -121,7 +125,7 @@ impl TryFrom<CredentialFields> for CredentialRule {
     type Error = &'static str;
 
     fn try_from(CredentialFields { origin, header, value }: CredentialFields) -> Result<Self, Self::Error> {
-        Credential::new(origin, header.as_deref().unwrap_or("Authorization"), &value).map(Self)
+        Credential::new(origin, header.as_deref().unwrap_or("Authorization"), &value).map(|it| Self(it, value))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toolcrib_container::{DockerLimits, Runtime};
@@ -14,7 +15,7 @@ use super::error::ConfigError;
 use super::values::{Size, TimeLimit, spelled_as_text};
 use super::variable;
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Execution {
     timeout: Option<TimeLimit>,
@@ -26,7 +27,7 @@ pub(super) struct Execution {
 }
 
 /// Which sandbox runs scripts.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Placement {
     #[default]
@@ -35,7 +36,7 @@ pub enum Placement {
     Docker,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Profile {
     #[default]
@@ -44,7 +45,7 @@ pub enum Profile {
     Dev,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct DockerSettings {
     image: String,
@@ -55,7 +56,7 @@ struct DockerSettings {
     concurrency: Option<NonZeroU16>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct LanguageSettings {
     image: String,
@@ -147,7 +148,7 @@ impl DockerSettings {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Switch {
     #[serde(alias = "true", alias = "yes", alias = "1")]

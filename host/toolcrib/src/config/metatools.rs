@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::Config;
 use super::error::ConfigError;
-use super::{Config, Search};
 
 /// What takes the place of each kind of middleware.
 const MIDDLEWARE: [(&str, &str); 6] = [
@@ -19,7 +19,7 @@ const MIDDLEWARE: [(&str, &str); 6] = [
     ("cache", "`cache`"),
 ];
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Middleware {
     chain: Vec<String>,
@@ -29,7 +29,7 @@ pub(super) struct Middleware {
     resilience: Switch,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Secrets {
     strict: bool,
@@ -37,18 +37,18 @@ pub(super) struct Secrets {
 }
 
 /// A section of which nothing counts unless it is enabled.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Switch {
     enabled: bool,
-    config: IgnoredAny,
-    policy: IgnoredAny,
-    retry: IgnoredAny,
-    circuit: IgnoredAny,
-    timeout: IgnoredAny,
+    config: Value,
+    policy: Value,
+    retry: Value,
+    circuit: Value,
+    timeout: Value,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct LocalBackend {
     enabled: Option<bool>,
@@ -56,16 +56,9 @@ pub(super) struct LocalBackend {
     watch: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub(super) struct State {
-    runtime_limits_db: String,
-}
-
 impl Config {
     pub(super) fn check_metatools_keys(&self) -> Result<(), ConfigError> {
-        let (Middleware { chain, observe, cache, resilience, .. }, Search { bm25, .. }) =
-            (&self.middleware, &self.search);
+        let (Middleware { chain, observe, cache, resilience, .. }, bm25) = (&self.middleware, &self.search.bm25);
         let local = &self.backends.local;
         let first = chain.first().map(|name| name.replace(['_', '-'], ""));
         let for_chain = MIDDLEWARE.iter().find(|(name, _)| Some(*name) == first.as_deref());

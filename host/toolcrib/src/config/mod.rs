@@ -1,6 +1,7 @@
 //! The config file, plugins' settings files, and MCP clients' own files.
 
 mod allow;
+mod auth;
 mod client_file;
 mod dialect;
 mod document;
@@ -9,10 +10,13 @@ mod error;
 mod execution;
 mod expand;
 mod metatools;
+mod oversight;
 mod plugin;
 mod policy;
 mod providers;
 mod reader;
+mod schema;
+mod search;
 mod secrets;
 mod source;
 mod transport;
@@ -22,13 +26,14 @@ mod values;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use toolcrib_core::Pattern;
 use toolcrib_gateway::{GatewayOptions, META_TOOLS, SkillSpec, Toolset};
-use toolcrib_index::Boosts;
 
 pub use self::allow::FileRule;
+use self::auth::{AuthSettings, ConsoleSettings};
 pub use self::client_file::ClientFile;
 use self::document::Node;
 pub use self::document::read_text;
@@ -38,11 +43,16 @@ pub use self::execution::{Placement, Profile, Scripting};
 pub use self::expand::Used;
 use self::expand::Variables;
 pub use self::expand::path as resolve_path;
+use self::oversight::{AuditSettings, CacheSettings, MetricsSettings, RateLimitSettings, StateSettings};
 pub use self::plugin::{ComponentRef, PluginSettings};
 pub use self::policy::check_toolset;
 use self::policy::{ConfirmationSettings, SkillDefaults};
 use self::providers::Providers;
 use self::reader::Reader;
+pub use self::schema::schema;
+pub use self::search::Model;
+use self::search::Search;
+pub use self::secrets::sift;
 pub use self::transport::TransportKind;
 use self::transport::{Health, Transport};
 use self::upstream::Backends;
@@ -51,7 +61,7 @@ pub use self::values::ConfigPath;
 use self::values::Span;
 
 /// The config file. What it leaves out has the default of the crate that it is for.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Config {
     server: Server,
@@ -60,7 +70,7 @@ pub struct Config {
     expose: Expose,
     notify: Notify,
     providers: Providers,
-    search: Search,
+    pub search: Search,
     execution: Execution,
     pub network: NetworkSettings,
     pub plugin_dirs: Vec<ConfigPath>,
@@ -70,12 +80,19 @@ pub struct Config {
     pub backends: Backends,
     toolsets: Vec<Toolset>,
     pub skill_dirs: Vec<ConfigPath>,
+    #[schemars(schema_with = "schema::skills")]
     skills: Vec<SkillSpec>,
     skill_defaults: SkillDefaults,
     confirmation: ConfirmationSettings,
+    pub auth: AuthSettings,
+    pub console: ConsoleSettings,
+    rate_limit: RateLimitSettings,
+    cache: CacheSettings,
+    pub audit: AuditSettings,
+    pub metrics: MetricsSettings,
+    state: StateSettings,
     middleware: metatools::Middleware,
     secrets: metatools::Secrets,
-    state: metatools::State,
     #[serde(skip)]
     pub used: Used,
     /// Those that `--servers` names.
@@ -83,85 +100,61 @@ pub struct Config {
     pub client_files: Vec<ClientFile>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NetworkSettings {
     pub ca_file: Option<ConfigPath>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Server {
     name: Option<String>,
     version: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Expose {
     meta_tools: Option<bool>,
     direct: Vec<Pattern>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Notify {
     tool_list_changed: Option<bool>,
     debounce: Option<Span>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Search {
-    strategy: Strategy,
-    bm25: Bm25,
-    semantic: Semantic,
-}
-
-/// It has no effect on the strategies that there are.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Semantic {
-    model: String,
-    weight: Option<f64>,
-    embedder: String,
-    config: IgnoredAny,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Strategy {
-    #[default]
-    #[serde(alias = "lexical")]
-    Bm25,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Bm25 {
-    name_boost: Option<u8>,
-    namespace_boost: Option<u8>,
-    tags_boost: Option<u8>,
-    max_docs: u64,
-    max_doctext_len: u64,
-}
-
 impl Config {
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        let check = |config: &Self| config.check_metatools_keys().and_then(|()| config.policy().map(drop));
-        read(file, true, check).map(|(config, used)| Self { used, ..config })
+        read(file, true, Self::check).map(|(config, used)| Self { used, ..config })
     }
 
-    pub fn gateway(&self) -> GatewayOptions {
-        let mut options = GatewayOptions::default();
+    /// Reads `text` as if it were in `file`.
+    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        read_from(Ok(text.into()), file, true, Self::check).map(|(config, used)| Self { used, ..config })
+    }
+
+    fn check(&self) -> Result<(), ConfigError> {
+        self.check_metatools_keys()?;
+        self.search.check()?;
+        self.check_oversight()?;
+        self.check_auth(&self.policy()?)
+    }
+
+    /// `options`, with what this says about them.
+    pub fn gateway(&self, mut options: GatewayOptions) -> GatewayOptions {
         options.name = self.server.name.clone().unwrap_or(options.name);
         options.version = self.server.version.clone().unwrap_or(options.version);
         options.limits = self.execution.limits();
-        options.disabled = self.providers.disabled.clone();
+        options.disabled.extend(self.providers.disabled.clone());
         options
             .disabled
             .extend(META_TOOLS.into_iter().filter(|_| self.expose.meta_tools == Some(false)).map(String::from));
-        options.direct = self.expose.direct.clone();
+        options.caching = self.caching();
+        options.direct.extend(self.expose.direct.clone());
         options.announces_tools = self.notify.tool_list_changed.unwrap_or(options.announces_tools);
         options.debounce = self.notify.debounce.map_or(options.debounce, |Span(quiet)| quiet);
         options
@@ -169,15 +162,6 @@ impl Config {
 
     pub fn scripting(&self) -> Result<Scripting, ConfigError> {
         self.execution.scripting(self.providers.profile)
-    }
-
-    pub fn boosts(&self) -> Boosts {
-        let (Search { strategy: Strategy::Bm25, bm25, .. }, usual) = (&self.search, Boosts::default());
-        Boosts {
-            name: bm25.name_boost.unwrap_or(usual.name),
-            namespace: bm25.namespace_boost.unwrap_or(usual.namespace),
-            tags: bm25.tags_boost.unwrap_or(usual.tags),
-        }
     }
 
     /// Whether a running server that has this config would have to restart to follow `other`.
@@ -192,11 +176,15 @@ impl Config {
             skills: Vec::new(),
             skill_defaults: SkillDefaults::default(),
             confirmation: ConfirmationSettings::default(),
+            auth: AuthSettings::default(),
+            // Flags have a say in it too.
+            console: ConsoleSettings::default(),
             used: Used::default(),
             client_files: Vec::new(),
             ..config.clone()
         };
-        fixed(self) != fixed(other)
+        let has_other_token = other.console.token.is_some() && other.console.token != self.console.token;
+        fixed(self) != fixed(other) || self.auth.fixed() != other.auth.fixed() || has_other_token
     }
 }
 
@@ -207,6 +195,15 @@ fn read<T: DeserializeOwned>(
     check: fn(&T) -> Result<(), ConfigError>,
 ) -> Result<(T, Used), ConfigError> {
     let text = document::read_text(file).map_err(|why| ConfigError::new(format!("the file cannot be read: {why}")));
+    read_from(text, file, may_read_files, check)
+}
+
+fn read_from<T: DeserializeOwned>(
+    text: Result<String, ConfigError>,
+    file: &Path,
+    may_read_files: bool,
+    check: fn(&T) -> Result<(), ConfigError>,
+) -> Result<(T, Used), ConfigError> {
     let folder = file.parent().unwrap_or(file);
     let variables = Variables::new(&variable, folder, may_read_files);
     let settings = text.and_then(|text| parse(&reader::File { text: &text, folder, variables: &variables }, check));

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_core::JsonObject;
 use toolcrib_egress::Credential;
@@ -29,7 +30,7 @@ source_settings! {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct LimitSettings {
     memory: Option<Size>,
@@ -42,7 +43,7 @@ struct LimitSettings {
     idle: Option<TimeLimit>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Lifetime {
     #[default]
@@ -84,14 +85,23 @@ impl PluginSettings {
     }
 
     pub fn credentials(&self) -> Vec<Credential> {
-        self.credentials.iter().map(|CredentialRule(credential)| credential.clone()).collect()
+        self.credentials.iter().map(|CredentialRule(credential, _)| credential.clone()).collect()
     }
 
     /// For people, and with no secret. Empty if nothing is granted.
+    pub fn grants(&self) -> Vec<String> {
+        let credentials =
+            self.credentials.iter().map(|CredentialRule(it, _)| format!("credentials for {}", it.origin()));
+        self.allow.in_words().chain(credentials).collect()
+    }
+
     pub fn describe_grants(&self) -> String {
-        let credentials = self.credentials.iter().map(|CredentialRule(it)| format!("credentials for {}", it.origin()));
-        let grants = [self.allow.to_string()].into_iter().chain(credentials).filter(|it| !it.is_empty());
-        grants.collect::<Vec<_>>().join(", ")
+        self.grants().join(", ")
+    }
+
+    /// The values of its credentials, without a scheme such as `Bearer`.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.credentials.iter().flat_map(|CredentialRule(_, value)| value.expose().rsplit(' ').take(1))
     }
 
     pub fn has_confirmation_rule(&self) -> bool {

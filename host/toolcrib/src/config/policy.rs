@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_gateway::{Answerer, Flaw, Policy, Skill};
 
@@ -11,7 +12,7 @@ use super::Config;
 use super::error::ConfigError;
 use super::values::{Rule, TimeLimit};
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct SkillDefaults {
     max_steps: Option<NonZeroUsize>,
@@ -19,7 +20,7 @@ pub(super) struct SkillDefaults {
     timeout: Option<TimeLimit>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct ConfirmationSettings {
     when: Rule,
@@ -28,6 +29,11 @@ pub(super) struct ConfirmationSettings {
 }
 
 impl Config {
+    /// Left out, it depends on whether callers sign in.
+    pub fn answerer(&self) -> Option<Answerer> {
+        self.confirmation.by
+    }
+
     /// All of the policy but the skills that are folders.
     pub fn policy(&self) -> Result<Policy, ConfigError> {
         let (mut policy, mut names) = (Policy::default(), HashSet::new());
@@ -55,9 +61,9 @@ impl Config {
         limits.max_tool_calls = max_tool_calls.map_or(limits.max_tool_calls, NonZeroUsize::get);
         limits.timeout = timeout.map_or(limits.timeout, |TimeLimit(limit)| limit);
 
-        let (ConfirmationSettings { when: Rule(when), by, expires }, own) =
+        let (ConfirmationSettings { when: Rule(when), expires, .. }, own) =
             (&self.confirmation, &mut policy.confirmation);
-        (own.when, own.by) = (when.clone(), by.unwrap_or(own.by));
+        own.when.extend(when.clone());
         own.expires = expires.map_or(own.expires, |TimeLimit(limit)| limit);
         Ok(policy)
     }

@@ -1,7 +1,8 @@
 //! `providers`, which has a section for each meta-tool.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toolcrib_gateway::META_TOOLS;
@@ -14,15 +15,27 @@ pub(super) struct Providers {
     pub profile: Profile,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Section {
     enabled: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ExecuteCode {
     enabled: Option<bool>,
     sandbox: Option<Profile>,
+}
+
+impl JsonSchema for Providers {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Providers".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let (usual, of_scripts) = (generator.subschema_for::<Section>(), generator.subschema_for::<ExecuteCode>());
+        let sections = META_TOOLS.map(|name| (name, if name == "execute_code" { &of_scripts } else { &usual }));
+        schemars::json_schema!({"type": "object", "properties": BTreeMap::from(sections)})
+    }
 }
 
 impl<'de> Deserialize<'de> for Providers {

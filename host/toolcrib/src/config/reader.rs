@@ -133,7 +133,8 @@ impl<'a> Deserializer<'a> for Reader<'a> {
             let error = ConfigError::new(format!("unknown key `{}`{section}", key.name));
             return Err(error.suggest(&key.name, known).at(key.position));
         }
-        self.entries(|key, node| is_own(key) && !matches!(node.value, Value::Null), visitor)
+        // An empty key is as if left out. But without `toolsets` a caller has every tool, so that one is an empty list.
+        self.entries(|key, node| is_own(key) && (key == "toolsets" || !matches!(node.value, Value::Null)), visitor)
     }
 
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {

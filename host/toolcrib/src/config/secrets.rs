@@ -22,7 +22,7 @@ pub(super) fn in_arguments(args: &[String]) -> impl Iterator<Item = String> {
 }
 
 /// stderr is read by the line, so each line counts alone. A path stays, since it is what makes an error useful.
-pub(super) fn sift<'a>(values: impl Iterator<Item = &'a str>) -> Vec<Secret> {
+pub fn sift<'a>(values: impl Iterator<Item = &'a str>) -> Vec<Secret> {
     // Only its first folder is looked at. The rest may come and go, and a change here restarts the upstream.
     let is_path = |text: &str| {
         text.strip_prefix('/').and_then(|it| it.split('/').next()).is_some_and(|top| Path::new("/").join(top).is_dir())

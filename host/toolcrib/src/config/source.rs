@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_core::Example;
 use toolcrib_gateway::Override;
@@ -12,7 +13,7 @@ use toolcrib_gateway::Override;
 macro_rules! source_settings {
     ($(#[$attribute:meta])* pub struct $name:ident { $($own:tt)* }) => {
         $(#[$attribute])*
-        #[derive(Debug, Clone, Default, PartialEq, serde::Deserialize)]
+        #[derive(Debug, Clone, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default)]
         pub struct $name {
             $($own)*
@@ -46,7 +47,7 @@ macro_rules! source_settings {
 }
 pub(super) use source_settings;
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct OverrideSettings {
     description: Option<String>,

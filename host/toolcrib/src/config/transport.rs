@@ -3,13 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_mcp::{HttpOptions, TlsFiles};
 
 use super::values::TimeLimit;
 use super::{Config, ConfigError, resolve_path};
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Transport {
     #[serde(rename = "type")]
@@ -18,7 +19,7 @@ pub struct Transport {
     streamable: Streamable,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum TransportKind {
     #[default]
@@ -29,7 +30,7 @@ pub enum TransportKind {
     Sse,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Http {
     host: Option<String>,
@@ -42,7 +43,7 @@ struct Http {
     tls: Tls,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Tls {
     enabled: bool,
@@ -50,7 +51,7 @@ struct Tls {
     key: String,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Streamable {
     stateless: bool,
@@ -59,7 +60,7 @@ struct Streamable {
     max_sessions: Option<NonZeroUsize>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Health {
     enabled: Option<bool>,
@@ -67,6 +68,11 @@ pub struct Health {
 }
 
 impl Transport {
+    /// The port, if the config names one.
+    pub fn port(&self) -> Option<u16> {
+        self.http.port
+    }
+
     /// Switches TLS on, with files that take the place of the config's.
     pub fn enable_tls(&mut self, cert: Option<&Path>, key: Option<&Path>) {
         let tls = &mut self.http.tls;
@@ -84,6 +90,7 @@ impl Config {
         options.host = http.host.unwrap_or(options.host);
         options.port = http.port.unwrap_or(options.port);
         options.path = http.path.unwrap_or(options.path);
+        options.public_url = Some(self.auth.resource.clone()).filter(|url| !url.is_empty());
         options.read_header_timeout = http.read_header_timeout.map_or(options.read_header_timeout, |TimeLimit(it)| it);
         (options.allowed_origins, options.allowed_hosts) = (http.allowed_origins, http.allowed_hosts);
         options.max_connections = http.max_connections.map_or(options.max_connections, NonZeroUsize::get);

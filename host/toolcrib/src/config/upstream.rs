@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_core::{Pattern, Secret};
 use toolcrib_mcp::{Flavor, OAuthSettings, Program, Refresh, Remote, Revision};
@@ -76,6 +77,7 @@ source_settings! {
         startup_timeout: Option<TimeLimit>,
         idle_timeout: Option<Span>,
         max_retries: Option<u32>,
+        pub pin: bool,
         enabled: Option<bool>,
         #[serde(rename = "includeTools")]
         include_tools: Option<Vec<Pattern>>,
@@ -84,7 +86,7 @@ source_settings! {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Backends {
     pub mcp: Vec<UpstreamSettings>,
@@ -92,7 +94,7 @@ pub struct Backends {
     pub(super) local: super::metatools::LocalBackend,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct RefreshSettings {
     interval: Option<Span>,
@@ -115,7 +117,7 @@ impl Backends {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
     #[serde(alias = "local")]

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
 use toolcrib_gateway::Condition;
@@ -37,6 +38,8 @@ macro_rules! spelled_as_text {
                 $crate::config::values::from_text(reader)
             }
         }
+
+        toolcrib_core::schema_of_text!($name);
     )*};
 }
 pub(super) use spelled_as_text;
@@ -104,5 +107,5 @@ impl FromStr for Rule {
 }
 
 /// An absolute path. The reader knows this type by its name, and resolves what was written.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct ConfigPath(pub PathBuf);

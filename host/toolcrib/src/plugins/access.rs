@@ -76,7 +76,7 @@ impl Facilities {
         grants.listing_input = files.spec.as_ref().map(|(file, _)| file.clone());
         grants.env = allow.env.iter().filter_map(|name| Some((name.0.clone(), variable(&name.0)?))).collect();
         grants.tools = allow.tools.clone().unwrap_or_default();
-        grants.storage = allow.storage.then(|| self.store.clone() as _);
+        grants.storage = allow.storage.then(|| self.values.clone());
         let origins = Some(allow.origins()).filter(|origins| !origins.is_empty());
         grants.http =
             origins.map(|origins| Arc::new(Gate::new(self.network.clone(), origins, settings.credentials())) as _);

@@ -5,14 +5,13 @@ mod roster;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use toolcrib_core::{BackendKind, SourceId};
-use toolcrib_egress::{Gate, OriginGrant};
-use toolcrib_gateway::{Catalog, Source};
+use toolcrib_core::{BackendKind, Egress, SourceId};
+use toolcrib_gateway::{Catalog, Pinned, Pins, Source};
 use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote};
 
 pub use self::roster::{Entry, Roster};
 use crate::config::{Launch, Target};
-use crate::facilities::Facilities;
+use crate::facilities::{ANY_HTTPS, Facilities, LOOPBACK};
 use crate::sources::{self, Warnings};
 use crate::subprocess;
 
@@ -68,17 +67,18 @@ impl Upstreams {
         let backend = entry.launch.as_ref().map_or_else(sources::broken, |launch| {
             let client = self.manager.get(name).unwrap_or_else(|| self.client(name, launch, entry));
             self.manager.insert(client.clone());
-            Arc::new(McpToolset::over(client))
+            let toolset = Arc::new(McpToolset::over(client));
+            if entry.settings.pin { Arc::new(Pinned::new(toolset, self.pins(name))) } else { toolset }
         });
         Some(Source { id: id(name), options, backend })
     }
 
     pub fn client(&self, name: &str, launch: &Launch, entry: &Entry) -> Client {
         let endpoint = match launch.target.clone() {
-            Target::Program(program) => Endpoint::Program(program, Some(subprocess::keeper)),
+            Target::Program(program) => Endpoint::Program(program, subprocess::keeper()),
             Target::Remote(remote) => {
-                let gate = Gate::new(self.facilities.network.clone(), reach(&remote), Vec::new());
-                Endpoint::Remote(*remote, Arc::new(gate))
+                let egress = self.reach(&remote);
+                Endpoint::Remote(*remote, egress)
             }
         };
         let mut options = ClientOptions::new(name, endpoint);
@@ -86,23 +86,21 @@ impl Upstreams {
             (launch.revision, launch.idle_timeout, entry.refresh);
         options.startup_timeout = launch.startup_timeout.unwrap_or(options.startup_timeout);
         options.max_retries = launch.max_retries.unwrap_or(options.max_retries);
-        (options.secrets, options.records) = (launch.secrets.clone(), Some(self.facilities.store.clone() as _));
+        (options.secrets, options.records) = (launch.secrets.clone(), Some(self.facilities.records.clone()));
         Client::new(options)
     }
-}
 
-/// Its own origin, wherever that is, and the authorization server that it may name. That has to prove
-/// its name by TLS, so a server cannot point us at a plain service inside the network, unless both are
-/// on this machine.
-fn reach(remote: &Remote) -> Vec<OriginGrant> {
-    let local =
-        ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"].into_iter().filter(|_| remote.is_loopback());
-    let grant = |origin: &str| {
-        let mut grant: OriginGrant = origin.parse().ok()?;
-        grant.private = true;
-        Some(grant)
-    };
-    local.chain([&*remote.origin(), "https://*:*"]).filter_map(grant).collect()
+    pub fn pins(&self, name: &str) -> Pins {
+        Pins::new(self.facilities.values.clone(), name)
+    }
+
+    /// Its own origin, wherever that is, and the authorization server that it may name. That has to prove
+    /// its name by TLS, so a server cannot point us at a plain service inside the network, unless both are
+    /// on this machine.
+    fn reach(&self, remote: &Remote) -> Arc<dyn Egress> {
+        self.facilities
+            .gate(LOOPBACK.into_iter().filter(|_| remote.is_loopback()).chain([&*remote.origin(), ANY_HTTPS]))
+    }
 }
 
 pub fn id(name: &str) -> SourceId {

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use http_body_util::combinators::UnsyncBoxBody;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
@@ -25,31 +26,39 @@ const MIN_RATE: f64 = 16.0 * 1024.0;
 /// when the connection closes never sees why.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// The body of a request, whichever server has received it.
+pub(super) type Incoming = UnsyncBoxBody<Bytes, ()>;
+
 impl Site {
     pub async fn read_json(&self, headers: &HeaderMap, mut body: Incoming) -> Result<Value, Refused> {
-        let read = self.read(headers, &mut body).await;
-        if read.as_ref().is_err_and(|refused| refused.status != StatusCode::REQUEST_TIMEOUT) {
-            let _ = tokio::time::timeout(LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
-        }
-        let bytes = read?;
-        session::parse(&bytes).map_err(|(id, error)| Refused::bad(&id, error))
-    }
-
-    async fn read(&self, headers: &HeaderMap, body: &mut Incoming) -> Result<Vec<u8>, Refused> {
         // This also keeps out forms, which a page may post anywhere without asking.
         if !has_type(headers, JSON) {
+            linger(&mut body).await;
             return Err(Refused::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 "the Content-Type has to be application/json",
             ));
         }
+        let bytes = self.read_whole(body, MAX_MESSAGE).await?;
+        session::parse(&bytes).map_err(|(id, error)| Refused::bad(&id, error))
+    }
+
+    pub async fn read_whole(&self, mut body: Incoming, limit: usize) -> Result<Vec<u8>, Refused> {
+        let read = self.read(&mut body, limit).await;
+        if read.as_ref().is_err_and(|refused| refused.status != StatusCode::REQUEST_TIMEOUT) {
+            linger(&mut body).await;
+        }
+        read
+    }
+
+    async fn read(&self, body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Refused> {
         let (start, patience) = (Instant::now(), self.options.read_header_timeout);
         let (mut bytes, mut held) = (Vec::new(), Vec::new());
         loop {
-            if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > MAX_MESSAGE as u64 {
+            if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > limit as u64 {
                 return Err(Refused {
                     status: StatusCode::PAYLOAD_TOO_LARGE,
-                    ..Refused::bad(&Value::Null, RpcError::too_large())
+                    ..Refused::bad(&Value::Null, RpcError::too_large(limit))
                 });
             }
             let deadline =
@@ -68,4 +77,8 @@ impl Site {
             }
         }
     }
+}
+
+pub(super) async fn linger(body: &mut Incoming) {
+    let _ = tokio::time::timeout(LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }

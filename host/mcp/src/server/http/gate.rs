@@ -42,6 +42,11 @@ pub(super) fn admit(options: &HttpOptions, method: &Method, headers: &HeaderMap)
         address(host.host()).is_some()
             || is_loopback(host.host())
             || options.allowed_hosts.iter().chain([&options.host]).any(is_named)
+            || options
+                .public_url
+                .iter()
+                .filter_map(|url| Some(Url::parse(url).ok()?.host_str()?.into()))
+                .any(|it| is_named(&it))
     };
     let host = host.filter(is_own).ok_or("this Host is not allowed; add it to `transport.http.allowed_hosts`")?;
 

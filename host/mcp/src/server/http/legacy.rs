@@ -2,12 +2,13 @@
 
 use futures_util::{StreamExt, stream};
 use http::{Request, StatusCode};
-use hyper::body::Incoming;
 
+use super::body::Incoming;
 use super::response::{self, Refused, Response};
 use super::routes::Site;
 use super::sessions::Lease;
 use super::streamable::{MAX_UNSENT, news};
+use crate::server::Visitor;
 use crate::server::session::Session;
 use crate::wire::{Outbox, sse};
 
@@ -24,8 +25,8 @@ impl Drop for Tether {
 }
 
 impl Site {
-    pub fn open_legacy(&self) -> Result<Response, Refused> {
-        let (session, (outlet, drain)) = (Session::new(&self.server, None), Outbox::new(MAX_UNSENT));
+    pub fn open_legacy(&self, visitor: Visitor) -> Result<Response, Refused> {
+        let (session, (outlet, drain)) = (Session::new(&self.server, visitor), Outbox::new(MAX_UNSENT));
         let lease = self.sessions.add(session.clone())?;
         session.stand_by(outlet, false);
         let endpoint = sse::encode("endpoint", format!("{MESSAGES}?sessionId={}", lease.id).as_bytes());
@@ -36,7 +37,7 @@ impl Site {
         ))))
     }
 
-    pub async fn post_legacy(&self, request: Request<Incoming>) -> Result<Response, Refused> {
+    pub async fn post_legacy(&self, request: Request<Incoming>, visitor: &Visitor) -> Result<Response, Refused> {
         let (head, body) = request.into_parts();
         let json = self.read_json(&head.headers, body).await?;
         let id = head
@@ -51,7 +52,7 @@ impl Site {
                 format!("there is no sessionId; post to the endpoint that {STREAM} announces"),
             )
         };
-        let lease = self.sessions.lease(id.ok_or_else(missing)?, None)?;
+        let lease = self.sessions.lease(id.ok_or_else(missing)?, visitor)?;
         let outlet = lease.session.standing().ok_or_else(missing)?;
 
         // A client that does not read its answers gets no more work done.

@@ -2,11 +2,13 @@
 
 mod body;
 mod gate;
+mod handler;
 mod legacy;
 mod listener;
 mod response;
 mod routes;
 mod sessions;
+mod sign_in;
 mod streamable;
 mod tls;
 
@@ -21,8 +23,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 use toolcrib_core::{CancellationToken, Service, Transport, TransportInfo, async_trait};
 
+pub use self::handler::Handler;
 use self::routes::Site;
-use super::Server;
 use crate::Flavor;
 
 /// How many connections may wait to be accepted.
@@ -40,6 +42,12 @@ pub struct HttpOptions {
     pub port: u16,
     /// Of the streamable endpoint.
     pub path: String,
+    /// That endpoint as clients know it, where that differs from what they send as `Host`.
+    pub public_url: Option<String>,
+    /// Serves the console, and no MCP.
+    pub is_console_only: bool,
+    /// Whether it may listen beyond loopback for a service that asks nobody who they are.
+    pub allows_anonymous: bool,
     /// The toolset that every client is confined to.
     pub toolset: Option<String>,
     /// Where liveness is answered. Without it, readiness is not either.
@@ -71,6 +79,9 @@ impl Default for HttpOptions {
             host: "127.0.0.1".into(),
             port: 8080,
             path: "/mcp".into(),
+            public_url: None,
+            is_console_only: false,
+            allows_anonymous: false,
             toolset: None,
             health_path: Some("/healthz".into()),
             read_header_timeout: Duration::from_secs(10),
@@ -101,11 +112,18 @@ impl HttpOptions {
                 "`{path}` cannot be a route: it has to start with `/`, and have no `?`, `#` or space"
             ));
         }
-        if [routes::READY, legacy::STREAM, legacy::MESSAGES].contains(&&*self.path)
+        if [routes::READY, routes::METRICS, legacy::STREAM, legacy::MESSAGES].contains(&&*self.path)
+            || routes::is_console(&self.path)
             || routes::toolset_of(&self.path).is_some()
             || Some(&self.path) == self.health_path.as_ref()
         {
             return invalid(format!("`{}` is another route already; choose another path", self.path));
+        }
+        let is_url = |text: &String| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        if !self.public_url.iter().all(is_url) {
+            return invalid(
+                "the public URL, `auth.resource`, has to be a URL like `https://mcp.example.com/mcp`".into(),
+            );
         }
         if let Some(origin) = self.allowed_origins.iter().find(|origin| gate::normal_origin(origin).is_none()) {
             return invalid(format!(
@@ -162,7 +180,11 @@ impl Http {
         let (address, scheme) = (listener.local_addr()?, if tls.is_some() { "https" } else { "http" });
         let is_address = options.bare_host().parse::<IpAddr>().is_ok();
         let authority = if is_address { address.to_string() } else { format!("{}:{}", options.host, address.port()) };
-        let path = if options.flavor == Flavor::Sse { legacy::STREAM } else { &options.path };
+        let path = match options.flavor {
+            _ if options.is_console_only => routes::CONSOLE,
+            Flavor::Sse => legacy::STREAM,
+            _ => &options.path,
+        };
         Ok(Self {
             url: format!("{scheme}://{authority}{path}"),
             options,
@@ -199,8 +221,11 @@ impl Transport for Http {
 
     async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
         let Some(listener) = self.listener.lock().take() else { return Ok(()) };
-        let server = Server::new(service, self.options.toolset.clone(), !self.options.stateless);
-        let site = Arc::new(Site::new(server, self.options.clone()));
+        if !self.options.is_loopback() && !self.options.allows_anonymous && service.entrance().authenticator.is_none() {
+            let why = "beyond loopback, a server needs `auth` in its config, or `allows_anonymous`";
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
+        }
+        let site = Site::new(service, self.options.clone());
         listener::serve(listener, self.tls.clone(), site, cancel.run_until_cancelled(self.closed.cancelled())).await;
         Ok(())
     }

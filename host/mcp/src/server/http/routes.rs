@@ -3,24 +3,32 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{Method, Request, StatusCode};
-use hyper::body::Incoming;
+use http_body::Body;
+use http_body_util::{BodyExt, Full};
 use serde_json::json;
 use tokio::sync::Semaphore;
-use toolcrib_core::CancellationToken;
+use toolcrib_core::{CancellationToken, Entrance, Pages, Service};
 
+use super::body::Incoming;
 use super::response::{self, Refused, Response};
 use super::sessions::Sessions;
-use super::{HttpOptions, body, gate, legacy};
+use super::{HttpOptions, body, gate, legacy, sign_in};
 use crate::Flavor;
-use crate::server::Server;
+use crate::server::{Server, Visitor};
 
 pub(super) const READY: &str = "/readyz";
+pub(super) const METRICS: &str = "/metrics";
+pub(super) const CONSOLE: &str = "/console";
+/// The most bytes in a request to the console, which is read before its token is looked at.
+const MAX_FORM: usize = 1 << 20;
 
 /// All that a request can reach.
 pub(super) struct Site {
     pub server: Arc<Server>,
     pub options: HttpOptions,
+    pub entrance: Entrance,
     pub sessions: Sessions,
     /// One permit for each byte of the bodies that are being read.
     pub reading: Semaphore,
@@ -36,13 +44,19 @@ pub(super) fn toolset_of(path: &str) -> Option<Cow<'_, str>> {
     Some(percent_encoding::percent_decode_str(name).decode_utf8_lossy())
 }
 
+pub(super) fn is_console(path: &str) -> bool {
+    path.strip_prefix(CONSOLE).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 impl Site {
-    pub fn new(server: Arc<Server>, options: HttpOptions) -> Self {
-        let sessions = Sessions::new(options.max_sessions, options.session_timeout);
-        Self { server, options, sessions, reading: Semaphore::new(body::MAX_READING) }
+    pub fn new(service: Arc<dyn Service>, options: HttpOptions) -> Arc<Self> {
+        let (entrance, sessions) = (service.entrance(), Sessions::new(options.max_sessions, options.session_timeout));
+        let server = Server::new(service, options.toolset.clone(), !options.stateless);
+        Arc::new(Self { server, options, entrance, sessions, reading: Semaphore::new(body::MAX_READING) })
     }
 
-    pub async fn respond(&self, request: Request<Incoming>) -> Response {
+    pub async fn respond(&self, request: Request<impl Body<Data = Bytes> + Send + 'static>) -> Response {
+        let request = request.map(|body| body.map_err(drop).boxed_unsync());
         if let Some(health) = self.health(&request) {
             return health;
         }
@@ -50,32 +64,73 @@ impl Site {
             Ok(cors) => cors,
             Err(why) => return Refused::new(StatusCode::FORBIDDEN, why).into(),
         };
-        let mut response = self.route(request).await.unwrap_or_else(Response::from);
+        // No other page may read its answers, whatever is allowed to use MCP.
+        if let Some(console) = self.entrance.console.as_deref().filter(|_| is_console(request.uri().path())) {
+            return self.show(console, request).await.unwrap_or_else(Response::from);
+        }
+        let mut response = self.admit(request).await;
         response.headers_mut().extend(cors);
         response
     }
 
-    async fn route(&self, request: Request<Incoming>) -> Result<Response, Refused> {
-        let is = |route: &str| request.uri().path().trim_end_matches('/') == route.trim_end_matches('/');
+    async fn admit(&self, request: Request<Incoming>) -> Response {
+        let (method, path) = (request.method(), request.uri().path());
+        match self.entrance.authenticator.as_deref() {
+            _ if self.options.is_console_only => return nothing_here(CONSOLE).into(),
+            _ if method == Method::OPTIONS => return response::empty(StatusCode::NO_CONTENT),
+            Some(authenticator) if method == Method::GET && path.starts_with(sign_in::METADATA) => {
+                return self.metadata(&request, authenticator);
+            }
+            _ => {}
+        }
+        let toolset = toolset_of(path).map(|name| [name.into_owned()].into());
+        let (head, mut body) = request.into_parts();
+        match self.identify(&head.headers, head.uri.path()).await {
+            Ok(identity) => {
+                let routed = self.route(Request::from_parts(head, body), Visitor { identity, toolset }).await;
+                routed.unwrap_or_else(Response::from)
+            }
+            Err(refusal) => {
+                body::linger(&mut body).await;
+                *refusal
+            }
+        }
+    }
+
+    async fn show(&self, pages: &dyn Pages, request: Request<Incoming>) -> Result<Response, Refused> {
+        let (head, body) = request.into_parts();
+        let request = Request::from_parts(head, self.read_whole(body, MAX_FORM).await?.into());
+        Ok(pages.respond(request).await.map(|body| Full::new(body).boxed_unsync()))
+    }
+
+    async fn route(&self, request: Request<Incoming>, visitor: Visitor) -> Result<Response, Refused> {
+        let uri = request.uri().clone();
+        let is = |route: &str| uri.path().trim_end_matches('/') == route.trim_end_matches('/');
         let has_legacy = self.options.flavor == Flavor::Sse;
-        let toolset = toolset_of(request.uri().path()).map(Cow::into_owned);
-        let (toolset, is_streamable) = (toolset.as_deref(), toolset.is_some() || is(&self.options.path));
-        let exists = |name| self.server.service.has_toolset(name, &self.server.context(CancellationToken::new(), None));
+        let is_streamable = visitor.toolset.is_some() || is(&self.options.path);
+        let exists = |name: &String| {
+            self.server.service.has_toolset(name, &self.server.context(CancellationToken::new(), &visitor))
+        };
+        if let Some(metrics) = self.entrance.metrics.as_deref().filter(|_| is(METRICS)) {
+            return match visitor.identity.toolsets {
+                Some(_) => Err(Refused::new(StatusCode::FORBIDDEN, "metrics are only for a caller that has all tools")),
+                None if request.method() == Method::GET => self.show(metrics, request).await,
+                None => Ok(response::only("GET")),
+            };
+        }
         match *request.method() {
-            Method::OPTIONS => Ok(response::empty(StatusCode::NO_CONTENT)),
-            _ if !toolset.is_none_or(exists) => Err(Refused::new(StatusCode::NOT_FOUND, "there is no such toolset")),
-            Method::POST if is_streamable => self.post(request, toolset).await,
-            Method::GET if is_streamable => self.get(request.headers(), toolset),
-            Method::DELETE if is_streamable => self.delete(request.headers(), toolset),
+            _ if !visitor.toolset.iter().flat_map(|names| &**names).all(exists) => {
+                Err(Refused::new(StatusCode::NOT_FOUND, "there is no such toolset"))
+            }
+            Method::POST if is_streamable => self.post(request, &visitor).await,
+            Method::GET if is_streamable => self.get(request.headers(), &visitor),
+            Method::DELETE if is_streamable => self.delete(request.headers(), &visitor),
             _ if is_streamable => Ok(response::only("GET, POST, DELETE")),
-            Method::GET if has_legacy && is(legacy::STREAM) => self.open_legacy(),
+            Method::GET if has_legacy && is(legacy::STREAM) => self.open_legacy(visitor),
             _ if has_legacy && is(legacy::STREAM) => Ok(response::only("GET")),
-            Method::POST if has_legacy && is(legacy::MESSAGES) => self.post_legacy(request).await,
+            Method::POST if has_legacy && is(legacy::MESSAGES) => self.post_legacy(request, &visitor).await,
             _ if has_legacy && is(legacy::MESSAGES) => Ok(response::only("POST")),
-            _ => Err(Refused::new(
-                StatusCode::NOT_FOUND,
-                format!("there is nothing here; MCP is at {}", self.options.path),
-            )),
+            _ => Err(nothing_here(&self.options.path)),
         }
     }
 
@@ -92,4 +147,8 @@ impl Site {
         };
         Some(response::json(status, json!({"status": word}).to_string().into()))
     }
+}
+
+fn nothing_here(elsewhere: &str) -> Refused {
+    Refused::new(StatusCode::NOT_FOUND, format!("there is nothing here; try {elsewhere}"))
 }

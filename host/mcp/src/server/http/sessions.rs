@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::response::Refused;
+use crate::server::Visitor;
 use crate::server::session::Session;
 use crate::wire::unguessable;
 
@@ -50,8 +51,8 @@ impl Sessions {
         Ok(Lease { session, id, sessions: self.clone() })
     }
 
-    /// A session is known only on the path of the `toolset` that it began with.
-    pub fn lease(&self, id: &str, toolset: Option<&str>) -> Result<Lease, Refused> {
+    /// To anyone but the one who began it, with the same rights and on the same path, there is no such session.
+    pub fn lease(&self, id: &str, visitor: &Visitor) -> Result<Lease, Refused> {
         let mut all = self.all.lock();
         let unknown = || {
             Refused::new(
@@ -61,7 +62,7 @@ impl Sessions {
         };
         let kept = all
             .get_mut(id)
-            .filter(|kept| !self.has_expired(kept) && kept.session.toolset.as_deref() == toolset)
+            .filter(|kept| !self.has_expired(kept) && kept.session.visitor == *visitor)
             .ok_or_else(unknown)?;
         kept.uses += 1;
         Ok(Lease { session: kept.session.clone(), id: id.into(), sessions: self.clone() })

@@ -8,15 +8,16 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, Request, StatusCode};
-use hyper::body::Incoming;
 use serde_json::Value;
 use toolcrib_core::json::field;
 use toolcrib_core::{CancellationToken, JsonObject};
 
+use super::body::Incoming;
 use super::response::{self, Refused, Response, event};
 use super::routes::Site;
 use super::sessions::Lease;
 use crate::Revision;
+use crate::server::Visitor;
 use crate::server::requester::unsupported;
 use crate::server::session::{Answer, Answering, Handshake, Session};
 use crate::wire::headers::{self, JSON, Mirror};
@@ -28,9 +29,10 @@ pub(super) const MAX_UNSENT: usize = 1 << 20;
 const HEAD_WAIT: Duration = Duration::from_secs(1);
 
 impl Site {
-    pub async fn post(&self, request: Request<Incoming>, toolset: Option<&str>) -> Result<Response, Refused> {
+    pub async fn post(&self, request: Request<Incoming>, visitor: &Visitor) -> Result<Response, Refused> {
         let (head, body) = request.into_parts();
-        let (headers, json) = (&head.headers, self.read_json(&head.headers, body).await?);
+        let (headers, mut json) = (&head.headers, self.read_json(&head.headers, body).await?);
+        adopt_trace(headers, &mut json);
         let (takes_json, takes_stream) = (accepts(headers, JSON), accepts(headers, sse::MEDIA_TYPE));
         if !takes_json && !takes_stream {
             return Err(Refused::new(
@@ -39,14 +41,15 @@ impl Site {
             ));
         }
 
-        let stands_alone = self.check_revision(headers, &json, toolset).await?;
+        let stands_alone = self.check_revision(headers, &json, visitor).await?;
         let is_handshake = !stands_alone && json["method"] == "initialize";
         let lease = if stands_alone || is_handshake || self.options.stateless {
             None
         } else {
-            Some(self.lease(headers, toolset)?)
+            Some(self.lease(headers, visitor)?)
         };
-        let session = lease.as_ref().map_or_else(|| Session::new(&self.server, toolset), |lease| lease.session.clone());
+        let session =
+            lease.as_ref().map_or_else(|| Session::new(&self.server, visitor.clone()), |lease| lease.session.clone());
         if lease.is_none() && !stands_alone && !is_handshake {
             // All that is known of this client is in this request, so it cannot be asked anything.
             let revision = stated(headers).and_then(|it| it.parse().ok()).unwrap_or(Revision::V2025_03_26);
@@ -69,37 +72,37 @@ impl Site {
     }
 
     /// The stream for news. A second one takes the place of the first, which may be dead unnoticed.
-    pub fn get(&self, headers: &HeaderMap, toolset: Option<&str>) -> Result<Response, Refused> {
+    pub fn get(&self, headers: &HeaderMap, visitor: &Visitor) -> Result<Response, Refused> {
         if self.options.stateless || !headers.contains_key(headers::SESSION) {
             return Ok(response::only("POST"));
         }
         if !accepts(headers, sse::MEDIA_TYPE) {
             return Err(Refused::new(StatusCode::NOT_ACCEPTABLE, "Accept has to list text/event-stream"));
         }
-        let (lease, (outlet, drain)) = (self.lease(headers, toolset)?, Outbox::new(MAX_UNSENT));
+        let (lease, (outlet, drain)) = (self.lease(headers, visitor)?, Outbox::new(MAX_UNSENT));
         let replaced = lease.session.stand_by(outlet, false);
         let session = lease.session.clone();
         let ends = async move { replaced.run_until_cancelled(session.finished()).await };
         Ok(response::stream(stream::iter([sse::KEEP_ALIVE]).chain(news(drain, ends, lease))))
     }
 
-    pub fn delete(&self, headers: &HeaderMap, toolset: Option<&str>) -> Result<Response, Refused> {
+    pub fn delete(&self, headers: &HeaderMap, visitor: &Visitor) -> Result<Response, Refused> {
         if self.options.stateless {
             return Ok(response::only("POST"));
         }
-        self.lease(headers, toolset)?.end_session();
+        self.lease(headers, visitor)?.end_session();
         Ok(response::empty(StatusCode::OK))
     }
 
-    fn lease(&self, headers: &HeaderMap, toolset: Option<&str>) -> Result<Lease, Refused> {
+    fn lease(&self, headers: &HeaderMap, visitor: &Visitor) -> Result<Lease, Refused> {
         let missing =
             || Refused::new(StatusCode::BAD_REQUEST, "there is no Mcp-Session-Id; start a session with `initialize`");
-        self.sessions.lease(headers.get(headers::SESSION).ok_or_else(missing)?.to_str().unwrap_or_default(), toolset)
+        self.sessions.lease(headers.get(headers::SESSION).ok_or_else(missing)?.to_str().unwrap_or_default(), visitor)
     }
 
     /// Says whether the message stands alone. If it does, its headers have to say what its body does,
     /// since a proxy may have acted on them.
-    async fn check_revision(&self, headers: &HeaderMap, json: &Value, toolset: Option<&str>) -> Result<bool, Refused> {
+    async fn check_revision(&self, headers: &HeaderMap, json: &Value, visitor: &Visitor) -> Result<bool, Refused> {
         let (id, params) = (&json["id"], json["params"].as_object());
         let mismatch = |header: &HeaderName| {
             Refused::bad(
@@ -136,7 +139,7 @@ impl Site {
         let mut expected = vec![(headers::METHOD, Some(method.to_owned()))];
         expected.extend(subject.map(|subject| (headers::NAME, Some(subject.into()))));
         if let Some(name) = subject.filter(|_| method == "tools/call") {
-            expected.extend(self.mirrored(name, params, toolset).await);
+            expected.extend(self.mirrored(name, params, visitor).await);
         }
         let differs = |(header, text): &&(HeaderName, Option<String>)| {
             let given: Vec<_> = headers.get_all(header).iter().map(headers::decode).collect();
@@ -146,13 +149,8 @@ impl Site {
     }
 
     /// The headers that a direct tool wants its arguments repeated in, and what each has to hold.
-    async fn mirrored(
-        &self,
-        name: &str,
-        params: &JsonObject,
-        toolset: Option<&str>,
-    ) -> Vec<(HeaderName, Option<String>)> {
-        let context = self.server.context(CancellationToken::new(), toolset);
+    async fn mirrored(&self, name: &str, params: &JsonObject, visitor: &Visitor) -> Vec<(HeaderName, Option<String>)> {
+        let context = self.server.context(CancellationToken::new(), visitor);
         let mirrors = self.server.service.direct_tool(name, &context).await.and_then(|tool| Mirror::all_of(&tool).ok());
         let args = field(params, "arguments").as_object();
         mirrors
@@ -224,6 +222,15 @@ fn status(answer: &Answer, has_statuses: bool) -> StatusCode {
         Some(RpcError::MISSING_CAPABILITY | RpcError::UNSUPPORTED_REVISION) if has_statuses => StatusCode::BAD_REQUEST,
         Some(RpcError::NO_SUCH_METHOD) if has_statuses => StatusCode::NOT_FOUND,
         _ => StatusCode::OK,
+    }
+}
+
+/// A client may give its trace in HTTP's way. What the message says itself comes first.
+fn adopt_trace(headers: &HeaderMap, json: &mut Value) {
+    let Some(parent) = headers.get("traceparent").and_then(|it| it.to_str().ok()) else { return };
+    let params = json.get_mut("params").and_then(Value::as_object_mut);
+    if let Some(Value::Object(own)) = params.map(|it| it.entry("_meta").or_insert_with(|| JsonObject::new().into())) {
+        own.entry("traceparent").or_insert(parent.into());
     }
 }
 

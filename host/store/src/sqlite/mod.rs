@@ -1,4 +1,8 @@
-//! Opening the database, and bringing it up to date.
+//! The database in the state folder: opening it, and bringing it up to date.
+
+mod approvals;
+mod key_value;
+mod records;
 
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -35,19 +39,19 @@ const BUSY_LIMIT: Duration = Duration::from_secs(5);
 
 /// The state folder. Nothing is created or opened until it is first used, and several processes
 /// may share it.
-pub struct Store {
-    pub(crate) file: PathBuf,
+pub struct Sqlite {
+    file: PathBuf,
     connection: Arc<Mutex<Option<Connection>>>,
 }
 
-impl Store {
+impl Sqlite {
     /// The store in `folder`.
     pub fn new(folder: &Path) -> Self {
         Self { file: folder.join("state.db"), connection: Arc::default() }
     }
 
     /// Runs `work` off the async threads. Once it has begun it ends, even if the future is dropped.
-    pub(crate) async fn with<T: Send + 'static>(
+    async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -65,7 +69,7 @@ impl Store {
 }
 
 /// Opens `file`. If it or its folder is missing, it is created for the user's eyes only.
-pub(crate) fn private_file(file: &Path) -> io::Result<File> {
+fn private_file(file: &Path) -> io::Result<File> {
     let (mut folder, mut options) = (DirBuilder::new(), File::options());
     #[cfg(unix)]
     {
@@ -101,7 +105,7 @@ fn open(file: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
 fn known_version(connection: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
     match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize {
         version if version <= MIGRATIONS.len() => Ok(version),
-        version => Err(format!("it has format version {version}, from a newer toolcrib; upgrade this one").into()),
+        version => Err(crate::terms::too_new(version).into()),
     }
 }
 
@@ -117,5 +121,23 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
             }
             result => return result,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use toolcrib_core::KeyValue;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn state_from_a_newer_version_is_refused_and_left_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("state.db");
+        Connection::open(&file).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        let before = std::fs::read(&file).unwrap();
+        let error = Sqlite::new(folder.path()).get("p", "k").await.unwrap_err();
+        assert!(error.message.contains("format version 99"), "{error}");
+        assert_eq!(std::fs::read(&file).unwrap(), before);
     }
 }

@@ -1,26 +1,19 @@
 //! Approvals, and the runs that wait for them.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
 use serde_json::Value;
-use toolcrib_core::{Approval, ApprovalState, Approvals, Question, Result, ToolError, async_trait};
+use toolcrib_core::{Approval, ApprovalState, Approvals, Question, Result, async_trait};
 
-use crate::Store;
-
-/// How many may be pending or approved: for one caller, and in all. And how many bytes these may hold.
-const MAX_FOR_CALLER: i64 = 100;
-const MAX_WAITING: i64 = 1000;
-const MAX_BYTES: i64 = 256 << 20;
-/// How many of the others are remembered, and for how long, so that an error can say what became of one.
-const MAX_REMEMBERED: u32 = 10_000;
-const REMEMBERED_FOR: Duration = Duration::from_hours(24);
+use super::Sqlite;
+use crate::terms::{self, MAX_BYTES, MAX_FOR_CALLER, MAX_REMEMBERED, MAX_WAITING, REMEMBERED_FOR, millis, name, now};
 
 const COLUMNS: &str = "id, caller, realm, request, state, created, expires, tool_id, calls_made, args";
 
 #[async_trait]
-impl Approvals for Store {
+impl Approvals for Sqlite {
     async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
         self.with(move |connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -87,7 +80,7 @@ impl Approvals for Store {
     }
 }
 
-impl Store {
+impl Sqlite {
     async fn approvals(&self, condition: &'static str, values: impl Params + Send + 'static) -> Result<Vec<Approval>> {
         if !self.file.exists() {
             return Ok(Vec::new());
@@ -112,12 +105,7 @@ fn add(connection: &Connection, approval: Approval, run: &[u8]) -> rusqlite::Res
         FROM approvals WHERE run IS NOT NULL";
     let (all, own, bytes): (i64, i64, i64) = connection.query_one(usage, [caller], |row| row.try_into())?;
     if all >= MAX_WAITING || own >= MAX_FOR_CALLER || bytes + (run.len() + args.len()) as i64 > MAX_BYTES {
-        let message = format!(
-            "`{}` needs a person's confirmation and has not run, and too many calls wait for one already; \
-             try again once some have been answered or have expired",
-            question.tool_id
-        );
-        return Ok(Err(ToolError::limit("approvals", message).during("confirm")));
+        return Ok(Err(terms::no_room_for(&approval)));
     }
     let (times, calls_made) = ([*created, *expires].map(millis), Value::from(calls_made.clone()).to_string());
     connection.execute(
@@ -143,7 +131,7 @@ fn select(connection: &Connection, condition: &str, values: impl Params) -> rusq
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Approval> {
     let damaged = |cause| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(cause));
-    let time = |column| row.get(column).map(|millis: i64| UNIX_EPOCH + Duration::from_millis(millis.unsigned_abs()));
+    let time = |column| row.get(column).map(terms::time);
     let args = row.get::<_, Option<String>>("args")?;
     Ok(Approval {
         id: row.get("id")?,
@@ -159,16 +147,4 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Approval> {
         created: time("created")?,
         expires: time("expires")?,
     })
-}
-
-fn name(state: ApprovalState) -> String {
-    serde_json::json!(state).as_str().unwrap_or_default().into()
-}
-
-fn millis(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(i64::MAX))
-}
-
-fn now() -> i64 {
-    millis(SystemTime::now())
 }

@@ -7,8 +7,7 @@ use std::time::Duration;
 use rusqlite::{OptionalExtension, params};
 use toolcrib_core::{RecordKind, Records, Result, ToolError, async_trait};
 
-use crate::Store;
-use crate::database::private_file;
+use super::{Sqlite, private_file};
 
 /// How many saved lists are kept. Each edit of an entry leaves its old ones behind.
 const MAX_LISTINGS: u32 = 4096;
@@ -23,7 +22,7 @@ fn column(kind: RecordKind) -> &'static str {
 }
 
 #[async_trait]
-impl Records for Store {
+impl Records for Sqlite {
     async fn read(&self, kind: RecordKind, key: &str) -> Result<Option<Vec<u8>>> {
         let (kind, key) = (column(kind), key.to_owned());
         if !self.file.exists() {

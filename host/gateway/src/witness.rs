@@ -1,0 +1,90 @@
+//! Telling observers of each call, however it ends.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+use toolcrib_core::json::text;
+use toolcrib_core::{CallContext, CallRecord, ErrorCode, JsonObject, Observer, Result, Span, ToolError};
+
+#[derive(Clone)]
+pub(crate) struct Observers(pub Arc<[Arc<dyn Observer>]>);
+
+/// A call under way. If this is dropped, the call is recorded as stopped.
+pub(crate) struct Witness<'a> {
+    observers: &'a Observers,
+    /// What the call runs in.
+    pub context: CallContext,
+    /// It is taken when the call ends.
+    record: Mutex<Option<CallRecord<'a>>>,
+    since: Instant,
+}
+
+impl Observers {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Fails if the call could not be recorded, and so must not start.
+    pub fn begin<'a>(&'a self, tool: &'a str, args: &'a JsonObject, context: &'a CallContext) -> Result<Witness<'a>> {
+        self.0.iter().try_for_each(|observer| observer.check())?;
+        let parent = context.span();
+        let remote =
+            context.peer().filter(|_| parent.is_none()).and_then(|it| Span::remote(text(it.trace(), "traceparent")));
+        let random = || getrandom::u64().map(|bits| bits.max(1)).map_err(ToolError::internal);
+        let (trace, is_sampled) = match parent.or(remote) {
+            Some(outer) => (outer.trace, outer.is_sampled),
+            None => (u128::from(random()?) << 64 | u128::from(random()?), true),
+        };
+        let span = Span { trace, id: random()?, is_sampled, is_exported: self.0.iter().any(|it| it.exports_spans()) };
+        let record = CallRecord {
+            span,
+            parent: parent.map(|it| it.id),
+            remote_parent: remote.map(|it| it.id),
+            caller: context.caller(),
+            tool,
+            source: None,
+            args,
+            started: SystemTime::now(),
+            duration: Duration::ZERO,
+            error: None,
+            approval: None,
+            is_cached: false,
+        };
+        let (context, record) = (context.clone().with_span(span), Mutex::new(Some(record)));
+        Ok(Witness { observers: self, context, record, since: Instant::now() })
+    }
+}
+
+impl<'a> Witness<'a> {
+    pub fn note(&self, change: impl FnOnce(&mut CallRecord<'a>)) {
+        self.record.lock().as_mut().map(change);
+    }
+
+    /// Records the call. If that fails, its result has to be withheld.
+    pub fn end(&self, error: Option<&ToolError>) -> Result<()> {
+        let Some(mut record) = self.record.lock().take() else { return Ok(()) };
+        (record.duration, record.error) = (self.since.elapsed(), error.map(|error| error.code));
+        let is_about_a_question = |error: &&ToolError| error.op == Some("confirm");
+        let waits_for =
+            error.filter(is_about_a_question).and_then(|it| it.details.as_ref()?.get("approval_id")?.as_str());
+        record.approval = record.approval.or(waits_for.map(String::from));
+        // Each is told, whatever the others say.
+        self.observers.0.iter().map(|observer| observer.record(&record)).fold(Ok(()), Result::and)
+    }
+
+    /// Leaves the call to be recorded by someone who knows more.
+    pub fn hand_over(&self) {
+        self.record.lock().take();
+    }
+}
+
+impl Drop for Witness<'_> {
+    fn drop(&mut self) {
+        if self.record.get_mut().is_some() {
+            let error = self.context.overtime().unwrap_or_else(|| ToolError::new(ErrorCode::Cancelled, ""));
+            // There is no result to withhold.
+            let _ = self.end(Some(&error));
+        }
+    }
+}

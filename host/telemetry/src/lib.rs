@@ -1,0 +1,13 @@
+//! What toolcrib tells of its calls. Each part is an [`Observer`](toolcrib_core::Observer).
+//!
+//! This crate owns Prometheus and OpenTelemetry. It writes the audit file, and reaches a collector
+//! through an [`Egress`](toolcrib_core::Egress). It never sees a result or an error's message.
+
+mod audit;
+mod metrics;
+mod redact;
+mod traces;
+
+pub use audit::{Audit, AuditTarget};
+pub use metrics::Metrics;
+pub use traces::Traces;

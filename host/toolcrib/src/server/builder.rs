@@ -1,0 +1,164 @@
+//! Putting a server together from its config and an embedder's own parts.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toolcrib_core::{
+    Authenticator, Backend, BackendKind, CallContext, Docs, Executor, Index, JsonObject, Middleware, Namespace,
+    Observer, Provided, Result, Runner, SourceId, ToolProvider,
+};
+use toolcrib_gateway::meta::Replacement;
+use toolcrib_gateway::{Condition, GatewayOptions, META_TOOLS, Refresher, Source, SourceOptions};
+
+use super::{Config, Error, Server, SkillRegistry, ToolsetRegistry};
+use crate::config::ConfigError;
+use crate::host::Additions;
+
+/// Makes a [`Server`] that has parts of your own. Whatever calls them still goes through scopes, validation,
+/// limits, confirmation and the audit log.
+#[must_use]
+pub struct Builder {
+    config: Config,
+    options: GatewayOptions,
+    additions: Additions,
+    sources: Vec<Source>,
+    /// The first thing that was wrong.
+    fault: Option<ConfigError>,
+}
+
+impl Builder {
+    pub(super) fn new(config: Config) -> Self {
+        let (options, additions) = Default::default();
+        Self { config, options, additions, sources: Vec::new(), fault: None }
+    }
+
+    /// Adds a fixed list of tools in `namespace`.
+    pub fn provider(self, namespace: &str, provider: impl ToolProvider + 'static) -> Self {
+        self.backend(namespace, Provided(provider))
+    }
+
+    /// Adds the tools of `backend` in `namespace`.
+    pub fn backend(mut self, namespace: &str, backend: impl Backend + 'static) -> Self {
+        let id = SourceId::new(BackendKind::Local, namespace);
+        match Namespace::new(namespace) {
+            Ok(namespace) => {
+                self.sources.push(Source { id, options: SourceOptions::new(namespace), backend: Arc::new(backend) })
+            }
+            Err(why) => self.fault = self.fault.or(Some(ConfigError::new(why.to_string()))),
+        }
+        self
+    }
+
+    /// Adds a source with options, such as filters or its own rule for confirmation.
+    pub fn source(mut self, source: Source) -> Self {
+        self.sources.push(source);
+        self
+    }
+
+    /// Adds an executor of `execute_code`. For its languages it comes before all others.
+    pub fn executor(mut self, executor: impl Executor + 'static) -> Self {
+        self.additions.executors.push(Arc::new(executor));
+        self
+    }
+
+    /// Adds middleware, inside the rate limits and any that was added before.
+    pub fn middleware(mut self, middleware: impl Middleware + 'static) -> Self {
+        self.options.middleware.push(Arc::new(middleware));
+        self
+    }
+
+    /// Adds something that is told of every call, refused ones too.
+    pub fn observer(mut self, observer: impl Observer + 'static) -> Self {
+        self.options.observers.push(Arc::new(observer));
+        self
+    }
+
+    /// Also asks a person about the calls for which `must_ask` says so. It is given the tool's name and the arguments.
+    pub fn confirm_when(mut self, must_ask: impl Fn(&str, &JsonObject) -> bool + Send + Sync + 'static) -> Self {
+        self.additions.conditions.push(Condition::new(must_ask));
+        self
+    }
+
+    /// Adds toolsets.
+    pub fn toolsets(mut self, registry: impl ToolsetRegistry + 'static) -> Self {
+        self.additions.toolsets.push(Arc::new(registry));
+        self
+    }
+
+    /// Adds skills.
+    pub fn skills(mut self, registry: impl SkillRegistry + 'static) -> Self {
+        self.additions.skills.push(Arc::new(registry));
+        self
+    }
+
+    /// Searches with `index`, in place of the config's strategy.
+    pub fn index(mut self, index: impl Index + 'static) -> Self {
+        self.additions.index = Some(Arc::new(index));
+        self
+    }
+
+    /// Takes notes and examples from `docs`.
+    pub fn docs(mut self, docs: impl Docs + 'static) -> Self {
+        self.options.docs = Arc::new(docs);
+        self
+    }
+
+    /// Asks `refresher` before each listing and search.
+    pub fn refresher(mut self, refresher: impl Refresher + 'static) -> Self {
+        self.options.refresher = Some(Arc::new(refresher));
+        self
+    }
+
+    /// Tells callers on HTTP by `authenticator`, in place of the config's `auth`.
+    pub fn authenticator(mut self, authenticator: impl Authenticator + 'static) -> Self {
+        self.additions.authenticator = Some(Arc::new(authenticator));
+        self
+    }
+
+    /// Sends every call to the runner that `wrap` makes of the pipeline. A call that it does not pass on
+    /// gets none of the pipeline's checks.
+    pub fn runner<R: Runner>(mut self, wrap: impl FnOnce(Arc<dyn Runner>) -> R + Send + 'static) -> Self {
+        self.options.runner = Some(Box::new(|pipeline| Arc::new(wrap(pipeline))));
+        self
+    }
+
+    /// Has `answer` stand behind the meta-tool `name`. Its types are in [`meta`](crate::meta), and it reaches
+    /// tools through [`CallContext::toolbox`].
+    pub fn replace_meta_tool<I, O, F>(
+        mut self,
+        name: &str,
+        answer: impl Fn(I, CallContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        I: DeserializeOwned,
+        O: Serialize,
+        F: Future<Output = Result<O>> + Send + 'static,
+    {
+        self.options.replacements.insert(name.into(), Replacement::new(answer));
+        self
+    }
+
+    /// Switches the meta-tool `name` off.
+    pub fn without_meta_tool(mut self, name: &str) -> Self {
+        self.options.disabled.insert(name.into());
+        self
+    }
+
+    /// Reads the config and starts loading the plugins. It has to be called within a Tokio runtime.
+    pub fn build(self) -> Result<Server, Error> {
+        let Self { config: Config(setup), options, additions, sources, fault } = self;
+        let unknown =
+            options.disabled.iter().chain(options.replacements.keys()).find(|it| !META_TOOLS.contains(&&***it));
+        let unknown =
+            unknown.map(|name| ConfigError::new(format!("there is no meta-tool `{name}`")).suggest(name, &META_TOOLS));
+        let no_runtime = || ConfigError::new("a server has to be built within a Tokio runtime");
+        if let Some(fault) =
+            fault.or(unknown).or_else(|| tokio::runtime::Handle::try_current().err().map(|_| no_runtime()))
+        {
+            return Err(fault.into());
+        }
+        let config = setup.read_config()?;
+        Server::start(setup, config, options, Additions { sources, ..additions }, true)
+    }
+}

@@ -1,0 +1,170 @@
+//! The library, through only what the crate `toolcrib` exports, and the programs in `examples/embedding`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use toolcrib::{
+    Builder, Call, CallContext, CancellationToken, Catalog, Config, Docs, ErrorCode, Executor, Index, IndexUpdate,
+    Language, Outcome, Query, Refresher, Result, Runner, Script, Server, Skill, Tool, ToolDocs, ToolId, Toolset,
+    async_trait, mcp, meta,
+};
+
+use crate::confirmation::waiting;
+use crate::harness::{Client, Home, assert_mentions, can_run, hello};
+
+fn example(name: &str) -> Option<PathBuf> {
+    let program = Path::new(env!("CARGO_BIN_EXE_toolcrib")).with_file_name("examples").join(name);
+    can_run(program.exists(), "the examples are built only by a whole `cargo test`").then_some(program)
+}
+
+#[test]
+fn the_example_on_stdio_has_its_tool_its_middleware_and_its_rule() {
+    let (home, Some(program)) = (Home::new(), example("stdio")) else { return };
+    let mute = crate::harness::with(hello("2025-11-25"), json!({"capabilities": {}}));
+    let mut client = Client::spawn(home.program(program)).introduced(mute);
+    assert_eq!(client.run("warehouse:order", json!({"count": 3})), Ok(json!({"ordered": 3, "by": "local"})));
+    for (args, code) in
+        [(json!({"count": "3"}), "validation_input"), (json!({"count": 3, "force": 1}), "permission_denied")]
+    {
+        assert_eq!(client.run("warehouse:order", args).unwrap_err()["code"], code);
+    }
+    waiting(&client.meta("run_tool", json!({"tool_id": "warehouse:order", "args": {"count": 1001}})));
+    client.close_stdin();
+    assert!(client.exit_status().success());
+}
+
+#[test]
+fn the_example_client_calls_the_example_in_axum() {
+    let (home, Some((axum, client))) = (Home::new(), example("axum").zip(example("client"))) else { return };
+    let site = crate::harness::Site::new(Client::spawn(home.program(axum)));
+    assert_mentions(&site.fetch("GET /", &[], "").next_data().unwrap(), "text:count\n");
+    let call = json!({"tool_id": "text:count", "args": {"text": "a b"}}).to_string();
+    assert_eq!(
+        Home::finish(home.program(client).args([&site.url, "run_tool", &call])).json()["structured"]["words"],
+        2
+    );
+}
+
+fn builder(home: &Home) -> Builder {
+    Server::builder(Config::in_home(home.path("")).yaml("plugins: {text: {disabled: true}, time: {disabled: true}}"))
+}
+
+/// An index that finds every tool, docs, and an executor whose code is the ID of a tool to call.
+#[derive(Clone, Default)]
+struct Own(Arc<Mutex<Vec<ToolId>>>);
+
+#[async_trait]
+impl Index for Own {
+    async fn update(&self, updates: Vec<IndexUpdate>, _: &CancellationToken) -> Result<()> {
+        self.0.lock().extend(updates.into_iter().flat_map(|it| it.tools).map(|(id, _)| id));
+        Ok(())
+    }
+
+    async fn search(&self, _: Query<'_>, _: &CancellationToken) -> Result<Vec<ToolId>> {
+        Ok(self.0.lock().clone())
+    }
+}
+
+#[async_trait]
+impl Docs for Own {
+    async fn docs(&self, id: &ToolId, _: &Tool, _: &CancellationToken) -> Result<ToolDocs> {
+        let mut docs = ToolDocs::default();
+        docs.notes = Some(format!("All about {id}."));
+        Ok(docs)
+    }
+}
+
+#[async_trait]
+impl Executor for Own {
+    fn languages(&self) -> Vec<Language> {
+        vec![Language::new("id")]
+    }
+
+    async fn execute(&self, script: &Script, context: &CallContext) -> Result<Value> {
+        let (tools, context) = context.toolbox().unwrap();
+        Ok(tools.run(Call::new(&script.code, Default::default()), &context).await?.output.structured)
+    }
+}
+
+struct Aliases(Arc<dyn Runner>);
+
+#[async_trait]
+impl Runner for Aliases {
+    async fn run(&self, mut call: Call, context: &CallContext) -> Result<Outcome> {
+        call.tool_id = call.tool_id.replace("knock", "local:ping");
+        self.0.run(call, context).await
+    }
+}
+
+#[tokio::test]
+async fn each_part_can_be_the_embedders_own() {
+    let (home, own) = (Home::new(), Own::default());
+    let toolset: Toolset = serde_json::from_value(json!({"name": "all"})).unwrap();
+    let skill =
+        serde_json::from_value(json!({"name": "probe", "steps": [{"id": "a", "tool_id": "local:ping"}]})).unwrap();
+    let server = builder(&home).index(own.clone()).docs(own.clone()).executor(own).runner(Aliases);
+    let server =
+        server.toolsets(vec![toolset]).skills(vec![Arc::new(Skill::declared(skill).unwrap())]).build().unwrap();
+
+    let found: meta::SearchToolsOutput = server.call("search_tools", json!({"query": "anything"})).await.unwrap();
+    assert_eq!(found.tools, server.tools().await);
+    for (meta_tool, input, pointer, expected) in [
+        ("describe_tool", json!({"tool_id": "local:ping", "detail_level": "full"}), "/notes", "All about local:ping."),
+        ("execute_code", json!({"language": "id", "code": "knock"}), "/value/message", "pong"),
+        ("list_toolsets", json!({}), "/toolsets/0/id", "toolset:all"),
+        ("run_skill", json!({"skill_id": "skill:probe"}), "/results/0/value/message", "pong"),
+    ] {
+        let output: Value = server.call(meta_tool, input).await.unwrap();
+        assert_eq!(output.pointer(pointer), Some(&json!(expected)), "{output}");
+    }
+    let mut input = meta::RunToolInput::default();
+    input.tool_id = "local:pnig".into();
+    assert_eq!(server.call::<meta::RunToolOutput>("run_tool", input).await.unwrap_err().code, ErrorCode::ToolNotFound);
+    server.close().await;
+}
+
+struct Emptier;
+
+#[async_trait]
+impl Refresher for Emptier {
+    async fn refresh(&self, catalog: &Catalog) -> Result<()> {
+        catalog.sources().iter().for_each(|source| catalog.remove(&source.id));
+        Ok(())
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn meta_tools_are_replaced_and_switched_off_on_a_transport_that_runs_until_it_is_cancelled() {
+    let (home, cancel) = (Home::new(), CancellationToken::new());
+    assert_mentions(&builder(&home).without_meta_tool("run_chian").build().err().unwrap().to_string(), "run_chain");
+    let list = async |_: meta::ListNamespacesInput, _| {
+        let mut output = meta::ListNamespacesOutput::default();
+        output.namespaces.push("mine".into());
+        Ok(output)
+    };
+    let server =
+        builder(&home).refresher(Emptier).without_meta_tool("run_chain").replace_meta_tool("list_namespaces", list);
+    let server = server.build().unwrap();
+    let mut options = server.http_options().unwrap();
+    options.port = 0;
+    let http = mcp::Http::bind(options).unwrap();
+    let endpoint = mcp::remote(&toolcrib::Transport::info(&http).url.unwrap(), []).unwrap();
+
+    let visit = async {
+        let (client, _stop) = (mcp::Client::new(mcp::ClientOptions::new("own", endpoint)), cancel.clone().drop_guard());
+        let tools = client.list_tools().await.unwrap();
+        assert!(tools.len() == 13 && tools.iter().all(|tool| tool.name() != "run_chain"));
+        for (name, expected) in
+            [("list_namespaces", json!({"namespaces": ["mine"]})), ("list_tools", json!({"tools": []}))]
+        {
+            assert_eq!(
+                client.call_tool(name, &Default::default(), &CallContext::default()).await.unwrap().structured,
+                expected
+            );
+        }
+        client.disconnect().await;
+    };
+    tokio::join!(server.run(&http, cancel.clone()), visit).0.unwrap();
+}
