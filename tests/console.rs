@@ -80,7 +80,7 @@ fn it_is_off_unless_asked_for_and_beside_stdio_it_is_all_that_listens() {
     let port = url.strip_prefix("http://127.0.0.1:").unwrap().split('/').next().unwrap().parse().unwrap();
     let (token, site) = (url.split_once("#token=").unwrap().1.to_owned(), Site { process, url, port });
     assert_eq!(
-        ["/console", "/console/api/sources", "/metrics"].map(|path| site.get(&token, path).status),
+        ["/console/console.css", "/console/api/sources", "/metrics"].map(|path| site.get(&token, path).status),
         [200, 200, 404]
     );
     assert_eq!(

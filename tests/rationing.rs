@@ -91,7 +91,7 @@ fn a_result_goes_when_its_time_is_up_or_its_tool_is_replaced() {
 fn a_limit_that_could_not_work_is_refused() {
     for (yaml, mention) in [
         ("rate_limit: {rate: -1}", "calls a second"),
-        ("rate_limit: {rate: .nan}", "calls a second"),
+        ("rate_limit: {rate: NaN}", "calls a second"),
         ("rate_limit: {per_tool: {echo: {rate: 1}}}", "fits no tool ID"),
         ("cache: {tools: [echo]}", "fits no tool ID"),
         ("state: {url: 'postgres://me:hunter2@db'}", "redis://"),

@@ -77,11 +77,11 @@ async function inspect(name) {
   assert.equal(await page.locator("#views :is(b, img, script)").count(), 0, `${name} has an injected element`);
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme });
-    const [paper, ink] = await page.evaluate(() => {
+    await page.waitForFunction((sign) => {
       const { backgroundColor, color } = getComputedStyle(document.body);
-      return [backgroundColor, color].map((rgb) => Number(rgb.match(/\d+/g)[1]));
-    });
-    assert.ok((colorScheme === "dark" ? ink - paper : paper - ink) > 150, `${name} is not ${colorScheme}`);
+      const [paper, ink] = [backgroundColor, color].map((rgb) => Number(rgb.match(/\d+/g)[1]));
+      return sign * (paper - ink) > 150;
+    }, colorScheme === "dark" ? -1 : 1);
     if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) });
   }
   await page.setViewportSize({ width: 360, height: 740 });

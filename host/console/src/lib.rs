@@ -71,7 +71,7 @@ impl Console {
 
     async fn route(&self, request: &Request<Bytes>) -> Result<Response<Bytes>, Fault> {
         let (path, headers) =
-            (request.uri().path().trim_start_matches("/console").trim_matches('/'), request.headers());
+            (request.uri().path().strip_prefix("/console").unwrap_or_default().trim_matches('/'), request.headers());
         let Some(path) = path.strip_prefix("api/") else {
             let (media_type, text) =
                 assets::named(path).filter(|_| request.method() == Method::GET).ok_or(Fault::absent())?;

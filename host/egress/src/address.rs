@@ -28,14 +28,15 @@ const RANGES: &[(&str, Realm)] = &[
     ("100.64.0.0/10", Realm::Private),
     ("172.16.0.0/12", Realm::Private),
     ("192.168.0.0/16", Realm::Private),
+    // Set aside for tests and for documentation, and so free for gateways that answer in place of public names.
+    ("192.0.2.0/24", Realm::Private),
     ("198.18.0.0/15", Realm::Private),
+    ("198.51.100.0/24", Realm::Private),
+    ("203.0.113.0/24", Realm::Private),
     ("0.0.0.0/8", Realm::Special),
     ("169.254.0.0/16", Realm::Special),
     ("192.0.0.0/24", Realm::Special),
-    ("192.0.2.0/24", Realm::Special),
     ("192.88.99.0/24", Realm::Special),
-    ("198.51.100.0/24", Realm::Special),
-    ("203.0.113.0/24", Realm::Special),
     ("224.0.0.0/3", Realm::Special),
     ("0.0.0.0/0", Realm::Public),
     ("::1/128", Realm::Loopback),
@@ -82,7 +83,7 @@ mod tests {
         for (realm, addresses) in [
             (Realm::Public, "1.1.1.1 172.32.0.1 100.128.0.1 2606:4700::1 64:ff9b::101:101"),
             (Realm::Loopback, "127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1"),
-            (Realm::Private, "10.0.0.1 172.31.255.255 192.168.1.1 100.64.0.1 fd12::1 2002:a00:1::"),
+            (Realm::Private, "10.0.0.1 172.31.255.255 192.168.1.1 100.64.0.1 203.0.113.1 fd12::1 2002:a00:1::"),
             (
                 Realm::Special,
                 "0.0.0.0 169.254.1.1 224.0.0.1 255.255.255.255 :: ::7f00:1 fe80::1 ff02::1 2001::1 64:ff9b:1::1",

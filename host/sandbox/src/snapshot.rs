@@ -26,7 +26,9 @@ pub(crate) fn has_setup(component: &[u8]) -> bool {
 /// `component`, as it is after its setup. That runs with no grants, and with no limit on its time.
 pub(crate) async fn after_setup(sandbox: &Sandbox, component: &[u8]) -> Result<Vec<u8>> {
     let failed = |cause| ToolError::failed(format!("could not be set up: {cause:#}"));
-    let (wizer, engine) = (Wizer::new(), &sandbox.0.engine);
+    let (mut wizer, engine) = (Wizer::new(), &sandbox.0.engine);
+    // Wizer would take it out of the core module, and leave the component naming it.
+    wizer.keep_init_func(true);
     let (layout, open) = wizer.instrument_component(component).map_err(failed)?;
     let code = compile(engine, sandbox.0.helper, Arc::new(open), Effort::Least).await?;
 

@@ -81,11 +81,15 @@ impl Gateway {
         attendant.conclude(ending).await
     }
 
-    /// Whether the tool is there, and calls no others.
+    /// Whether the tool calls no others. If it is not there yet, that goes by the sources that could have it.
     fn is_lone(&self, tool_id: &str, context: &CallContext) -> bool {
-        let snapshot = self.catalog.snapshot();
+        let (snapshot, namespace) = (self.catalog.snapshot(), tool_id.split(':').next().unwrap_or_default());
         let mut routes = snapshot.routes(tool_id, context.scope()).peekable();
-        routes.peek().is_some() && routes.all(|route| !route.source().backend.calls_tools())
+        let mut sources = snapshot.open.iter().filter(|it| it.options.namespace.as_str() == namespace).peekable();
+        match routes.peek() {
+            Some(_) => routes.all(|route| !route.source().backend.calls_tools()),
+            None => sources.peek().is_some() && sources.all(|source| !source.backend.calls_tools()),
+        }
     }
 }
 
