@@ -1,3 +1,5 @@
+target := env_var_or_default("CARGO_TARGET_DIR", "target")
+
 # List these tasks
 default:
     @just --list --unsorted
@@ -29,6 +31,11 @@ fmt:
 bench *sections:
     tests/run setup
     bash -c 'source tests/docker.sh && provide_docker && cargo bench --bench ratios -- {{ sections }}'
+
+# Keep one server busy with every kind of work, and check its answers and what it holds
+soak seconds="600": build
+    cargo build --locked --profile guest --target wasm32-wasip2 --package probe --package reach --target-dir "{{ target }}/guests"
+    python3 tests/soak "{{ target }}/release/toolcrib" "{{ target }}/guests/wasm32-wasip2/guest" {{ seconds }}
 
 # Build the release archive and the Python wheel, in target/dist/
 dist:
