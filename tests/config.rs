@@ -133,3 +133,24 @@ fn a_settings_file_is_strict_too_and_cannot_read_files() {
         assert_mentions(&run.stderr, "probe.yaml:1:15");
     }
 }
+
+#[test]
+fn a_slip_that_would_quietly_drop_a_guard_is_refused() {
+    for (yaml, mention) in [
+        ("plugins: {text: {confirm_when: !annotations.readOnlyHint }}", "put the value in quotes"),
+        ("confirmation:\n  when: ! (name in ['hash'])", "put the value in quotes"),
+        ("auth: {api_keys: [{name: a, key: !env KEY}]}", "`${NAME}`"),
+        ("auth: {api_keys: [{name: a, key: $KEY}]}", "`${NAME}`"),
+        ("toolsets:\n- name: a\n  deny_ids: text:count, text:hash", "expected a list"),
+        ("toolsets: [{name: a, deny_ids: [“text:count”]}]", "fits no tool ID"),
+        ("rate_limit: {burst: 1}", "without a `rate`"),
+        ("plugins: {text: {exclude: [*count]}}", "needs quotes"),
+        ("mcpServers: {a: {command: a, envFile: a.env}}", "its quotes do not pair up"),
+    ] {
+        let run = Home::new().file("a.env", "A=\"one\nB=\"two\"\n").config(yaml).run(&["config", "validate"]);
+        assert!(run.status == 2 && run.stderr.contains(mention), "{yaml}: {run:?}");
+    }
+    let home = Home::new()
+        .config("server: {name: !!str 12345678901234567890123}\ntoolsets: [{name: a, deny_ids: ['text:cuont']}]");
+    assert!(home.run(&["tools"]).stderr.contains("did you mean `text:count`?"));
+}

@@ -212,3 +212,14 @@ fn secrets_in_arguments_are_struck_out_of_what_a_child_says() {
         "--api-key [redacted] --token=[redacted] db://u:[redacted]@h [redacted] /etc/hosts",
     );
 }
+
+#[test]
+fn a_call_finds_its_tool_while_the_entry_of_its_upstream_is_replaced() {
+    let config = |n: usize| json!({"mcpServers": {"up": crate::harness::with(crate::harness::untidy("up", json!({})), json!({"env": {"N": n}}))}});
+    let home = Home::new().config(&config(0).to_string());
+    let mut client = home.serve();
+    for n in 1..6 {
+        home.write("config.yaml", config(n).to_string());
+        while client.run("up:env", json!({})).unwrap()["env"]["N"].as_str() != Some(&n.to_string()) {}
+    }
+}

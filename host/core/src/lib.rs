@@ -27,6 +27,7 @@ mod peer;
 mod progress;
 mod records;
 mod runner;
+pub mod schema;
 mod scope;
 mod search;
 mod secret;

@@ -221,7 +221,10 @@ impl Gateway {
     /// later ones take what there is.
     pub(crate) async fn listing(&self, context: &CallContext) -> Arc<Snapshot> {
         let _pause = context.pause();
-        self.survey(&self.first_listing, |_| true).await
+        let is_first = !self.first_listing.initialized();
+        let snapshot = self.survey(&self.first_listing, |_| true).await;
+        is_first.then(|| self.policy.load().warn_of_idle_denials(&snapshot));
+        snapshot
     }
 
     /// The same, for a listing of the direct tools.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_core::text::{clip, nearest};
-use toolcrib_core::{Boundary, CallContext, ErrorCode, Namespace, Pattern, Result, Tool, ToolError, ToolId};
+use toolcrib_core::{Boundary, CallContext, ErrorCode, Namespace, Pattern, Result, Scope, Tool, ToolError, ToolId};
 
+use crate::catalog::Snapshot;
 use crate::policy::LivePolicy;
 use crate::{Flaw, Gateway, Policy};
 
@@ -54,10 +55,10 @@ impl Toolset {
         Flaw::check_name("name", &self.name)?;
         for (key, patterns) in [("allow_ids", &self.allow_ids), ("deny_ids", &self.deny_ids)] {
             // A denial that fits nothing would go unnoticed.
-            if let Some(at) = patterns.iter().position(|it| !it.has_colon() && !it.to_string().contains('*')) {
+            if let Some(at) = patterns.iter().position(|it| fits_no_id(&it.to_string())) {
                 return Err(Flaw::new(
                     format!("{key}[{at}]"),
-                    "this fits no tool ID; expected `namespace:name` or `namespace:*`",
+                    "this fits no tool ID; expected a list of `namespace:name` or `namespace:*`",
                 ));
             }
         }
@@ -94,6 +95,12 @@ pub(crate) fn passes(filter: &[Pattern], text: &str) -> bool {
     filter.is_empty() || filter.iter().any(|pattern| pattern.matches(text))
 }
 
+/// Such as a bare name, one in curly quotes, or several that lack the brackets of a list.
+fn fits_no_id(pattern: &str) -> bool {
+    let Some((namespace, _)) = pattern.split_once([':', '*']) else { return true };
+    pattern.contains(", ") || !namespace.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
 /// The name in a toolset's ID, which may come without its prefix.
 pub(crate) fn name_in(id: &str) -> &str {
     id.strip_prefix(PREFIX).unwrap_or(id)
@@ -103,6 +110,22 @@ impl Policy {
     /// The toolset with that name or ID.
     pub fn toolset(&self, id: &str) -> Option<&Toolset> {
         self.toolsets.iter().find(|toolset| toolset.name == name_in(id))
+    }
+
+    /// A misspelled denial leaves its tool in the toolset.
+    pub(crate) fn warn_of_idle_denials(&self, snapshot: &Snapshot) {
+        let everything = Scope::default();
+        for (toolset, denial) in
+            self.toolsets.iter().flat_map(|it| it.deny_ids.iter().map(move |id| (it, id.to_string())))
+        {
+            let is_idle = !denial.contains('*') && snapshot.routes(&denial, &everything).next().is_none();
+            if let Some(near) = is_idle.then(|| snapshot.nearest(&denial, &everything, 1).pop()).flatten() {
+                tracing::warn!(
+                    "toolset `{}` denies `{denial}`, which is no tool; did you mean `{near}`?",
+                    toolset.name
+                );
+            }
+        }
     }
 
     pub(crate) fn visible_toolsets<'a>(&'a self, context: &'a CallContext) -> impl Iterator<Item = &'a Toolset> {

@@ -11,7 +11,7 @@ use toolcrib_core::{Digest, Result, ToolError};
 const MAX_SIZE: u64 = 128 << 20;
 
 /// A component that has not been read yet.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Eq)]
 pub enum Binary {
     /// A file.
     File(PathBuf),
@@ -24,6 +24,17 @@ pub enum Binary {
         /// The component, compressed with Zstandard.
         packed: &'static [u8],
     },
+}
+
+// Derived, this would read megabytes of the program each time that plugins are planned.
+impl PartialEq for Binary {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File(own), Self::File(other)) => own == other,
+            (Self::Embedded { digest: own, .. }, Self::Embedded { digest: other, .. }) => own == other,
+            _ => false,
+        }
+    }
 }
 
 impl fmt::Display for Binary {

@@ -7,13 +7,17 @@ use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_STACK, MAX_TABLE_ELEME
 
 /// The stack that host functions have, on top of the guest's.
 const HOST_STACK: usize = 1 << 20;
-/// How many unused slots keep their pages. It bounds what a burst of calls leaves resident.
+/// How much of a stack stays resident after its call. Few calls go deeper.
+const RESIDENT_STACK: usize = 64 << 10;
+/// With this many unused slots, another component takes one over and opens no new one.
 const WARM_SLOTS: u32 = 16;
 
 /// An engine with a pool of instances, or without where that much address space cannot be had.
 pub(crate) fn engine() -> wasmtime::Result<Engine> {
     Engine::new(config(true).allocation_strategy(pool())).or_else(|cause| {
-        tracing::warn!("calls will be slower, since no pool of instances could be reserved (`ulimit -v`?): {cause:#}");
+        tracing::warn!(
+            "calls will be slower, since no pool of instances could be reserved (`ulimit -v` or `-d`?): {cause:#}"
+        );
         Engine::new(&config(false))
     })
 }
@@ -25,6 +29,8 @@ pub(crate) fn config(is_pooled: bool) -> Config {
         .epoch_interruption(true)
         .max_wasm_stack(MAX_STACK)
         .async_stack_size(MAX_STACK + HOST_STACK)
+        // Otherwise a stack that has overflowed stays resident for good.
+        .async_stack_zeroing(true)
         // Only traps' reasons are reported. Without these, compiled code is half the size.
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false);
@@ -56,6 +62,7 @@ fn pool() -> PoolingAllocationConfig {
         .table_elements(MAX_TABLE_ELEMENTS)
         .max_core_instance_size(16 << 20)
         .max_unused_warm_slots(WARM_SLOTS)
+        .async_stack_keep_resident(RESIDENT_STACK)
         .linear_memory_keep_resident(resident)
         .table_keep_resident(resident.clamp(64 << 10, 1 << 20))
         .pagemap_scan(Enabled::Auto);

@@ -228,7 +228,7 @@ impl Plugin {
 
     fn check_config(&self, outline: &Outline) -> Result<()> {
         let Some(schema) = outline.manifest.as_ref().and_then(|it| it.config_schema.as_ref()) else { return Ok(()) };
-        let validator = jsonschema::options().offline().build(schema);
+        let validator = toolcrib_core::schema::compile(schema);
         let validator =
             validator.map_err(|why| self.binary.fault(format_args!("has a configSchema that is not valid: {why}")))?;
         // Masked, because config may hold secrets.

@@ -63,6 +63,11 @@ impl Sandbox {
         Ok(Component::load(self, binary, None).await?.outline)
     }
 
+    /// Does now what the first plugin to be called would otherwise wait for.
+    pub fn warm_up(&self) {
+        let _ = self.linker();
+    }
+
     pub(crate) fn build(&self, digest: blake3::Hash) -> Arc<Build> {
         let mut builds = self.0.builds.lock();
         builds.get(&digest).and_then(Weak::upgrade).unwrap_or_else(|| {

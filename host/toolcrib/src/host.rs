@@ -69,6 +69,11 @@ impl Host {
             .unwrap_or_else(|| search::index(&config, &setup, &facilities, additions.is_a_command));
         let gateway = Gateway::new(options, index);
         let sandbox = subprocess::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
+        if !additions.is_a_command {
+            // What the first call needs is made while the client shakes hands.
+            let sandbox = sandbox.clone();
+            tokio::task::spawn_blocking(move || (sandbox.warm_up(), toolcrib_core::schema::warm_up()));
+        }
         gateway.catalog().insert(std::mem::take(&mut additions.sources));
         let mut host = Self {
             plugins: Plugins::new(sandbox, facilities.clone(), gateway.catalog().clone()),
@@ -90,11 +95,6 @@ impl Host {
 
     pub fn authenticator(&self) -> Option<Arc<dyn Authenticator>> {
         self.additions.authenticator.clone().or_else(|| Some(self.auth.clone()? as _))
-    }
-
-    /// Starts loading the plugins. An upstream waits until something needs it.
-    pub fn start(&self) {
-        self.gateway.catalog().start(|source| source.id.kind != BackendKind::Mcp);
     }
 
     /// Follows the files as they are now, and gives the paths at which a change would matter.

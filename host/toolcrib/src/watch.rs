@@ -23,13 +23,14 @@ pub struct Follower {
 }
 
 impl Follower {
-    /// Calls `reload` now and after every change. It gives the files and folders to watch next, which need not exist.
+    /// Calls `reload` shortly, so as not to hold up a client's first call, and after every change. It gives the files and folders to watch next, which need not exist.
     pub fn spawn(reload: impl FnMut() -> BTreeSet<PathBuf> + Send + 'static) -> std::io::Result<Self> {
         let ((notifier, changes), is_stopped) = (mpsc::sync_channel(1), Arc::<AtomicBool>::default());
         let follower = Self { is_stopped: is_stopped.clone(), notifier: notifier.clone() };
-        std::thread::Builder::new()
-            .name("watcher".into())
-            .spawn(move || follow(reload, &notifier, &changes, &is_stopped))?;
+        std::thread::Builder::new().name("watcher".into()).spawn(move || {
+            let _ = changes.recv_timeout(QUIET);
+            follow(reload, &notifier, &changes, &is_stopped);
+        })?;
         Ok(follower)
     }
 }

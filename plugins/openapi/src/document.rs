@@ -20,8 +20,8 @@ pub fn to_json(bytes: Vec<u8>) -> Result<String, String> {
         String::from_utf16(&bytes.as_chunks().0.iter().map(|&it| unit(it)).collect::<Vec<_>>()).ok()
     };
     let text = match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
+        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, ..] => utf16(u16::from_be_bytes),
         _ => String::from_utf8(bytes).ok(),
     };
     let mut text = text.ok_or("is neither UTF-8 nor UTF-16; save it as UTF-8")?;
@@ -76,6 +76,10 @@ impl<'a> Node<'a> {
     /// The field `key`, unless it is missing or of another type.
     pub fn field<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
         self.get(key)?.parse()
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.field("required") == Some(true) || self.text("required").as_deref() == Some("true")
     }
 
     /// The field `key` as text. YAML authors leave out the quotes around numbers.

@@ -145,7 +145,7 @@ impl<'a> Operation<'a> {
                 body.schema_in_place().unwrap_or_else(|| schemas.convert(media.get("schema"), &mut arguments.needs));
             let description =
                 [node.text("description"), body.advice()].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
-            arguments.add(BODY, schema, description, node.field("required") == Some(true));
+            arguments.add(BODY, schema, description, node.is_required());
         }
 
         let definitions = schemas.definitions(std::mem::take(&mut arguments.needs));
@@ -193,7 +193,13 @@ impl<'a> Operation<'a> {
         let mut declared: IndexMap<_, _> = in_path.map(|(name, _)| ((Location::Path, name.to_owned()), None)).collect();
         for (_, node) in self.item.each("parameters").chain(self.node.each("parameters")) {
             let node = document.resolve(node)?;
-            let Some(key) = node.field("in").zip(node.text("name")) else { continue };
+            let Some(key) = node.field("in").zip(node.text("name")) else {
+                let (name, path) = (node.text("name").unwrap_or_default(), self.path);
+                log::warn(format_args!(
+                    "the parameter `{name}` of {path} is left out: it needs a `name`, and an `in` of path, query, header or cookie"
+                ));
+                continue;
+            };
             if key.0 != Location::Header || !OWN_HEADERS.contains(&&*key.1.to_ascii_lowercase()) {
                 declared.insert(key, Some(node));
             }
@@ -209,7 +215,7 @@ impl<'a> Operation<'a> {
                 content.map(|(_, media)| media).or(node).and_then(|it| it.get("schema")),
                 &mut arguments.needs,
             );
-            let is_required = location == Location::Path || node.and_then(|it| it.field("required")) == Some(true);
+            let is_required = location == Location::Path || node.is_some_and(Node::is_required);
             arguments.add(&argument, schema, node.and_then(|it| it.text("description")), is_required);
             let format = Format::read(node, matches!(location, Location::Query | Location::Cookie));
             Parameter {

@@ -90,10 +90,9 @@ impl Catalog {
     /// The same tool of the same source, by the list that the source has now.
     pub(crate) async fn renew(&self, route: &Route, context: &CallContext) -> Result<Arc<Route>> {
         self.catch_up(&route.source, context.cancellation()).await;
-        let (snapshot, id) = (self.snapshot(), route.id.as_str());
-        let renewed = snapshot.routes(id, context.scope()).find(|it| it.source().id == route.source().id).cloned();
-        renewed.ok_or_else(|| {
-            let mut error = explain(&snapshot, id, Some(route.id.namespace()), context.scope());
+        // The source itself may have been replaced by one that is still loading.
+        let routes = self.resolve(route.id.as_str(), &|id| *id == route.source().id, context).await;
+        routes.map(|mut routes| routes.remove(0)).map_err(|mut error| {
             error.unstarted = true;
             error
         })

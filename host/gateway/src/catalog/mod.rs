@@ -95,7 +95,19 @@ impl Catalog {
     /// One that replaces a source in use starts loading at once. The old one serves until that has
     /// ended, well or badly.
     pub fn insert(&self, sources: impl IntoIterator<Item = Source>) {
+        self.exchange(&[], sources);
+    }
+
+    /// Takes a source and its tools away. Calls under way finish.
+    pub fn remove(&self, id: &SourceId) {
+        self.exchange(std::slice::from_ref(id), []);
+    }
+
+    /// Removes and then inserts in one step, so that a call to a source which is in both waits for the new one.
+    pub fn exchange(&self, gone: &[SourceId], sources: impl IntoIterator<Item = Source>) {
         let mut slots = self.0.slots.lock();
+        let gone: Vec<_> =
+            gone.iter().filter_map(|id| slots.remove(id)).inspect(|slot| slot.loading.cancel()).collect();
         for source in sources {
             let id = source.id.clone();
             let source = Arc::new(OpenSource::new(source));
@@ -109,17 +121,8 @@ impl Catalog {
             }
             slots.insert(id, slot);
         }
-        self.publish(&slots, []);
-    }
-
-    /// Takes a source and its tools away. Calls under way finish.
-    pub fn remove(&self, id: &SourceId) {
-        let mut slots = self.0.slots.lock();
-        if let Some(slot) = slots.remove(id) {
-            slot.loading.cancel();
-            let has_changed = self.publish(&slots, slot.served_namespace());
-            self.0.news.announce_source(&slot.source, has_changed, true);
-        }
+        let has_changed = self.publish(&slots, gone.iter().filter_map(Slot::served_namespace));
+        gone.iter().for_each(|slot| self.0.news.announce_source(&slot.source, has_changed, true));
     }
 
     /// Starts loading the idle sources that pass `wanted`, without waiting for them.

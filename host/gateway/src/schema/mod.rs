@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator};
 use serde_json::{Value, json};
+use toolcrib_core::schema::compile_with;
 use toolcrib_core::{ErrorCode, Result, Tool, ToolError, ToolId};
 
 use self::explain::Explainer;
@@ -84,14 +85,16 @@ fn compile(mut schema: Value, options: ValidationOptions<'_>) -> (Option<Validat
     let options = options.offline().should_validate_formats(false).with_pattern_options(patterns);
     let mut flaws = Vec::new();
     loop {
-        let first = match options.build(&schema) {
+        let first = match compile_with(&options, &schema) {
             Ok(validator) => return (Some(validator), flaws),
             Err(flaw) => flaw,
         };
         let mut unnamed = schema.clone();
         unnamed.as_object_mut().map(|schema| schema.shift_remove("$schema"));
         let mut drafts = [Draft::Draft202012, Draft::Draft7, Draft::Draft4].into_iter();
-        if let Some(validator) = drafts.find_map(|draft| options.clone().with_draft(draft).build(&unnamed).ok()) {
+        if let Some(validator) =
+            drafts.find_map(|draft| compile_with(&options.clone().with_draft(draft), &unnamed).ok())
+        {
             return (Some(validator), flaws);
         }
         let place = first.instance_path().as_str();

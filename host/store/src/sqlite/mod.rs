@@ -61,10 +61,28 @@ impl Sqlite {
                 Some(connection) => work(connection).map_err(Into::into),
                 None => open(&file).and_then(|connection| Ok(work(slot.insert(connection))?)),
             };
-            result
-                .map_err(|cause| ToolError::failed(format!("the state in {} cannot be used: {cause}", file.display())))
+            result.map_err(|cause| {
+                let advice = advice(&*cause);
+                ToolError::failed(format!("the state in {} cannot be used: {cause}{advice}", file.display()))
+            })
         });
         task.await.map_err(ToolError::internal)?
+    }
+}
+
+fn advice(cause: &(dyn std::error::Error + 'static)) -> &'static str {
+    use rusqlite::ErrorCode::{
+        CannotOpen, DatabaseBusy, DatabaseCorrupt, DiskFull, NotADatabase, ReadOnly, SystemIoFailure,
+    };
+
+    let unwritable = "; this user has to be able to write to that folder and to each file in it";
+    match cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+        Some(DiskFull | SystemIoFailure) => "; see that its disk has room",
+        Some(CannotOpen | ReadOnly) => unwritable,
+        Some(DatabaseBusy) => "; another program holds it, so try again",
+        Some(DatabaseCorrupt | NotADatabase) => "; restore it from a backup, or move it away to start afresh",
+        _ if cause.is::<io::Error>() => unwritable,
+        _ => "",
     }
 }
 

@@ -20,10 +20,10 @@ pub async fn run(shell: &Shell, format: &Format) -> Result {
     let verdict = if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
     let mut checks = vec![
         check("config", Status::Ok, format!("{} {verdict}", file.display())),
-        folder("cache", &setup.home.cache, "plugins will compile at every start"),
+        folder("cache", &setup.home.cache, "a new plugin will compile at every start"),
         folder("state", &setup.home.state, "storage, sign-ins and approvals will not work"),
     ];
-    checks.extend(shared_state(shell).await);
+    checks.extend(store(shell).await);
     if let Some(AuditTarget::File(log)) = shell.host.config.audit_target(file)? {
         checks.push(audit(&log));
     }
@@ -48,7 +48,7 @@ fn folder(name: &str, path: &Path, consequence: &str) -> Check {
     match fs::write(&probe, "x").and_then(|()| fs::remove_file(&probe)) {
         Ok(()) => check(name, Status::Ok, format!("{} can be written", path.display())),
         Err(cause) => {
-            let fix = "change its permissions, or set TOOLCRIB_HOME";
+            let fix = "make room or change its permissions, or set TOOLCRIB_HOME";
             check(
                 name,
                 Status::Failed,
@@ -58,12 +58,12 @@ fn folder(name: &str, path: &Path, consequence: &str) -> Check {
     }
 }
 
-async fn shared_state(shell: &Shell) -> Option<Check> {
-    shell.host.config.state_url()?;
-    Some(match shell.host.facilities.approvals.has_any().await {
-        Ok(_) => check("shared state", Status::Ok, "Valkey answers"),
-        Err(error) => check("shared state", Status::Failed, format!("{error}; start it, or correct `state.url`")),
-    })
+/// It has something to say of `state.db` only if that is there and cannot be used.
+async fn store(shell: &Shell) -> Option<Check> {
+    match shell.host.facilities.approvals.has_any().await {
+        Ok(_) => shell.host.config.state_url().map(|_| check("store", Status::Ok, "Valkey answers")),
+        Err(error) => Some(check("store", Status::Failed, error)),
+    }
 }
 
 fn audit(log: &Path) -> Check {

@@ -98,7 +98,7 @@ fn flaws(tool: &Tool) -> Vec<(Status, String)> {
     let mut flaws: Vec<_> =
         usual.into_iter().filter(|it| it.0).map(|(_, status, what)| (status, what.into())).collect();
     for key in ["inputSchema", "outputSchema"] {
-        if let Some(Err(why)) = definition.get(key).map(|schema| jsonschema::options().offline().build(schema)) {
+        if let Some(Err(why)) = definition.get(key).map(toolcrib_core::schema::compile) {
             flaws.push((Status::Failed, format!("its {key} is not valid at `{}`: {why}", why.instance_path())));
         }
     }
@@ -121,5 +121,5 @@ fn declared_result<'a>(outline: &'a Outline, tool: &Tool, index: usize) -> Optio
 
 /// As JSON has it, where `1` and `1.0` are one number.
 fn is_same(a: &Value, b: &Value) -> bool {
-    jsonschema::options().build(&json!({"const": a})).is_ok_and(|schema| schema.is_valid(b))
+    toolcrib_core::schema::compile(&json!({"const": a})).is_ok_and(|schema| schema.is_valid(b))
 }

@@ -16,6 +16,11 @@ pub async fn run(shell: &Shell, Exec { language, eval, file, json }: &Exec) -> R
     let file = file.as_deref().unwrap_or(Path::new("-"));
     let unknown = || ConfigError::new("the script's language is not known").hint("name it with -l");
     let language = language.as_deref().or_else(|| file.extension()?.to_str()).ok_or_else(unknown)?;
+    let language = match language {
+        "mjs" | "cjs" => "js",
+        "mts" | "cts" => "ts",
+        other => other,
+    };
     let code = match eval {
         Some(code) => code.clone(),
         None if file == "-" => read_stdin()?,

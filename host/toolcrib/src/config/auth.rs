@@ -105,6 +105,12 @@ impl Config {
             if credential.is_empty() || !credential.bytes().all(|byte| byte.is_ascii_graphic()) {
                 return refuse(&place, "expected ASCII with no spaces, such as `openssl rand -hex 32` prints");
             }
+            if credential
+                .strip_prefix('$')
+                .is_some_and(|name| name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_'))
+            {
+                return refuse(&place, "this would be taken as it stands; a variable is written `${NAME}`");
+            }
             if !seen.insert(credential) {
                 return refuse(&place, "an earlier key is the same; give each its own");
             }

@@ -8,6 +8,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
+use serde_saphyr::granit_parser::Parser;
 use serde_saphyr::{Location, Spanned, UserMessageFormatter};
 
 use super::error::{ConfigError, Position};
@@ -41,13 +42,18 @@ pub(super) struct Key {
 
 impl Node {
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        refuse_tags(text)?;
         // In YAML 1.1, `no` and `on` are booleans, which surprises whoever uses them as names. And
         // `01234` is a postcode sooner than a number.
         let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
         serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
             let message = cause.render_with_formatter(&UserMessageFormatter);
             let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-            let error = ConfigError::new(format!("this is not valid YAML: {message}"));
+            let hint = match text.contains('\u{a0}') {
+                true => "the file has a no-break space, which YAML does not take for a space",
+                false => "text needs quotes if it starts with `*`, looks like a number, or has a `${…}` between braces or brackets",
+            };
+            let error = ConfigError::new(format!("this is not valid YAML: {message}")).hint(hint);
             cause.location().iter().fold(error, |error, location| error.at(position(location)))
         })
     }
@@ -71,6 +77,18 @@ impl Node {
     pub fn spelling<'a>(&self, text: &'a str) -> Option<&'a str> {
         text.get(self.source.clone()?)
     }
+}
+
+/// YAML takes a `!` at the start of a value for a tag and drops it, which would turn a rule into its opposite or into none.
+fn refuse_tags(text: &str) -> Result<(), ConfigError> {
+    let mut events = Parser::new_from_str(if text.contains('!') { text } else { "" }).map_while(Result::ok);
+    let Some((_, span)) = events.find(|(event, _)| event.tag().is_some_and(|tag| !tag.is_yaml_core_schema())) else {
+        return Ok(());
+    };
+    let error = ConfigError::new("YAML takes a `!` at the start of a value for a tag");
+    Err(error
+        .hint("put the value in quotes; a variable is written `${NAME}`")
+        .at((span.start.line() as u64, span.start.col() as u64 + 1)))
 }
 
 /// Reads text in UTF-8 or UTF-16, with or without a byte order mark.
@@ -147,6 +165,14 @@ impl<'de> Visitor<'de> for AnyValue {
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
         Ok(Value::Number(value.into()))
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok(Value::Text(value.to_string()))
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
+        Ok(Value::Text(value.to_string()))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {

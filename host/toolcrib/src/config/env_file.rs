@@ -12,6 +12,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
                 Some(name.trim()).filter(|it| !it.is_empty() && !it.contains(char::is_whitespace)).ok_or(number)?;
             let text;
             (text, rest) = value(after).ok_or(number)?;
+            // Anything else after a closing quote shows that it was not meant as one.
+            let trailing = rest.lines().next().unwrap_or_default().trim_start();
+            (trailing.is_empty() || trailing.starts_with('#')).then_some(()).ok_or(number)?;
             variables.push((name.into(), text));
         }
         rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());

@@ -65,7 +65,7 @@ impl<'a> Variables<'a> {
             let text =
                 read_text(&file).map_err(|why| ConfigError::new(format!("cannot read {}: {why}", file.display())))?;
             self.used.borrow_mut().files.push(file);
-            return Ok(self.note(text.trim_end_matches(['\r', '\n']).into()));
+            return Ok(self.note(text.trim_end().into()));
         }
         // These are as editors spell them, so that their entries can be pasted.
         let shown = |path: &Path| Ok(path.to_string_lossy().into_owned());

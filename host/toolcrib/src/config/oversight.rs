@@ -110,6 +110,13 @@ impl Config {
 
     /// A limit that fits nothing would go unnoticed.
     pub(super) fn check_oversight(&self) -> Result<(), ConfigError> {
+        let RateLimitSettings { rate, burst, per_tool } = &self.rate_limit;
+        let own = per_tool.iter().map(|(pattern, it)| (format!("rate_limit.per_tool.{pattern}"), it.rate, it.burst));
+        if let Some((key, ..)) =
+            own.chain([("rate_limit".into(), *rate, *burst)]).find(|(_, rate, burst)| rate.0 == 0.0 && *burst > 0)
+        {
+            return Err(ConfigError::new("a `burst` limits nothing without a `rate`; set both, or neither").under(key));
+        }
         let limited = self.rate_limit.per_tool.keys().map(|it| (format!("rate_limit.per_tool.{it}"), it.clone()));
         let cached = self.cache.tools.iter().enumerate().map(|(at, it)| (format!("cache.tools[{at}]"), it.to_string()));
         match limited.chain(cached).find(|(_, pattern)| !pattern.contains([':', '*'])) {

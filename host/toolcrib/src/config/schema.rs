@@ -18,7 +18,14 @@ pub fn schema(of_a_plugin: bool) -> Value {
         .insert("title".into(), if of_a_plugin { "A toolcrib plugin's settings" } else { "toolcrib's config" }.into());
     schema.remove("description");
     schema.insert("patternProperties".into(), json!({"^x-": {"description": "A place for anchors."}}));
-    schema.to_value()
+    let mut schema = schema.to_value();
+    if !of_a_plugin {
+        // The derive leaves aliases out.
+        schema["properties"]["mcp_servers"] = schema["properties"]["mcpServers"].clone();
+        schema["definitions"]["TransportKind"]["enum"] =
+            json!(["stdio", "streamable", "http", "streamable-http", "sse"]);
+    }
+    schema
 }
 
 /// The reader is strict about keys, and lenient about how a value is spelled.

@@ -298,9 +298,11 @@ impl UpstreamSettings {
                 ConfigError::new(format!("its `envFile` {} cannot be used: {why}", file.display()))
             };
             let text = read_text(file).map_err(|why| unusable(&why))?;
-            program
-                .env
-                .extend(env_file::parse(&text).map_err(|line| unusable(&format!("line {line} is not NAME=value")))?);
+            program.env.extend(
+                env_file::parse(&text).map_err(|line| {
+                    unusable(&format!("line {line} is not NAME=value, or its quotes do not pair up"))
+                })?,
+            );
         }
         program.env.extend(self.env.iter().map(|(name, value)| (name.clone(), value.expose().into())));
         if program.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {

@@ -4,6 +4,7 @@
 //! write the cache runs native code; and whoever can read these, or the state, has others' secrets.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use toolcrib_sandbox::FolderGrant;
 
@@ -20,7 +21,8 @@ pub struct Guard(Vec<Protected>);
 struct Protected {
     what: &'static str,
     path: PathBuf,
-    trail: Trail,
+    /// Followed only if there is a grant to check.
+    trail: OnceLock<Trail>,
     rule: Rule,
 }
 
@@ -37,7 +39,7 @@ pub enum Rule {
 impl Guard {
     /// `path` need not exist: being able to create it is as bad.
     pub fn protect(&mut self, what: &'static str, path: &Path, rule: Rule) {
-        self.0.push(Protected { what, path: path.into(), trail: Trail::of(path), rule });
+        self.0.push(Protected { what, path: path.into(), trail: OnceLock::new(), rule });
     }
 
     /// The grant that `rule` makes, with links resolved. `writable` has every folder that any plugin
@@ -82,6 +84,7 @@ impl Guard {
             return Some(format!("goes through {}, a link that a plugin can change", link.display()));
         }
         self.0.iter().find_map(|Protected { what, path, trail, rule }| {
+            let trail = trail.get_or_init(|| Trail::of(path));
             // To change a link on the way to it is as good as to change it.
             let holds = trail.end.starts_with(end) || write && trail.links.iter().any(|link| link.starts_with(end));
             let relation = match rule {

@@ -16,7 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcrib_console::{Activity, Console};
 use toolcrib_core::json::fields;
 use toolcrib_core::{
-    CallContext, CancellationToken, Entrance, JsonObject, Result, Secret, Service, Summary, ToolError, Transport,
+    BackendKind, CallContext, CancellationToken, Entrance, JsonObject, Result, Secret, Service, Summary, ToolError,
+    Transport,
 };
 use toolcrib_gateway::{Catalog, Gateway, GatewayOptions};
 use toolcrib_mcp::{Endpoint, Handler, HttpOptions, Remote};
@@ -69,7 +70,9 @@ impl Server {
 
         let host = Host::new(setup, config, options, additions)?;
         host.gateway.offers("execute_code").then(|| host.scripts.start());
-        host.start();
+        // A probe has to see that plugins are loading. On stdio they begin when one is needed or the files are first
+        // followed, so that a first call waits for no plugin but its own.
+        host.gateway.catalog().start(|source| may_use_http && source.id.kind != BackendKind::Mcp);
         let (gateway, approvals, mut entrance) =
             (host.gateway.clone(), host.facilities.approvals.clone(), Entrance::default());
         (entrance.authenticator, entrance.metrics) = (host.authenticator(), metrics.map(|it| it as _));

@@ -53,7 +53,10 @@ impl Installation {
             (sets_grants && !lock.granted.is_empty()).then(|| (&self.settings, text(&lock.granted).into_bytes())),
         );
         let drafts = files.iter().map(|(file, bytes)| draft(file, bytes)).collect::<io::Result<Vec<_>>>()?;
-        if sets_grants && lock.granted.is_empty() {
+        // Two at once would mix their files. Not every system can lock a folder.
+        let _turn = self.component.parent().map(|folder| fs::File::open(folder).and_then(|it| it.lock().map(|()| it)));
+        // First, so that wherever this is cut off, no code has grants that were agreed for other code.
+        if sets_grants {
             remove(&self.settings)?;
         }
         drafts.into_iter().zip(&files).try_for_each(|(draft, (file, _))| Ok(draft.persist(file).map(drop)?))

@@ -44,20 +44,21 @@ impl Upstreams {
         self.warnings.replace([roster.warnings, skipped].concat());
 
         let previous = std::mem::replace(&mut self.entries, roster.upstreams);
+        let mut gone = Vec::new();
         for (name, old) in &previous {
             let goes_on =
                 |new: &Entry| new.namespace.is_some() && (&new.launch, new.refresh) == (&old.launch, old.refresh);
             if !self.entries.get(name).is_some_and(goes_on) {
                 // At once, since the old child may hold a port or a lock that the new one needs.
-                self.catalog.remove(&id(name));
+                gone.push(id(name));
                 self.manager.remove(name);
             }
         }
         let edited = self.entries.iter().filter(|(name, entry)| previous.get(*name) != Some(entry));
         let sources: Vec<_> = edited.filter_map(|(name, entry)| self.source(name, entry)).collect();
         let ids: Vec<_> = sources.iter().map(|source| source.id.clone()).collect();
-        if !ids.is_empty() {
-            self.catalog.insert(sources);
+        if ids.len() + gone.len() > 0 {
+            self.catalog.exchange(&gone, sources);
         }
         ids
     }

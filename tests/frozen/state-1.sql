@@ -1,0 +1,10 @@
+BEGIN TRANSACTION;
+CREATE TABLE plugin_usage (plugin TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT;
+INSERT INTO "plugin_usage" VALUES('old',47);
+CREATE TABLE plugin_values (
+        plugin TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, PRIMARY KEY (plugin, key)
+    ) STRICT;
+INSERT INTO "plugin_values" VALUES('old',X'6772656574696E67',X'2268656C6C6F22');
+CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key)) STRICT;
+COMMIT;
+PRAGMA user_version = 1;
