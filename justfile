@@ -37,6 +37,10 @@ soak seconds="600": build
     cargo build --locked --profile guest --target wasm32-wasip2 --package probe --package reach --target-dir "{{ target }}/guests"
     python3 tests/soak "{{ target }}/release/toolcrib" "{{ target }}/guests/wasm32-wasip2/guest" {{ seconds }}
 
+# Fuzz each parser for so many seconds; name targets to run only those
+fuzz seconds="60" *targets:
+    fuzz/run {{ seconds }} {{ targets }}
+
 # Build the release archive and the Python wheel, in target/dist/
 dist:
     packaging/dist

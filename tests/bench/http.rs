@@ -36,6 +36,23 @@ impl Site {
         Self::start(Command::new(env!("CARGO_BIN_EXE_toolcrib")).args(args).env("TOOLCRIB_HOME", home.path()))
     }
 
+    /// Until then it may be compiling. The bare server has no such route, and is always ready.
+    async fn await_ready(&self) {
+        loop {
+            let (mut connection, mut status) = (self.connect().await, [0; 12]);
+            connection
+                .stream
+                .write_all(format!("GET /readyz HTTP/1.1\r\n{}\r\n", connection.headers).as_bytes())
+                .await
+                .unwrap();
+            connection.stream.read_exact(&mut status).await.unwrap();
+            if &status != b"HTTP/1.1 503" {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
     pub async fn connect(&self) -> Connection {
         let stream = TcpStream::connect(&self.address).await.unwrap();
         stream.set_nodelay(true).unwrap();
@@ -140,6 +157,9 @@ async fn load(site: &Site, params: Value, headers: &[String], has_sessions: bool
 /// The median rate at which each site answers its call. They take turns.
 pub async fn calls_a_second(sites: [(&Site, Value); 2], headers: &[String], has_sessions: bool) -> [f64; 2] {
     let mut times = [Vec::new(), Vec::new()];
+    for (site, _) in &sites {
+        site.await_ready().await;
+    }
     for _ in 0..ROUNDS {
         for ((site, params), times) in sites.iter().zip(&mut times) {
             times.push(load(site, params.clone(), headers, has_sessions).await);

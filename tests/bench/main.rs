@@ -75,8 +75,16 @@ fn idle() {
         let cpu = (server.cpu_time() - before).as_secs_f64() * 1e3;
         let detail = "after a search and a call to each built-in";
         report(&format!("idle memory in MiB, {cache} cache"), server.resident_mib(), Target::AtMost(25.0), detail);
+        report("  of which private", server.private_mib(), Target::None, "");
         report(&format!("idle CPU in ms over 3 s, {cache} cache"), cpu, Target::AtMost(0.0), "");
     }
+    // The first fills its cache.
+    let [_, act] = [peers::act(), peers::act()].map(|mut act| {
+        act.succeed(&server::echo(&json!({"text": "x"})));
+        act
+    });
+    report("idle memory in MiB of ACT, with one echo", act.resident_mib(), Target::None, "");
+    report("  of which private", act.private_mib(), Target::None, "");
 }
 
 fn spinners() {

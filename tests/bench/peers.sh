@@ -14,5 +14,5 @@ cd act
 cargo info --quiet "act-runtime@$version" >/dev/null
 cp -R "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"act-runtime-$version/wit/deps" wit/
 cargo build --quiet --release --target wasm32-wasip2 --target-dir target
-../bin/act-build pack target/wasm32-wasip2/release/echo.wasm >/dev/null
+RUST_LOG=warn ../bin/act-build pack target/wasm32-wasip2/release/echo.wasm >/dev/null
 cp target/wasm32-wasip2/release/echo.wasm ..

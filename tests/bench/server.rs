@@ -22,8 +22,12 @@ pub fn settle() {
 }
 
 pub fn resident_mib(process: &Child) -> f64 {
+    memory_mib(process, "VmRSS:")
+}
+
+fn memory_mib(process: &Child, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).unwrap();
     kib.trim().parse::<f64>().unwrap() / 1024.0
 }
 
@@ -118,6 +122,11 @@ impl Server {
 
     pub fn resident_mib(&self) -> f64 {
         resident_mib(&self.child)
+    }
+
+    /// The part of that which is its own, and not a file that the kernel has mapped from its cache.
+    pub fn private_mib(&self) -> f64 {
+        memory_mib(&self.child, "RssAnon:")
     }
 
     /// What its living threads have used.

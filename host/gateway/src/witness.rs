@@ -31,12 +31,14 @@ impl Observers {
         let parent = context.span();
         let remote =
             context.peer().filter(|_| parent.is_none()).and_then(|it| Span::remote(text(it.trace(), "traceparent")));
-        let random = || getrandom::u64().map(|bits| bits.max(1)).map_err(ToolError::internal);
+        let mut random = [[0; 8]; 3];
+        getrandom::fill(random.as_flattened_mut()).map_err(ToolError::internal)?;
+        let [id, high, low] = random.map(|bytes| u64::from_le_bytes(bytes).max(1));
         let (trace, is_sampled) = match parent.or(remote) {
             Some(outer) => (outer.trace, outer.is_sampled),
-            None => (u128::from(random()?) << 64 | u128::from(random()?), true),
+            None => (u128::from(high) << 64 | u128::from(low), true),
         };
-        let span = Span { trace, id: random()?, is_sampled, is_exported: self.0.iter().any(|it| it.exports_spans()) };
+        let span = Span { trace, id, is_sampled, is_exported: self.0.iter().any(|it| it.exports_spans()) };
         let record = CallRecord {
             span,
             parent: parent.map(|it| it.id),

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use notify::event::ModifyKind;
-use notify::{Event, EventKind, RecursiveMode, Watcher};
+use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 /// How long files must be left alone before they are read, so that a copy can finish.
 const QUIET: Duration = Duration::from_millis(100);
@@ -86,18 +86,22 @@ fn watch(inputs: &BTreeSet<PathBuf>, notifier: SyncSender<()>) -> notify::Result
     let folder = |path: &PathBuf| path.ancestors().find(|it| it.is_dir()).and_then(|it| Path::canonicalize(it).ok());
     let folders: BTreeSet<_> = targets.iter().filter_map(folder).collect();
 
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
+    // A log beside the config file is written to all the time. Where the system can, it reports only the end of writing.
+    let ends_only = (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE;
+    let kinds = if cfg!(target_os = "linux") { ends_only } else { EventKindMask::CORE };
+    let handle = move |event: notify::Result<Event>| {
         let matters = event.as_ref().map_or(true, |event| match event.kind {
-            EventKind::Access(_) => false,
-            // A log beside the config file is written to all the time.
-            EventKind::Modify(ModifyKind::Data(_)) => event.paths.iter().any(|path| targets.contains(path)),
+            EventKind::Access(_) | EventKind::Modify(ModifyKind::Data(_)) => {
+                event.paths.iter().any(|path| targets.contains(path))
+            }
             _ => true,
         });
         if matters {
             // If one is waiting already, that will do.
             let _ = notifier.try_send(());
         }
-    })?;
+    };
+    let mut watcher = RecommendedWatcher::new(handle, notify::Config::default().with_event_kinds(kinds))?;
     folders.iter().try_for_each(|folder| watcher.watch(folder, RecursiveMode::NonRecursive))?;
     Ok(watcher)
 }
