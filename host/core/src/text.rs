@@ -41,7 +41,7 @@ pub fn inert_json(value: &impl serde::Serialize) -> String {
 /// The same for text that is JSON already.
 pub fn visible_json(json: String) -> String {
     let is_hidden = |c| is_active(c) && c != '\n' || is_unseen(c);
-    if !json.contains(is_hidden) {
+    if json.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !json.contains(is_hidden) {
         return json;
     }
     let mut text = String::new();

@@ -38,8 +38,12 @@ impl Rates for LocalRates {
         if let Some(wait) = buckets.iter().map(wait).max().filter(|wait| !wait.is_zero()) {
             return Ok(Some(wait));
         }
-        let taken: Vec<_> = buckets.iter().map(|it| (it.key.clone(), now + debt(it))).collect();
-        full_at.extend(taken);
+        for Bucket { key, interval, .. } in buckets {
+            match full_at.get_mut(key) {
+                Some(at) => *at = now.max(*at) + *interval,
+                None => drop(full_at.insert(key.clone(), now + *interval)),
+            }
+        }
         Ok(None)
     }
 }

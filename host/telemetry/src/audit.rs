@@ -4,6 +4,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
@@ -16,6 +17,8 @@ const FORMAT: u32 = 1;
 const MAX_ARGS: usize = 64 << 10;
 /// No real ID is longer.
 const MAX_TOOL: usize = 400;
+/// After a call that took less, the file is taken to be where it was when the call began.
+const MOMENT: Duration = Duration::from_millis(10);
 
 /// Where the lines go.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -100,6 +103,13 @@ impl Audit {
         visible_json(serde_json::to_string(&line).unwrap_or_default()) + "\n"
     }
 
+    /// Lets go of the file if it has been moved away or removed. Other calls go on while it looks.
+    fn follow_rotation(&self) {
+        let AuditTarget::File(path) = &self.target else { return };
+        let found = path.metadata();
+        self.state.lock().file.take_if(|(_, own)| !found.is_ok_and(|found| is_same_file(own, &found)));
+    }
+
     /// Writes what waits, and then `line`. The error has no path, since a caller sees it.
     fn append(&self, line: &[u8], consequence: &str) -> Result<()> {
         let state = &mut *self.state.lock();
@@ -123,10 +133,14 @@ impl Audit {
 
 impl Observer for Audit {
     fn check(&self) -> Result<()> {
+        self.follow_rotation();
         self.append(&[], "nothing ran").map_err(ToolError::before_start)
     }
 
     fn record(&self, call: &CallRecord<'_>) -> Result<()> {
+        if call.duration >= MOMENT {
+            self.follow_rotation();
+        }
         self.append(self.line(call).as_bytes(), "the result is withheld, though the call may have had effects")
     }
 }
@@ -145,7 +159,6 @@ fn drain(bytes: &mut Vec<u8>, output: &mut impl Write) -> io::Result<()> {
 }
 
 fn open<'a>(path: &Path, held: &'a mut Option<(File, Metadata)>) -> io::Result<&'a mut File> {
-    held.take_if(|(_, own)| !path.metadata().is_ok_and(|found| is_same_file(own, &found)));
     if let Some((file, _)) = held {
         return Ok(file);
     }
