@@ -15,6 +15,7 @@ use crate::harness::{Home, guest, path_with_toolchains, repository};
 fn every_example_in_the_manual_works() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| !page.file_name().unwrap().to_str().unwrap().starts_with("plugins-"));
+    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
     let home = || Home::with_engines().file("target/wasm32-wasip2/release/greeter.wasm", guest("greeter"));
     let checked: usize =
         pages.chain([repository().join("README.md")]).map(|page| check_page(&home(), &page, &["rust"])).sum();

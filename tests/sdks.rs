@@ -124,7 +124,7 @@ fn check_every_role(folder: &str, source: &str) {
             Err(("rate_limited", "asked to fail")),
         ),
         ("relay_all", json!({"id": "probe:echo", "each": [echo(json!(1)), echo(json!(2))]}), Ok(json!([1, 2]))),
-        ("find", json!({"query": "checksum"}), Ok(json!(["text:hash"]))),
+        ("find", json!({"query": "digest"}), Ok(json!(["text:hash"]))),
         ("one", json!({"n": 1}), Ok(json!({"tool": "one", "data": "ONE", "args": {"n": 1}}))),
     ];
     check(&mut client, "kit", cases);

@@ -30,7 +30,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(text) = document::to_json(bytes.into()) else { return };
     let Ok(document) = document::Document::new(&text) else { return };
     let _ = operation::tools(&document, None, None);
-    for Listed(definition, plan) in operation::tools(&document, Some("https://api.example/v1"), None).into_iter().flatten() {
+    for Listed(definition, plan) in
+        operation::tools(&document, Some("https://api.example/v1"), None).into_iter().flatten()
+    {
         for value in [json!("../@b/é?#\n"), json!([1, [null]]), json!({"a": {"b": 0.5}})] {
             let names = definition["inputSchema"]["properties"].as_object().into_iter().flatten();
             if let Ok(request) = plan.request(&names.map(|(name, _)| (name.clone(), value.clone())).collect()) {

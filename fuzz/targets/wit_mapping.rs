@@ -34,7 +34,8 @@ static TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
     let declare = |(n, it)| format!(r#"(type $d{n} {it}) (export $t{n} "t{n}" (type $d{n}))"#);
     let (engine, text) = (Engine::default(), DEFINITIONS.into_iter().enumerate().map(declare).collect::<String>());
     let component = Component::new(&engine, format!("(component {text})")).unwrap().component_type();
-    let types = component.exports(&engine).map(|(_, it)| if let ComponentItem::Type(ty) = it.ty { Some(ty) } else { None });
+    let types =
+        component.exports(&engine).map(|(_, it)| if let ComponentItem::Type(ty) = it.ty { Some(ty) } else { None });
     types.flatten().collect()
 });
 

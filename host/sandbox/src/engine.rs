@@ -7,7 +7,8 @@ use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_STACK, MAX_TABLE_ELEME
 
 /// The stack that host functions have, on top of the guest's.
 const HOST_STACK: usize = 1 << 20;
-/// How much of a stack stays resident after its call. Few calls go deeper.
+/// How much of a memory and of a stack stays resident after its call, in each slot that a burst has used.
+const RESIDENT_MEMORY: usize = 4 << 20;
 const RESIDENT_STACK: usize = 64 << 10;
 /// With this many unused slots, another component takes one over and opens no new one.
 const WARM_SLOTS: u32 = 16;
@@ -46,7 +47,7 @@ pub(crate) fn config(is_pooled: bool) -> Config {
 fn pool() -> PoolingAllocationConfig {
     // With the scan, only the pages that a guest dirtied are reset, which beats unmapping them.
     // Without it all of the resident part is, so that has to be small.
-    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 16 << 20 } else { 0 };
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { RESIDENT_MEMORY } else { 0 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(MAX_INSTANCES)
         .total_stacks(MAX_INSTANCES)
