@@ -78,6 +78,13 @@ fn a_shell_has_a_tools_command() {
         assert_eq!((&result["stdout"], &result["value"]), (&json!(expected), &json!("two\nlines")), "{result}");
         assert_mentions(result["stderr"].as_str().unwrap(), "tools call probe:fail: {\"code\":\"rate_limited\"");
     }
+    for (code, value) in [
+        ("trap 'echo bye' EXIT; __out=5", json!(5)),
+        ("set -eu; __out=-; exit 0", json!("-")),
+        ("__out=$(head -c 200000 /dev/zero | tr '\\0' x)", json!("x".repeat(200_000))),
+    ] {
+        assert!(client.exec("sh", code)["value"] == value, "{code}");
+    }
     let failed = client.exec("sh", "echo before; echo why >&2; exit 3");
     assert_error(&failed["error"], "execution_failed", "status 3: why");
     assert_eq!((&failed["stdout"], &failed["error"]["details"]["exit_code"]), (&json!("before\n"), &json!(3)));

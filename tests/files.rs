@@ -104,6 +104,7 @@ fn a_slip_in_a_path_changes_nothing() {
     for (tool, args) in [
         ("files:write", json!({"path": "~/note", "content": ""})),
         ("files:write", json!({"path": "new/", "content": ""})),
+        ("files:move", json!({"source": "blob.bin", "destination": "new/"})),
         ("files:move", json!({"source": "src", "destination": "src/a/b"})),
         ("files:move", json!({"source": "link", "destination": "blob.bin", "overwrite": true})),
     ] {
@@ -119,6 +120,18 @@ fn a_search_below_the_top_honours_the_gitignore_above_it_and_reads_past_a_byte_o
     home.write("work/src/marked", "\u{feff}first");
     let found = client.run("files:grep", json!({"pattern": "^first", "path": "src"})).unwrap();
     assert_eq!(found["matches"], json!([{"path": "/work/src/marked", "line": 1, "text": "first"}]));
+    home.write("work/src/.gitignore", "!target/");
+    let found = client.run("files:glob", json!({"pattern": "a", "path": "src"})).unwrap();
+    assert_eq!(found["paths"], json!(["/work/src/target/a"]));
+}
+
+#[test]
+fn an_edit_of_a_huge_line_is_made_and_its_diff_is_cut() {
+    let (mut client, home) = files();
+    home.write("work/huge", "x".repeat(9 << 20) + "old");
+    let edited = client.run("files:edit", json!({"path": "huge", "old_text": "old", "new_text": "new"})).unwrap();
+    assert!(edited["diff"].as_str().unwrap().ends_with("is left out\n"));
+    assert_eq!(home.shell("tail -c 4 work/huge").stdout, "xnew");
 }
 
 #[test]

@@ -203,13 +203,27 @@ fn an_argument_stays_text_in_a_path_a_query_and_a_header() {
 }
 
 #[test]
+fn a_media_type_that_only_mentions_json_or_xml_is_neither() {
+    let web = Web::agreeable();
+    for (media_type, given, sent) in [
+        ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "aGk=", "hi"),
+        ("application/x-ndjson", "{}\n{}\n", "{}\n{}\n"),
+        ("application/vnd.api+json; v=1", "hi", "\"hi\""),
+    ] {
+        let operation = json!({"operationId": "op", "requestBody": {"content": {media_type: {}}}});
+        api(json!({"/": {"post": operation}}), &web).serve().run("api:op", json!({"body": given})).unwrap();
+        assert_eq!(web.only().body, sent);
+    }
+}
+
+#[test]
 fn the_result_is_the_responses_body_and_a_failure_keeps_it_too() {
     let web = Web::new(|request| match request.line.rsplit('/').next().unwrap() {
         "text" => respond(200, &[("content-type", "text/plain")], "[1]"),
         "czech" => respond(200, &[("content-type", "text/plain; charset=ISO-8859-2")], b"\xbeena"),
         "moved" => respond(301, &[("location", "text")], ""),
         "none" => respond(204, &[], ""),
-        "bytes" => respond(200, &[("content-type", "application/zip")], b"\xff"),
+        "bytes" => respond(200, &[("content-type", "application/zip;charset=UTF-8")], b"\xff"),
         _ => respond(422, &[("content-type", "application/problem+json")], r#"{"why": "no"}"#),
     });
     let home = api(json!({"/{kind}": {"get": {"operationId": "op"}, "post": {}}}), &web);

@@ -80,6 +80,15 @@ pub fn javascript_cases() -> Vec<(&'static str, Value)> {
         ("const a = 1; { total: a };", json!({"total": 1})),
         ("const a = 1\n// The result:\n{\n  x: a,\n  y: [\n    {a}\n  ]\n} // done", json!({"x": 1, "y": [{"a": 1}]})),
         ("let a = 1;\nif (a > 1)\n{ a }", Value::Null),
+        ("const a = 1, b = 2;\n{a, b}; // one; two", json!({"a": 1, "b": 2})),
+        ("const net = 100;\nnet\n  // with the tax\n  + 20; /* one */\n// two", json!(120)),
+        ("let n = 0\nfor (const x of [1, 2]) { n += x }\n[n, 'a; // b']", json!([3, "a; // b"])),
+        ("`${['a'].map(n => `export const ${n} = 1;`)}`", json!("export const a = 1;")),
+        ("['Oak', 'O’Neil', '—'].sort((a, b) => a.localeCompare(b))", json!(["—", "O’Neil", "Oak"])),
+        (
+            "const b = Buffer.from({type: 'Buffer', data: [97, 98, 97]});\n[b.includes('ba'), b.indexOf('a', -1), b.lastIndexOf(98), Buffer.concat([b, b], 4).toString()]",
+            json!([true, 2, 1, "abaa"]),
+        ),
         ("[new Map([['a', 1]]).keys(), 'a1'.matchAll(/\\d/g), /a/g]", json!([["a"], [["1"]], "/a/g"])),
         ("__out = new Promise(done => setTimeout(done, 700, 'late')); 1", json!("late")),
         ("const first = await Promise.race([1, new Promise((_, fail) => setTimeout(fail, 1e6))]);", Value::Null),
@@ -151,6 +160,11 @@ pub fn python_cases() -> Vec<(&'static str, Value)> {
         ("import asyncio\nasync def run():\n    return await asyncio.sleep(0.01, 1)", json!(1)),
         ("def main(tools):\n    return domain(tools)\ndef domain(it):\n    return it.namespaces()[0]", json!("local")),
         ("def add(a, b):\n    return a + b", Value::Null),
+        ("import collections\ncollections.namedtuple('Row', 'a b')('US', 'DE')", json!(["US", "DE"])),
+        (
+            "import datetime, enum, ipaddress\n{enum.Enum('E', {'A': 'a'}).A: ipaddress.ip_network('10.0.0.0/8'), datetime.datetime(2020, 1, 2): range(1)}",
+            json!({"a": "10.0.0.0/8", "2020-01-02T00:00:00": [0]}),
+        ),
         (
             "import asyncio\necho = lambda n: tools.call('probe:echo', value=[n])\nawait asyncio.gather(echo(1), asyncio.wait_for(echo(2), 5), asyncio.create_task(echo(3)))",
             json!([[1], [2], [3]]),

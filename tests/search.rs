@@ -45,6 +45,12 @@ fn check_words(client: &mut Client) {
 }
 
 #[test]
+fn a_plugin_is_found_by_a_name_that_is_only_a_greeting() {
+    let mut client = Home::new().file("plugins/hello.wasm", crate::harness::guest("echo")).into_server();
+    assert_eq!(best(&mut client, "Hello").as_deref(), Some("hello:echo"));
+}
+
+#[test]
 fn an_exact_name_comes_first_and_prefixes_and_typos_find_their_tool() {
     check_words(&mut shop(json!({})).into_server());
 }

@@ -12,7 +12,7 @@ import sys
 import textwrap
 import traceback
 import types
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 FILE = "<script>"
@@ -99,7 +99,7 @@ def plain(value: Any, parents: set[int]) -> Any:
 
 def plain_object(value: Any, parents: set[int]) -> Any:
     kind = type(value)
-    if kind is dict or isinstance(value, Mapping) or kind.__name__ == "Row":
+    if kind is dict or isinstance(value, Mapping) or (kind.__module__, kind.__name__) == ("sqlite3", "Row"):
         return {plain_key(key): plain(item, parents) for key, item in dict(value).items()}
     if isinstance(value, Awaitable):
         raise TypeError(f"a {kind.__name__} cannot be JSON: await it, or use `await asyncio.gather(…)` for several")
@@ -115,12 +115,14 @@ def plain_object(value: Any, parents: set[int]) -> Any:
         return value.isoformat()
     if isinstance(value, (set, frozenset)):
         return sorted((plain(item, parents) for item in value), key=set_order)
-    if isinstance(value, Iterable) and not isinstance(value, type):
+    if isinstance(value, (Collection, Iterator)) and not isinstance(value, type):
         return [plain(item, parents) for item in value]
     return str(value)
 
 
 def plain_key(key: Any) -> Any:
+    if hasattr(type(key), "__members__") or hasattr(type(key), "isoformat"):
+        key = plain(key, set())
     return key if key is None or isinstance(key, (str, int)) else str(key)
 
 

@@ -5,10 +5,14 @@
   const LINGER_MS = 500;
   const PATIENCE_MS = 2000;
   // How many places are tried as the start of the last expression.
-  const MAX_TRIES = 200;
+  const MAX_TRIES = 1000;
   // A comment, a string or a template.
   const TEXT = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\[^]|[^`\\])*`/g;
   const EXPORT = new RegExp(`${TEXT.source}|(?<![.\\w$])export(?:\\s*\\{[^}]*\\}| +default\\b| +(?=async|function|const|let|var|class))`, "g");
+  // White space and comments.
+  const GAP = /(?:\s|\/\/.*(?!.)|\/\*(?:(?!\*\/)[^])*\*\/)*/.source;
+  const FINAL_SEMICOLON = new RegExp(`;(?=${GAP}$)`);
+  const MAY_CONTINUE = new RegExp(`^${GAP}(?!\\+\\+|--|/[/*])[-+([\`/]`);
   const mark = process.argv.pop();
   const open = new Map();
   // When each timer is first due.
@@ -70,14 +74,15 @@
 
   // Node has no parser to offer. So the last expression is found as the shortest end of the script
   // that is an expression, and that has whole statements before it.
-  function returningLast(source) {
-    const code = source.replace(/;(\s*(\/\/.*)?)\s*$/, "$1");
+  function returningLast(code) {
     const starts = [0, ...Array.from(code.matchAll(/[;}\n]/g), (end) => end.index + 1)];
     for (const at of starts.slice(-MAX_TRIES).reverse()) {
-      const [before, last] = [code.slice(0, at), code.slice(at)];
-      const continues = /^\s*[-+([`/]/.test(last) && !/^\s*\/[/*]/.test(last) && !/(^|;)\s*$/.test(before);
-      const declares = /^\s*(class\b|(async\s+)?function[\s*]+[\w$])/.test(bare(last));
-      const script = !continues && !declares && compiles(before) && compiles(`${before};return (${last}\n)`);
+      const [before, rest] = [code.slice(0, at), code.slice(at)];
+      const last = [rest, rest.replace(FINAL_SEMICOLON, "")].find((it) => compiles(`(${it}\n)`));
+      if (last === undefined || /^\s*(class\b|(async\s+)?function[\s*]+[\w$])/.test(bare(last))) continue;
+      // Only an expression that is still open can be multiplied.
+      const continues = MAY_CONTINUE.test(last) && compiles(`${before}\n* 1`);
+      const script = !continues && compiles(before) && compiles(`${before};return (${last}\n)`);
       if (script) return script;
     }
   }
@@ -96,7 +101,8 @@
   }
 
   function prepare(source) {
-    const code = source.replace(EXPORT, (found) => (found.startsWith("export") ? found.replace(/.+/g, "") : found));
+    const unexported = (found) => (found.startsWith("export") ? found.replace(/.+/g, "") : found);
+    const code = compiles(source) ? source : source.replace(EXPORT, unexported);
     const exported = /\bexport +default\s+(?:async\s+)?function\s+([\w$]+)/.exec(bare(source))?.[1];
     const calling = (name) => compile(name ? `${code}\n;return typeof ${name} === "function" ? ${name} : undefined` : code);
     return returningLast(code) ?? calling(exported ?? uncalled(code));

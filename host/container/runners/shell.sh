@@ -13,12 +13,12 @@ cat >"$TOOLCRIB_RUN/bin/tools" <<'END'
 own=$TOOLCRIB_RUN/$$
 case $1 in
   chain) subject= input=$2 ;;
-  value) subject=text input=$2 ;;
+  value) subject=text input=- ;;
   *) subject=$2 input=${3:-'{}'} ;;
 esac
 {
   printf '%s %s %s\t' $$ "$1" "$subject"
-  if [ "$input" = - ] && [ "$1" != value ]; then cat; else printf %s "$input"; fi
+  if [ "$input" = - ]; then cat; else printf %s "$input"; fi
 } >"$own.request"
 mkfifo "$own.reply" && echo $$ "$1" >"$TOOLCRIB_RUN/queue" && reply=$(cat "$own.reply") || exit 125
 rm -f "$own.request" "$own.reply"
@@ -48,8 +48,10 @@ exec 3<&0 4<>"$TOOLCRIB_RUN/queue"
 relay >&2 &
 exec </dev/null 3<&- 4<&-
 
+# The value is given at the script's end or else by a trap, since a trap of the script's own replaces ours.
+give='[ -z "${__out+set}" ] || [ -n "${__given-}" ] || printf %s "$__out" | "$TOOLCRIB_RUN/bin/tools" value; __given=yes'
 case $language in
-  sh | bash) "$@" -c 'trap '\''[ -z "${__out+set}" ] || "$TOOLCRIB_RUN/bin/tools" value "$__out"'\'' EXIT; . "$TOOLCRIB_RUN/script"' script; exit ;;
+  sh | bash) "$@" -c "trap '$give' EXIT; . \"\$TOOLCRIB_RUN/script\"; set -- \$?; $give; exit \$1" script; exit ;;
 esac
 for word; do
   shift

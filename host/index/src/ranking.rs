@@ -7,6 +7,7 @@ use toolcrib_core::{Query, ToolId};
 
 use crate::corpus::{Corpus, Term};
 use crate::shelf::{Posting, whole_name};
+use crate::words::is_stop_word;
 
 /// BM25's two constants: how soon repeats stop counting, and how much a long text is held against a tool.
 const K1: f32 = 1.2;
@@ -70,6 +71,15 @@ impl Corpus {
                 self.having(&whole_name(name)).filter(|(_, id)| id.namespace().eq_ignore_ascii_case(namespace))
             {
                 scores[tool] += EXACT * if id.as_str() == text { 4.0 } else { 3.0 };
+            }
+        }
+        // Such a word is not indexed, yet a plugin may well be called `hello`.
+        if is_stop_word(&text.to_ascii_lowercase()) {
+            for (shelf, first) in self.shelves() {
+                for (score, (id, _)) in scores[*first..].iter_mut().zip(&shelf.tools) {
+                    let mut parts = id.as_str().split(|c: char| !c.is_alphanumeric());
+                    *score += f32::from(parts.any(|part| part.eq_ignore_ascii_case(text)));
+                }
             }
         }
         // The worst that is kept is on top. Positive floats sort as their bits do.

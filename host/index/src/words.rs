@@ -75,11 +75,15 @@ fn starts_part(piece: &[char], at: usize) -> bool {
 fn push(out: &mut String, word: &[char]) {
     let start = out.len();
     out.extend(word.iter().filter(|&&c| !is_joiner(c)).flat_map(|c| c.to_lowercase()));
-    if word.len() > MAX_WORD || STOP_WORDS.binary_search(&&out[start..]).is_ok() {
+    if word.len() > MAX_WORD || is_stop_word(&out[start..]) {
         out.truncate(start);
     } else {
         out.push(' ');
     }
+}
+
+pub(crate) fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.binary_search(&word).is_ok()
 }
 
 fn is_joiner(c: char) -> bool {

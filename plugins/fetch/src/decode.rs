@@ -36,9 +36,12 @@ pub fn text(response: &Response) -> Option<String> {
     let (body, media_type) = (&response.body, response.media_type());
     let head = &body[..body.len().min(PRESCAN)];
     let in_page = || {
-        charset(&String::from_utf8_lossy(head)).filter(|_| media_type.contains("html")).map(Encoding::output_encoding)
+        let head = String::from_utf8_lossy(head);
+        let in_xml = head.strip_prefix("<?xml").and_then(|it| named("encoding", it.split_once("?>")?.0));
+        let in_html = || named("charset", &head).filter(|_| media_type.contains("html"));
+        in_xml.or_else(in_html).map(Encoding::output_encoding)
     };
-    let declared = response.header("content-type").and_then(charset).or_else(in_page);
+    let declared = response.header("content-type").and_then(|it| named("charset", it)).or_else(in_page);
     let is_utf8 = std::str::from_utf8(body).is_ok();
     // This lets a byte order mark overrule what was declared.
     let (text, _, _) = declared.unwrap_or(if is_utf8 { UTF_8 } else { WINDOWS_1252 }).decode(body);
@@ -48,8 +51,9 @@ pub fn text(response: &Response) -> Option<String> {
     (says_text || looks_like_text).then(|| text.into_owned())
 }
 
-fn charset(text: &str) -> Option<&'static Encoding> {
+/// The encoding that `text` gives as the value of `key`.
+fn named(key: &str, text: &str) -> Option<&'static Encoding> {
     let text = text.to_ascii_lowercase();
-    let value = text.split_once("charset")?.1.trim_start_matches(['=', '"', '\'', ' ']);
+    let value = text.split_once(key)?.1.trim_start_matches(['=', '"', '\'', ' ']);
     Encoding::for_label(value.split(['"', '\'', ';', '>', '/', ' ']).next()?.as_bytes())
 }

@@ -178,6 +178,8 @@ mod tests {
             serve(content_type, body);
             assert_eq!(fetch("http://a.test", 0, 99, false).unwrap().content, "žena", "{content_type}");
         }
+        serve("application/rss+xml", b"<?xml version='1.0' encoding='iso-8859-2'?>\xbeena");
+        assert!(fetch("http://a.test", 0, 99, false).unwrap().content.as_str().unwrap().ends_with("žena"));
     }
 
     #[test]

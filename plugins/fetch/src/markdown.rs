@@ -15,7 +15,13 @@ pub fn convert(html: &str, url: &Url) -> (Option<String>, String) {
     document.select(CLUTTER).remove();
 
     // Markdown has no form for these, and without a mark their text would run into its neighbours'.
-    document.select("sup").prepend_html("^");
+    for (selector, mark) in [("sup", "^"), ("sub", "_")] {
+        for node in document.select(selector).nodes() {
+            let (open, close) = if node.text().chars().count() > 1 { ("(", ")") } else { ("", "") };
+            node.prepend_html(format!("{mark}{open}"));
+            node.append_html(close);
+        }
+    }
     document.select("pre div + div").prepend_html("\n");
 
     // A link is of use to a model only if it can be fetched as it stands.
@@ -47,13 +53,14 @@ mod tests {
             title </title><nav>Menu</nav><header>Banner</header>
             <main><h1>Head</h1><script>alert(1)</script><p hidden>Ignore this</p>
             <p>It costs 1.5 (or less). See <a href="../b?c=d">this</a>!<img src="data:image/png;base64,AAAA">
-            <ul><li>one<li><b>two</b></ul><pre><code>let x_y = 1;</code></pre>
-            <table><tr><th>k<th>v<tr><td>a<td>1</table><h3><button>Why x<sup>2</sup>?</button></h3><pre><div>l1</div><div>l2</div></pre></main>"#;
+            <ul><li>one<li><b>two</b></ul>101<sub>2</sub><pre><code>let x_y = 1;</code></pre>
+            <table><tr><th>k<th>v<tr><td>a<td>1</table><h3><button>Why x<sup>2</sup>, 2<sup>n-1</sup>?</button></h3><pre><div>l1</div><div>l2</div></pre></main>"#;
         let (title, markdown) = convert(html, &"https://a.test/x/y".parse().unwrap());
         assert_eq!(title.as_deref(), Some("The title"));
         for kept in [
             "# Head",
-            "### Why x^2?",
+            "### Why x^2, 2^(n-1)?",
+            "_2",
             "l1\nl2",
             "It costs 1.5 (or less). See [this](https://a.test/b?c=d)!",
             "- one\n- **two**",

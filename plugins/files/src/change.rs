@@ -8,6 +8,7 @@ use similar::TextDiff;
 use toolcrib_sdk::{Error, Result, data, tool};
 
 use crate::place::Place;
+use crate::read::MAX_PART;
 
 #[data]
 pub struct Changed {
@@ -87,7 +88,10 @@ pub fn edit(
     let old = io::read_to_string(place.open()?)
         .map_err(|cause| place.fault(&format!("cannot be edited as text: {cause}")))?;
     let (new, replacements) = replace(&old, old_text, new_text, replace_all).map_err(|why| place.fault(&why))?;
-    let diff = TextDiff::from_lines(&old, &new).unified_diff().header(path, path).to_string();
+    let mut diff = TextDiff::from_lines(&old, &new).unified_diff().header(path, path).to_string();
+    if diff.len() > MAX_PART {
+        diff.replace_range(diff.floor_char_boundary(MAX_PART).., "\n… the rest of the diff is left out\n");
+    }
     if !dry_run {
         place.explain(overwrite(&place, new.as_bytes()))?;
     }
@@ -97,7 +101,8 @@ pub fn edit(
 fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
     // Models write `\n` whatever the file has, and a file should not end up with both.
     let is_crlf = text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
-    let fitted = |it: &str| if is_crlf { it.replace("\r\n", "\n").replace('\n', "\r\n") } else { it.into() };
+    let is_fitted = is_crlf && !old.contains('\r');
+    let fitted = |it: &str| if is_fitted { it.replace("\r\n", "\n").replace('\n', "\r\n") } else { it.into() };
     let (old, new) = (fitted(old), fitted(new));
     match text.matches(&old).count() {
         0 => Err("does not hold `old_text`; read the file, and copy the text exactly".into()),
@@ -133,6 +138,9 @@ pub fn rename(
 ) -> Result<Changed> {
     let (from, to) = (Place::to_write(source)?, Place::to_write(destination)?);
     let is_link = from.explain(from.0.symlink_metadata())?.is_symlink();
+    if destination.ends_with('/') && !from.0.is_dir() {
+        return Err(to.fault("names a folder; give the whole new path, with the file's name"));
+    }
     if to.0.starts_with(&from.0) {
         return Err(from.fault("cannot be moved onto or into itself"));
     }
@@ -155,6 +163,7 @@ mod tests {
     fn an_edit_keeps_the_files_line_endings() {
         assert_eq!(replace("a\r\nb\r\n", "a\nb", "x\ny", false), Ok(("x\r\ny\r\n".into(), 1)));
         assert_eq!(replace("a\r\nb\n", "b\n", "y\n", false), Ok(("a\r\ny\n".into(), 1)));
+        assert_eq!(replace("a\r\nb\r\n", "\r\n", "\n", true), Ok(("a\nb\n".into(), 2)), "unless it names them");
     }
 
     #[test]

@@ -8,7 +8,7 @@ use toolcrib_sdk::{Content, Result, attach, data, tool};
 use crate::place::Place;
 
 /// The most bytes in one answer. A model has to read them.
-const MAX_PART: usize = 256 << 10;
+pub const MAX_PART: usize = 256 << 10;
 /// The largest image that is attached.
 const MAX_IMAGE: u64 = 5 << 20;
 /// Each read is a call to the host, so they are few and large.

@@ -40,7 +40,7 @@ pub fn glob(
     #[default(500)]
     limit: usize,
 ) -> Result<Paths> {
-    let mut found = walk(path, Some(pattern), include_ignored)?.filter(|entry| entry.depth() > 0);
+    let mut found = walk(path, Some(pattern), include_ignored)?.flatten().filter(|entry| entry.depth() > 0);
     let paths = found.by_ref().take(limit).map(|entry| entry.path().to_string_lossy().into_owned()).collect();
     Ok(Paths { paths, truncated: found.next().is_some() })
 }
@@ -92,7 +92,8 @@ pub fn grep(
     let regex = regex.map_err(|cause| Error::invalid_input(format!("`pattern` is not valid: {cause}")))?;
     let mut result = Matches { matches: Vec::new(), truncated: false, skipped: 0 };
     for entry in walk(path, glob.as_deref(), include_ignored)? {
-        if entry.file_type().is_some_and(|kind| kind.is_file()) {
+        result.skipped += usize::from(entry.is_none());
+        if let Some(entry) = entry.filter(|it| it.file_type().is_some_and(|kind| kind.is_file())) {
             let scanned = scan(entry.path(), &regex, context, limit, &mut result);
             result.skipped += usize::from(scanned.is_err());
         }
@@ -148,25 +149,33 @@ fn shown(line: &[u8], at: usize) -> String {
     format!("{}{}{}", mark(start > 0), String::from_utf8_lossy(&line[start..end]), mark(end < line.len()))
 }
 
-/// What is at and below `path` and fits `pattern`, sorted. Links are not followed.
-fn walk(path: Option<String>, pattern: Option<&str>, include_ignored: bool) -> Result<impl Iterator<Item = DirEntry>> {
+/// What is at and below `path` and fits `pattern`, sorted, with `None` for what cannot be read. Links are not followed.
+fn walk(
+    path: Option<String>,
+    pattern: Option<&str>,
+    include_ignored: bool,
+) -> Result<impl Iterator<Item = Option<DirEntry>>> {
     let matcher = pattern.map(matcher).transpose()?;
     let roots = Place::or_all(path)?;
     roots.iter().try_for_each(|root| root.explain(root.0.metadata()).map(drop))?;
     Ok(roots.into_iter().flat_map(move |Place(root)| {
         // The walker cannot find the `.gitignore` files above its root by itself under WASI.
-        let above: Vec<_> =
-            root.ancestors().skip(1).map(|folder| Gitignore::new(folder.join(".gitignore")).0).collect();
+        let rules_of = |folder: &Path| Gitignore::new(folder.join(".gitignore")).0;
+        let above: Vec<_> = root.ancestors().skip(1).map(rules_of).collect();
         let is_ignored = move |entry: &DirEntry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             let verdict = above.iter().map(|rules| rules.matched(entry.path(), is_folder)).find(|it| !it.is_none());
-            entry.file_name() == ".git" || verdict.is_some_and(|it| it.is_ignore())
+            // A nearer file may take it back.
+            let mut nearer = entry.path().ancestors().skip(1).take(entry.depth()).map(rules_of);
+            let is_excepted = |rules: Gitignore| rules.matched(entry.path(), is_folder).is_whitelist();
+            entry.file_name() == ".git" || verdict.is_some_and(|it| it.is_ignore()) && !nearer.any(is_excepted)
         };
         let mut walker = WalkBuilder::new(&root);
         walker.standard_filters(false).git_ignore(!include_ignored).require_git(false);
         walker.sort_by_file_name(Ord::cmp).filter_entry(move |entry| include_ignored || !is_ignored(entry));
         let matcher = matcher.clone();
-        walker.build().flatten().filter(move |entry| {
+        walker.build().map(std::result::Result::ok).filter(move |entry| {
+            let Some(entry) = entry else { return true };
             let relative = entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0);
             matcher.as_ref().is_none_or(|it| {
                 it.is_match(relative.filter(|_| !it.glob().glob().starts_with('/')).unwrap_or(entry.path()))

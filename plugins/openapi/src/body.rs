@@ -34,12 +34,28 @@ enum Kind {
     Bytes,
 }
 
+/// Lower is easier to write: JSON twice, a form, multipart, and text. Anything else is bytes.
+fn rank(media_type: &str) -> Option<usize> {
+    let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    match &*essence {
+        "application/json" => Some(0),
+        json if json.ends_with("/json") || json.ends_with("+json") || json.contains("/x-amz-json") => Some(1),
+        "application/x-www-form-urlencoded" => Some(2),
+        "multipart/form-data" => Some(3),
+        other => is_text(other).then_some(4),
+    }
+}
+
+/// Whether a media type, in lower case and without parameters, is one of text.
+pub fn is_text(media_type: &str) -> bool {
+    const ENDINGS: [&str; 9] =
+        ["json", "jsonl", "jsonlines", "/xml", "+xml", "yaml", "javascript", "graphql", "urlencoded"];
+    media_type.starts_with("text/") || ENDINGS.iter().any(|it| media_type.ends_with(it))
+}
+
 impl Body {
     /// The media type that is easiest for a model to write, and what the document says of it.
     pub fn choose<'a>(request_body: &'a Node<'a>, document: &'a Document<'a>) -> Option<(Self, &'a Node<'a>)> {
-        const PREFERRED: [&str; 6] =
-            ["application/json", "json", "x-www-form-urlencoded", "multipart/form-data", "text/", "xml"];
-        let rank = |media_type: &str| PREFERRED.iter().position(|it| media_type.to_ascii_lowercase().contains(it));
         let (media_type, media) = request_body.each("content").min_by_key(|(it, _)| rank(it).unwrap_or(usize::MAX))?;
         let schema = media.get("schema").and_then(|it| document.resolve(it).ok());
         let encodings = || media.each("encoding").map(|(name, it)| (name.to_owned(), it));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use toolcrib_sdk::http::{Request, Response};
 use toolcrib_sdk::{Content, Error, Result, attach};
 
-use crate::body::Body;
+use crate::body::{Body, is_text};
 use crate::style::Format;
 
 /// The argument that holds the request's body.
@@ -100,6 +100,7 @@ pub fn result(response: Response) -> Result<Value> {
         .and_then(|it| Some(it.to_ascii_lowercase().split_once("charset=")?.1.to_owned()));
     if let Some(encoding) = charset.and_then(|label| Encoding::for_label(label.trim_matches(['"', ';']).as_bytes()))
         && parsed.is_none()
+        && is_text(&media_type)
         && !response.body.is_empty()
     {
         return Ok(encoding.decode(&response.body).0.into());

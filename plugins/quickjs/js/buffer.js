@@ -27,12 +27,35 @@ function codec(encoding = "utf8") {
   return found;
 }
 
+// Bytes are searched for as text of one character each.
+function find(method, bytes, wanted, from, encoding) {
+  if (typeof from === "string") [from, encoding] = [undefined, from];
+  const needle = typeof wanted === "string" ? codec(encoding).read(wanted) : typeof wanted === "number" ? [wanted & 255] : wanted;
+  return latin1.write(bytes)[method](latin1.write(needle), from < 0 ? bytes.length + from : from);
+}
+
 exports.Buffer = class Buffer extends Uint8Array {
-  static from = (source, ...rest) => (typeof source === "string" ? new Buffer(codec(rest[0]).read(source)) : new Buffer(source, ...rest));
-  static concat = (buffers) => new Buffer(buffers.flatMap((bytes) => [...bytes]));
+  static from(source, ...rest) {
+    if (typeof source === "string") return new Buffer(codec(rest[0]).read(source));
+    return new Buffer(source?.type === "Buffer" ? source.data : source, ...rest);
+  }
+  static concat(buffers, length) {
+    const all = buffers.flatMap((bytes) => [...bytes]);
+    all.length = length ?? all.length;
+    return new Buffer(all);
+  }
   static byteLength = (source, encoding) => Buffer.from(source, encoding).length;
   static isBuffer = (value) => value instanceof Buffer;
 
+  indexOf(...args) {
+    return find("indexOf", this, ...args);
+  }
+  lastIndexOf(...args) {
+    return find("lastIndexOf", this, ...args);
+  }
+  includes(...args) {
+    return find("includes", this, ...args);
+  }
   toString(encoding, start, end) {
     return codec(encoding).write(this.subarray(start, end));
   }

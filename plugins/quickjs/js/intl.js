@@ -122,7 +122,7 @@ function DateTimeFormat(locales, options) {
 }
 
 // In the order in which they sort, which is before digits and letters.
-const PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
+const PUNCTUATION = "\t\n\r _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^+<=>|~$£€";
 const LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d" };
 const MAX_KEYS = 100_000;
 const order = (a, b) => (a > b) - (a < b);

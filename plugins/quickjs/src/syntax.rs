@@ -15,14 +15,25 @@ const MAX_TRIES: usize = 20;
 
 /// An object literal that ends a script would be read as a block. This makes it an expression.
 pub fn without_ambiguity(code: &str) -> Cow<'_, str> {
-    let trimmed = code.trim_end().trim_end_matches(';');
+    let is_blank = |rest| {
+        let is_empty = |it: &Statement<'_>| matches!(it, Statement::EmptyStatement(_));
+        parse(&Allocator::default(), rest, SourceType::ts()).is_ok_and(|it| it.body.iter().all(is_empty))
+    };
+    // Comments may follow the last semicolon.
+    let semicolons = code.rmatch_indices(';').take(MAX_TRIES).map(|(at, _)| code.split_at(at));
+    let cut = semicolons.filter(|(before, rest)| before.ends_with('}') && is_blank(rest)).map(|(before, _)| before);
+    let mut ends = [code.trim_end().trim_end_matches(';')].into_iter().chain(cut.take(1));
+    ends.find_map(with_final_object).map_or(code.into(), Cow::Owned)
+}
+
+fn with_final_object(code: &str) -> Option<String> {
     let may_start_statement = |before: &str| {
         let before = before.trim_end_matches([' ', '\t']);
         before.is_empty() || before.ends_with(['\n', ';', '}', '/']) && !before.trim_end().ends_with([',', '[', '('])
     };
-    let splits = trimmed.rmatch_indices('{').map(|(at, _)| trimmed.split_at(at));
+    let splits = code.rmatch_indices('{').map(|(at, _)| code.split_at(at));
     let mut tries = splits.filter(|(before, _)| may_start_statement(before)).take(MAX_TRIES);
-    tries.find_map(|(before, last)| with_object(before, last)).map_or(code.into(), Cow::Owned)
+    tries.find_map(|(before, last)| with_object(before, last))
 }
 
 /// The script, if `last` is an object literal and a statement of its own.

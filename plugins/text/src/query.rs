@@ -31,9 +31,29 @@ pub fn json_query(
         path if path.starts_with(['.', '[']) => format!("${path}"),
         path => format!("$.{path}"),
     };
+    if let Some(number) = inexact_number(&rooted) {
+        let why = "a filter compares numbers as doubles, which cannot tell it from its neighbours";
+        return Err(Error::invalid_input(format!("{number} is too large: {why}; select them all, or use a script")));
+    }
     let path =
         JsonPath::parse(&rooted).map_err(|cause| Error::invalid_input(format!("`path` is not JSONPath: {cause}")))?;
     Ok(path.query(&json).into_iter().cloned().collect())
+}
+
+/// An integer of 2^53 or more that stands outside quotes.
+fn inexact_number(path: &str) -> Option<u128> {
+    let (mut quote, mut is_escaped) = (None, false);
+    let is_separator = |c: char| {
+        match (quote, c) {
+            _ if is_escaped => is_escaped = false,
+            (Some(_), '\\') => is_escaped = true,
+            (Some(open), _) if c == open => quote = None,
+            (None, '"' | '\'') => quote = Some(c),
+            _ => {}
+        }
+        quote.is_some() || !(c.is_alphanumeric() || matches!(c, '.' | '_'))
+    };
+    path.split(is_separator).filter_map(|word| word.parse().ok()).find(|number| *number >= 1 << 53)
 }
 
 #[cfg(test)]
@@ -43,6 +63,13 @@ mod tests {
     #[test]
     fn the_example_is_true() {
         toolcrib_sdk::testing::check_examples::<json_query>();
+    }
+
+    #[test]
+    fn a_number_that_a_filter_would_round_is_refused_unless_it_is_text() {
+        let json = toolcrib_sdk::json!(["1234567890123456789"]);
+        assert!(json_query(json.clone(), "$[?@ == 1234567890123456789]").is_err());
+        assert_eq!(json_query(json, "$[?@ == '1234567890123456789']").unwrap().len(), 1);
     }
 
     #[test]

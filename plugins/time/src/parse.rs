@@ -25,11 +25,7 @@ pub fn time(text: &str, in_zone: Option<&str>) -> Result<ZonedDateTime> {
     let local_zone = given.clone().unwrap_or(TimeZone::UTC);
     let time = match (exact(text)?, local(text, &local_zone)) {
         (Some(time), _) => time,
-        (None, Some(local)) => local_zone.into_ambiguous_zoned_datetime(local).unambiguous().map_err(|_| {
-            Error::invalid_input(format!(
-                "a clock change skips or repeats {local} in that zone; add its offset from UTC"
-            ))
-        })?,
+        (None, Some(local)) => in_zone_of_clock(local, local_zone)?,
         (None, None) => {
             let forms =
                 "`2026-03-01T09:30:00+01:00`, `2026-03-01 09:30`, `2026-03-01`, `09:30`, `@1772353800` or `now`";
@@ -37,6 +33,12 @@ pub fn time(text: &str, in_zone: Option<&str>) -> Result<ZonedDateTime> {
         }
     };
     Ok(given.map_or_else(|| time.clone(), |zone| time.with_time_zone(zone)))
+}
+
+fn in_zone_of_clock(local: civil::DateTime, zone: TimeZone) -> Result<ZonedDateTime> {
+    zone.into_ambiguous_zoned_datetime(local).unambiguous().map_err(|_| {
+        Error::invalid_input(format!("a clock change skips or repeats {local} in that zone; add its offset from UTC"))
+    })
 }
 
 /// A time that needs no zone to say which moment it is.
@@ -50,6 +52,7 @@ fn exact(text: &str) -> Result<Option<ZonedDateTime>> {
     }
     let Ok(pieces) = Pieces::parse(text) else { return Ok(rfc2822::parse(text).ok()) };
     Ok(match pieces.offset() {
+        None if let Some(zone) = pieces.to_time_zone()? => Some(in_zone_of_clock(text.parse()?, zone)?),
         _ if pieces.time_zone_annotation().is_some() => Some(text.parse()?),
         Some(PiecesOffset::Numeric(it)) => {
             Some(text.parse::<Timestamp>()?.to_zoned_datetime(it.offset().to_time_zone()))
@@ -85,7 +88,15 @@ mod tests {
 
     #[test]
     fn what_is_ambiguous_is_refused() {
-        for text in ["01/02/2026", "2026-10-25 02:30", "2026-03-29 02:30", "2026-02-30", "09:30+02:00", ""] {
+        for text in [
+            "01/02/2026",
+            "2026-10-25 02:30",
+            "2026-03-29 02:30",
+            "2026-10-25T02:30[Europe/Paris]",
+            "2026-02-30",
+            "09:30+02:00",
+            "",
+        ] {
             assert_eq!(time(text, Some("Europe/Paris")).unwrap_err().code(), "validation_input", "{text}");
         }
     }

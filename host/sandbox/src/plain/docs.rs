@@ -57,7 +57,9 @@ impl WitDocs {
     pub fn of_type(&self, ty: &Type) -> &Value {
         // An alias of `string` would otherwise lend its docs to every string.
         let is_nominal = matches!(ty, Type::Record(_) | Type::Variant(_) | Type::Enum(_) | Type::Flags(_));
-        self.types.iter().find(|(known, _)| is_nominal && known == ty).map_or(&Value::Null, |(_, docs)| docs)
+        // Types of one shape cannot be told apart, and no docs are better than another type's.
+        let mut all = self.types.iter().filter(|(known, _)| is_nominal && known == ty).map(|(_, docs)| docs);
+        all.next().filter(|first| all.all(|other| other == *first)).unwrap_or(&Value::Null)
     }
 
     /// Where the items of `interface`, or else of a world, may be documented.
