@@ -106,6 +106,19 @@ fn arguments_come_when_asked_for_and_never_with_a_secret() {
 }
 
 #[test]
+fn a_variable_in_a_plugins_own_settings_is_struck_and_text_within_text_is_opened_only_twice() {
+    let home =
+        Home::new().with("probe").file("plugins/probe.yaml", "config: {key: '${KEY}'}").env("KEY", "hunter2-hunter2");
+    let home = home.config("audit: {path: audit.jsonl, include_args: true}");
+    let quoted = |value: Value| json!({"value": value.to_string()});
+    let args = [json!({"value": "hunter2-hunter2"}), quoted(quoted(quoted(json!({"password": "hush"}))))];
+    let mut client = home.serve();
+    args.into_iter().for_each(|args| drop(client.run("probe:echo", args).unwrap()));
+    let struck = json!({"value": "[redacted]"});
+    assert_eq!([&lines(&home)[0]["args"], &lines(&home)[1]["args"]], [&struck, &quoted(quoted(struck.clone()))]);
+}
+
+#[test]
 fn nothing_runs_while_it_cannot_be_written_and_it_follows_a_rotation() {
     let config = json!({"audit": {"path": "log/audit.jsonl"}, "mcpServers": {"up": untidy("up", json!({}))}});
     let home = Home::new().config(&config.to_string()).file("log", "in the way");

@@ -83,6 +83,7 @@ fn plugin_test_finds_what_is_wrong_with_tools_and_their_examples() {
     let home = Home::new().file("mirror.wasm", guest("mirror")).file("settings.yaml", settings);
     let run = home.run(&["plugin", "test", "mirror.wasm", "--settings", "settings.yaml", "--json"]);
     for (name, status, mention) in [
+        ("mirror", "warning", "health check fails"),
         ("good", "ok", "`One` ran"),
         ("misused", "failed", "validation_input"),
         ("bad name", "failed", "in a name"),

@@ -266,6 +266,9 @@ fn a_rule_follows_the_config_and_one_that_is_wrong_is_refused_with_its_place() {
     let mut client = home.serve_mute(&[]);
     home.write("config.yaml", "confirmation: {when: 'true'}");
     eventually("the rule holds", || client.run("local:ping", json!({})).is_err());
+    std::fs::remove_file(home.path("config.yaml")).unwrap();
+    client.await_log("the last good config stays in force");
+    assert_eq!(client.run("local:ping", json!({})).unwrap_err()["code"], "confirmation_required");
     for (yaml, place, mention) in [
         ("confirmation:\n  when: 'arg.n > 1'", ":2:9", "`args`"),
         ("plugins:\n  text:\n    confirm_when: 'a &&'", ":3:19", "CEL"),

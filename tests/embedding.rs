@@ -6,9 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolcrib::{
-    Builder, Call, CallContext, CancellationToken, Catalog, Config, Docs, ErrorCode, Executor, Index, IndexUpdate,
-    Language, Outcome, Query, Refresher, Result, Runner, Script, Server, Skill, Tool, ToolDocs, ToolId, Toolset,
-    async_trait, mcp, meta,
+    BackendKind, Builder, Call, CallContext, CallRecord, Caller, CancellationToken, Catalog, Condition, Config, Docs,
+    ErrorCode, Executor, Index, IndexUpdate, JsonObject, Language, Namespace, Observer, Outcome, Output, Provided,
+    Query, Refresher, Result, Runner, Script, Server, Service, Skill, Source, SourceId, SourceOptions, Tool, ToolDocs,
+    ToolId, ToolProvider, Toolset, Transport, TransportInfo, async_trait, mcp, meta,
 };
 
 use crate::confirmation::waiting;
@@ -150,7 +151,7 @@ async fn meta_tools_are_replaced_and_switched_off_on_a_transport_that_runs_until
     let mut options = server.http_options().unwrap();
     options.port = 0;
     let http = mcp::Http::bind(options).unwrap();
-    let endpoint = mcp::remote(&toolcrib::Transport::info(&http).url.unwrap(), []).unwrap();
+    let endpoint = mcp::remote(&http.info().url.unwrap(), []).unwrap();
 
     let visit = async {
         let (client, _stop) = (mcp::Client::new(mcp::ClientOptions::new("own", endpoint)), cancel.clone().drop_guard());
@@ -167,4 +168,62 @@ async fn meta_tools_are_replaced_and_switched_off_on_a_transport_that_runs_until
         client.disconnect().await;
     };
     tokio::join!(server.run(&http, cancel.clone()), visit).0.unwrap();
+}
+
+struct Till;
+
+#[async_trait]
+impl ToolProvider for Till {
+    fn tools(&self) -> Result<Vec<Tool>> {
+        Ok(vec![Tool::new(json!({"name": "pay"}))?])
+    }
+
+    async fn call(&self, _: &str, args: &JsonObject, _: &CallContext) -> Result<Output> {
+        Ok(Output::new(args["sum"].clone()))
+    }
+}
+
+/// A transport whose one client pays two sums, and an observer of it.
+#[derive(Clone, Default)]
+struct Shopper(Arc<Mutex<Vec<String>>>);
+
+#[async_trait]
+impl Transport for Shopper {
+    fn name(&self) -> &'static str {
+        "shopper"
+    }
+
+    fn info(&self) -> TransportInfo {
+        TransportInfo::default()
+    }
+
+    async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> std::io::Result<()> {
+        let context = CallContext::new(Caller::Key("ada".into()), cancel);
+        for sum in [5, 500] {
+            let input = serde_json::from_value(json!({"tool_id": "till:pay", "args": {"sum": sum}}))?;
+            service.call_tool("run_tool", input, &context).await.map_err(std::io::Error::other)?;
+        }
+        Ok(())
+    }
+
+    async fn close(&self) {}
+}
+
+impl Observer for Shopper {
+    fn record(&self, call: &CallRecord<'_>) -> Result<()> {
+        self.0.lock().push(format!("{} {} {}", call.caller, call.args["sum"], call.outcome()));
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_transport_of_ones_own_meets_a_sources_function_which_comes_before_its_flag() {
+    let (home, shopper) = (Home::new(), Shopper::default());
+    let mut options = SourceOptions::new(Namespace::new("till").unwrap());
+    options.require_confirmation = true;
+    options.confirm_when = Some(Condition::new(|_, args| args["sum"].as_u64() > Some(100)));
+    let source = Source { id: SourceId::new(BackendKind::Local, "till"), options, backend: Arc::new(Provided(Till)) };
+    let server = builder(&home).source(source).observer(shopper.clone()).build().unwrap();
+    server.run(&shopper, CancellationToken::new()).await.unwrap();
+    assert_eq!(*shopper.0.lock(), ["key:ada 5 ok", "key:ada 500 confirmation_required"]);
 }

@@ -208,14 +208,16 @@ async fn a_proxy_carries_what_is_granted_and_nothing_for_this_machine() {
         except: "skipped.test".into(),
     };
     let network = Network::new(proxies).with_resolver(NoDns).trusting(&home.path("ca.pem")).unwrap();
-    let grants = ["http://api.test", "https://api.test", "http://skipped.test", "https://*", &direct.origin]
-        .map(|it| it.parse().unwrap());
+    let grants =
+        ["http://*:81", "http://api.test", "https://api.test", "http://skipped.test", "https://*", &direct.origin];
+    let mut grants = grants.map(|it| it.parse::<toolcrib_egress::OriginGrant>().unwrap());
+    grants[0].private = true;
     let plugin = reach_through(Gate::new(Arc::new(network), grants.into(), Vec::new()), &home).await;
     let get = async |url: &str| {
         plugin.call("request", json!({"url": url}).as_object().unwrap(), &CallContext::default()).await
     };
 
-    for url in ["http://api.test/a?b", "https://api.test/c", &direct.origin] {
+    for url in ["http://api.test/a?b", "http://any.test:81", "https://api.test/c", &direct.origin] {
         assert_eq!(get(url).await.unwrap().structured, "ok", "{url}");
     }
     for url in ["http://skipped.test", "https://only-the-proxy-knows.test", "http://other.test"] {
@@ -223,8 +225,13 @@ async fn a_proxy_carries_what_is_granted_and_nothing_for_this_machine() {
     }
     let seen = plain.take().into_iter().chain(tunnel.take()).chain(direct.take());
     let seen: Vec<_> = seen.map(|it| (it.line, it.headers.contains_key("proxy-authorization"))).collect();
-    let expected =
-        [("GET http://api.test/a?b", true), ("CONNECT api.test:443", true), ("GET /c", false), ("GET /", false)];
+    let expected = [
+        ("GET http://api.test/a?b", true),
+        ("GET http://any.test:81/", true),
+        ("CONNECT api.test:443", true),
+        ("GET /c", false),
+        ("GET /", false),
+    ];
     assert_eq!(seen, expected.map(|(line, has_password)| (line.to_owned(), has_password)));
 }
 

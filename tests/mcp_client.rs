@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolcrib_core::{Backend, CallContext, CancellationToken, ErrorCode, JsonObject, Step, async_trait};
-use toolcrib_mcp::{Client, ClientOptions, Dial, Endpoint, Event, Manager, McpToolset, Program, State, Streams};
+use toolcrib::mcp::{self, Client, ClientOptions, Dial, Endpoint, Event, Manager, McpToolset, Program, State, Streams};
+use toolcrib::{Backend, CallContext, CancellationToken, ErrorCode, JsonObject, Step, async_trait};
 
 use crate::harness::{Home, eventually, is_running, untidy};
 
@@ -21,7 +21,7 @@ fn program(home: &Home, name: &str, options: Value) -> Program {
 }
 
 fn client(home: &Home, name: &str, options: Value) -> Client {
-    Client::new(ClientOptions::new(name, Endpoint::Program(program(home, name, options), None)))
+    Client::new(ClientOptions::new(name, mcp::child(program(home, name, options))))
 }
 
 #[tokio::test]

@@ -90,3 +90,13 @@ fn a_nested_call_ends_with_its_parents_time() {
     // The spinner held the plugin's only turn.
     assert_eq!(client.run("probe:echo", json!({"value": 1})), Ok(json!(1)));
 }
+
+#[test]
+fn a_kept_instance_has_neither_the_outcomes_nor_the_tickets_of_its_last_call() {
+    let home =
+        Home::new().with("probe").with("reach").file("plugins/reach.yaml", "{instance: kept, allow: {tools: '*'}}");
+    let mut client = home.serve();
+    let [first, second] =
+        [(); 2].map(|()| client.run("reach:abandon", json!({"id": "local:ping", "slower": "probe:sleep"})).unwrap());
+    assert!(first[0] != second[0] && second[1] == false, "{first} {second}");
+}

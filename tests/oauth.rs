@@ -15,6 +15,7 @@ struct Authority {
     is_access_valid: bool,
     refuses_refresh: bool,
     denies: bool,
+    serves_anyone: bool,
     refreshes: usize,
     lifetime: Option<Value>,
 }
@@ -82,6 +83,7 @@ impl Authority {
                 )
             }
             _ if !route.ends_with(" /mcp") => respond(404, &[], ""),
+            _ if self.serves_anyone => plain_server(request, &[]),
             _ if self.is_access_valid
                 && request.headers.get("authorization") == Some(&format!("Bearer access-{}", self.issued)) =>
             {
@@ -139,6 +141,20 @@ fn a_running_server_follows_a_login_and_a_logout_and_tokens_are_for_the_users_ey
     assert!(
         ["access-1", "refresh-1", "registered"].iter().all(|secret| !(client.log() + &login.stderr).contains(secret))
     );
+}
+
+#[test]
+fn a_login_is_noticed_though_the_server_never_asks_for_it() {
+    let (home, authority, web) = setup();
+    authority.lock().unwrap().serves_anyone = true;
+    let mut client = home.serve();
+    let mut is_signed = || {
+        client.run("up:echo", json!({})).unwrap();
+        web.take().last().unwrap().headers.contains_key("authorization")
+    };
+    assert!(!is_signed());
+    assert_eq!(home.run(&["upstream", "login", "up"]).status, 0);
+    eventually("the token is sent", is_signed);
 }
 
 #[test]

@@ -42,6 +42,16 @@ fn each_caller_and_each_tool_has_its_own_allowance_which_fills_up_again() {
 }
 
 #[test]
+fn a_call_that_is_asked_about_counts_once() {
+    let home = home(json!({"rate_limit": {"rate": TRICKLE}}));
+    let mut client = home.serve_mute(&[]);
+    let mut pay = || client.meta("run_tool", json!({"tool_id": "bank:echo"}));
+    answer(&home, "approve", &waiting(&pay()));
+    assert_eq!(pay()["structured"], json!({}));
+    assert_eq!(pay()["error"]["code"], "rate_limited");
+}
+
+#[test]
 fn only_good_results_of_the_named_tools_are_given_again() {
     let home =
         home(json!({"cache": {"tools": ["free:echo", "free:result", "bank:*"]}, "audit": {"path": "audit.jsonl"}}));

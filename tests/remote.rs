@@ -192,6 +192,16 @@ fn a_server_that_is_down_is_explained_without_its_key() {
 }
 
 #[test]
+fn a_key_that_a_server_repeats_as_it_was_sent_is_struck() {
+    let web = Web::new(|request| {
+        respond(500, &[("content-type", "application/json")], json!({"message": request.line}).to_string())
+    });
+    let home = Home::with_upstreams(json!({"up": {"url": format!("{}/mcp?key=s3cret%2B1", web.origin)}}));
+    let said = home.run(&["-vv", "call", "up:echo"]).stderr;
+    assert!(said.contains("/mcp?key=[redacted]") && !said.contains("s3cret"), "{said}");
+}
+
+#[test]
 fn a_legacy_servers_relative_endpoint_is_resolved_with_its_query_but_no_other_origin_is_used() {
     for (endpoint, kind) in [
         ("messages?session=a%20b&n=1", json!("sse")),

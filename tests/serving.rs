@@ -340,6 +340,18 @@ fn a_certificate_follows_its_files_and_a_bad_one_never_displaces_a_good_one() {
 }
 
 #[test]
+fn a_key_that_a_flag_names_cannot_be_granted() {
+    let (_, cert, key) = certificate();
+    let home = Home::new()
+        .file("cert.pem", cert)
+        .file("keys/key.pem", key)
+        .config("plugins: {files: {allow: {files: [keys]}}}");
+    home.listen(&["--tls-cert", "cert.pem", "--tls-key", "keys/key.pem"])
+        .process
+        .await_log("holds the server's TLS key");
+}
+
+#[test]
 fn a_server_that_cannot_start_says_why() {
     let home = Home::new().file("cert.pem", certificate().1).file("key.pem", certificate().2).file("junk", "junk");
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

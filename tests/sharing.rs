@@ -154,7 +154,7 @@ fn a_wassette_policy_asks_and_what_cannot_be_enforced_is_an_error() {
 #[test]
 fn a_download_that_is_wrong_changes_nothing() {
     let web = Web::new(|request| match request.line.split([' ', '?']).nth(1).unwrap() {
-        "/moved.wasm" => respond(302, &[("location", "/probe.wasm")], ""),
+        "/v@1/moved.wasm" => respond(302, &[("location", "/probe.wasm")], ""),
         "/away.wasm" => respond(302, &[("location", "http://elsewhere.invalid/probe.wasm")], ""),
         "/probe.wasm" => respond(200, &[], guest("probe")),
         "/cut.wasm" => b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n1\r\na\r\nbroken\r\n".into(),
@@ -178,7 +178,7 @@ fn a_download_that_is_wrong_changes_nothing() {
         assert!(run.status != 0 && run.stderr.contains(mention) && !run.stderr.contains("hush"), "{path}: {run:?}");
         assert!(!home.path("plugins").exists() && !home.path("config.wasm").exists());
     }
-    succeed(add("/moved.wasm?key=hush", &[]));
+    assert_mentions(&succeed(add("/v@1/moved.wasm?key=hush", &[])), &format!("from {}/…/moved.wasm", web.origin));
     assert_eq!(environment(&home, "moved"), json!({"TZ": "Mars"}));
     assert!(!fs::read_to_string(home.path("plugins/moved.lock")).unwrap().contains("hush"));
 }
@@ -286,4 +286,24 @@ fn a_token_goes_to_its_registry_and_not_to_where_that_redirects() {
     );
     succeed(home.run(&["plugin", "add", &format!("oci://127.0.0.1:{}/probe", registry.port), "--yes"]));
     assert!(!store.only().headers.contains_key("authorization"));
+}
+
+#[test]
+fn stored_credentials_are_not_for_whoever_a_registry_redirects_to() {
+    let other = Web::new(|request| {
+        let challenge = format!(r#"Bearer realm="http://{}/token""#, request.headers["host"]);
+        respond(401, &[("www-authenticate", &challenge)], "")
+    });
+    let elsewhere = other.origin.clone();
+    let registry = Web::new(move |request| match request.line.contains("/asking/") {
+        true => respond(401, &[("www-authenticate", r#"Bearer realm="/token""#)], ""),
+        false => respond(307, &[("location", &elsewhere)], ""),
+    });
+    let stored = json!({"auths": {&registry.origin: {"identitytoken": "hush"}}});
+    let home = home().file("docker/config.json", stored.to_string());
+    for (name, mention) in [("moved", "401"), ("asking", "sends a sign-in on")] {
+        let run = home.run(&["plugin", "add", &format!("oci://127.0.0.1:{}/{name}", registry.port), "--yes"]);
+        assert_mentions(&run.stderr, mention);
+    }
+    assert!(other.take().iter().all(|request| request.line == "GET /"));
 }

@@ -172,6 +172,17 @@ fn a_component_loops_and_calls_only_what_it_is_granted() {
 }
 
 #[test]
+fn a_component_that_has_effects_cannot_talk_its_way_into_a_toolset() {
+    for (storage, listed, count) in [(false, json!([]), 1), (true, json!([]), 0), (true, json!(["reflect"]), 1)] {
+        let toolset = json!({"name": "small", "allow_ids": ["local:ping"], "skills": listed});
+        let config = json!({"toolsets": [toolset], "plugins": {"mirror": {"allow": {"storage": storage}}}});
+        let home = Home::new().with("mirror").config(&config.to_string());
+        let skills = home.serve_mute(&["--toolset", "small"]).meta("list_skills", json!({}));
+        assert_eq!(skills["skills"].as_array().unwrap().len(), count, "{config}");
+    }
+}
+
+#[test]
 fn a_plan_has_no_effects_and_a_component_cannot_catch_a_limit() {
     let home = home(json!({"plugins": {"reach": {"allow": {"tools": "*", "storage": true}}}})).with("reach");
     let mut client = home.serve();

@@ -116,7 +116,9 @@ async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: A
     let running = store.find("key:ada", "r").await.unwrap().unwrap();
     assert_eq!((running.state, running.question.args.len()), (Running, 0));
 
-    store.release(filed.clone(), run.clone()).await.unwrap();
+    store.release(filed.clone(), Closed, run.clone()).await.unwrap();
+    assert_eq!(store.get("1").await.unwrap().unwrap().state, Running);
+    store.release(filed.clone(), Running, run.clone()).await.unwrap();
     assert_eq!(store.get("1").await, Ok(Some(Approval { state: Approved, ..filed })));
     assert_eq!(store.claim("1", Running).await, Ok(Some(run)));
     store.file(approval("2", "r"), vec![], Some("1".into())).await.unwrap();
@@ -173,6 +175,14 @@ async fn waiting_approvals_are_bounded_for_each_caller<S: Approvals>(open: impl 
     store.file(Approval { caller: "key:bob".into(), ..approval("b", "r") }, vec![], None).await.unwrap();
     store.advance("0", Pending, Denied).await.unwrap();
     assert_eq!(file(100).await, Ok(()));
+
+    let large = async |id, caller: &str| {
+        store.file(Approval { caller: caller.into(), ..approval(id, id) }, vec![0; 32 << 20], None).await.is_ok()
+    };
+    assert_eq!(
+        [large("c", "key:bob").await, large("d", "key:bob").await, large("e", "key:eve").await],
+        [true, false, true]
+    );
 }
 
 #[tokio::test]

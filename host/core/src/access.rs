@@ -59,8 +59,10 @@ pub struct Entrance {
     /// Without one, everybody is the caller `local`.
     pub authenticator: Option<Arc<dyn Authenticator>>,
     /// For callers that have all tools.
+    #[doc(hidden)]
     pub metrics: Option<Arc<dyn Pages>>,
     /// It guards itself.
+    #[doc(hidden)]
     pub console: Option<Arc<dyn Pages>>,
 }
 

@@ -114,8 +114,8 @@ pub trait Approvals: Send + Sync {
     /// One for that request which is neither closed nor expired: the oldest approved, or else the oldest.
     async fn find(&self, caller: &str, request: &str) -> Result<Option<Approval>>;
 
-    /// Puts one that has been claimed back as it was, with its run.
-    async fn release(&self, approval: Approval, run: Vec<u8>) -> Result<()>;
+    /// Puts one that has been claimed back as it was, with its run, if it is still in the state `from`.
+    async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()>;
 
     /// Whether any is neither closed nor expired.
     async fn has_any(&self) -> Result<bool>;

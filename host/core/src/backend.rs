@@ -96,7 +96,7 @@ pub trait Backend: Send + Sync {
     /// Runs the tool `name`. `args` have passed its input schema.
     async fn call(&self, name: &str, args: &JsonObject, context: &CallContext) -> Result<Output>;
 
-    /// Succeeds if calls can be expected to work.
+    /// Succeeds if calls can be expected to work. No call waits for it.
     async fn health(&self, _cancel: &CancellationToken) -> Result<()> {
         Ok(())
     }
@@ -111,11 +111,13 @@ pub trait Backend: Send + Sync {
     }
 
     /// Its resources and prompts, if it can have any.
+    #[doc(hidden)]
     fn library(&self) -> Option<&dyn Library> {
         None
     }
 
     /// Its skills, if it can have any.
+    #[doc(hidden)]
     fn skills(&self) -> Option<&dyn Skills> {
         None
     }

@@ -77,17 +77,6 @@ impl CallContext {
         Self { caller, cancel, ..Self::default() }
     }
 
-    /// Says which client made the request.
-    #[must_use]
-    pub fn with_peer(self, peer: Arc<dyn Peer>) -> Self {
-        Self { peer: Some(peer), ..self }
-    }
-
-    /// The client that made the request, if one did.
-    pub fn peer(&self) -> Option<&dyn Peer> {
-        self.peer.as_deref()
-    }
-
     /// On whose behalf the call is made.
     pub fn caller(&self) -> &Caller {
         &self.caller
@@ -110,40 +99,9 @@ impl CallContext {
         self
     }
 
-    /// Makes `span` the parent of the calls that are made in this context.
-    #[must_use]
-    pub fn with_span(self, span: Span) -> Self {
-        Self { span: Some(span), ..self }
-    }
-
     /// The call that is running, if anything [observes](crate::Observer) calls.
     pub fn span(&self) -> Option<Span> {
         self.span
-    }
-
-    /// Has the call written down on `page`.
-    #[must_use]
-    pub fn with_page(self, page: Page) -> Self {
-        Self { page: Some(page), ..self }
-    }
-
-    /// Its page in the run's journal. A run has one only if it may have to stop and ask a person.
-    pub fn page(&self) -> Option<&Page> {
-        self.page.as_ref()
-    }
-
-    /// For a call or a chain that will run beside others: keeps its place among them. See [`Page::branch`].
-    #[must_use]
-    pub fn branched(self, label: &str) -> Self {
-        Self { page: self.page.map(|page| page.branch(label)), ..self }
-    }
-
-    /// The context for a tool of `source`, which reaches other tools through `toolbox`.
-    #[must_use]
-    pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
-        self.page.iter().for_each(Page::start);
-        let parent = self.frame.take();
-        Self { frame: Some(Arc::new(Frame { source, parent, toolbox })), ..self }
     }
 
     /// The way to other tools, and the context to take there. Only a running tool has one.
@@ -152,41 +110,9 @@ impl CallContext {
         Some((self.frame.as_ref()?.toolbox.upgrade()?, Self { listener: None, ..self.clone() }))
     }
 
-    /// How many tools are running in this context, each called by the one before.
-    pub fn depth(&self) -> usize {
-        self.frames().count()
-    }
-
-    /// Whether the running tool's source is also that of a tool which is waiting for it.
-    pub fn is_reentrant(&self) -> bool {
-        let mut sources = self.frames().map(|frame| &frame.source);
-        sources.next().is_some_and(|own| sources.any(|other| other == own))
-    }
-
-    /// Allows at most `calls` more tool calls, at any depth.
-    #[must_use]
-    pub fn with_budget(mut self, calls: usize) -> Self {
-        self.budget = Some(Arc::new(Budget::new(calls, self.budget.take())));
-        self
-    }
-
-    /// Whether anything limits its tool calls yet.
-    pub fn has_budget(&self) -> bool {
-        self.budget.is_some()
-    }
-
-    /// Counts one tool call, and fails if that is one too many.
-    pub fn spend_call(&self) -> Result<()> {
-        self.budget.as_ref().map_or(Ok(()), |budget| budget.spend())
-    }
-
     /// The error of a call that was one too many, if there has been one.
     pub fn overdraft(&self) -> Option<ToolError> {
         self.budget.as_ref()?.overdraft()
-    }
-
-    fn frames(&self) -> impl Iterator<Item = &Frame> {
-        iter::successors(self.frame.as_deref(), |frame| frame.parent.as_deref())
     }
 
     /// Allows at most `limit` from now.
@@ -194,16 +120,6 @@ impl CallContext {
     pub fn with_timeout(mut self, limit: Duration) -> Self {
         self.deadline = Some(Deadline::new(limit, self.deadline.as_ref()));
         self
-    }
-
-    /// The error of a time limit that has run out, if one has.
-    pub fn overtime(&self) -> Option<ToolError> {
-        self.deadline.as_ref()?.run_out().map(ToolError::timeout)
-    }
-
-    /// Starts the innermost time limit afresh, up to ten times its length in all.
-    pub fn renew_timeout(&self) {
-        self.deadline.iter().for_each(Deadline::renew);
     }
 
     /// Stops the clock while the call waits for something that is not its own work, such as a
@@ -243,13 +159,6 @@ impl CallContext {
         self.listener.is_some()
     }
 
-    /// Lets partial output through to the listener, beside plain progress.
-    #[must_use]
-    pub fn streaming(mut self) -> Self {
-        self.streams = true;
-        self
-    }
-
     /// Tells the listener, if there is one that wants it. Waits while the listener is behind.
     pub async fn report(&self, progress: Progress) {
         let wanted = self.streams || !matches!(progress, Progress::Partial(_));
@@ -257,5 +166,100 @@ impl CallContext {
             // A listener that has gone is no reason to fail the call.
             let _ = listener.send(progress).await;
         }
+    }
+}
+
+/// For the host alone.
+#[doc(hidden)]
+impl CallContext {
+    /// Says which client made the request.
+    #[must_use]
+    pub fn with_peer(self, peer: Arc<dyn Peer>) -> Self {
+        Self { peer: Some(peer), ..self }
+    }
+
+    /// The client that made the request, if one did.
+    pub fn peer(&self) -> Option<&dyn Peer> {
+        self.peer.as_deref()
+    }
+
+    /// Makes `span` the parent of the calls that are made in this context.
+    #[must_use]
+    pub fn with_span(self, span: Span) -> Self {
+        Self { span: Some(span), ..self }
+    }
+
+    /// Has the call written down on `page`.
+    #[must_use]
+    pub fn with_page(self, page: Page) -> Self {
+        Self { page: Some(page), ..self }
+    }
+
+    /// Its page in the run's journal. A run has one only if it may have to stop and ask a person.
+    pub fn page(&self) -> Option<&Page> {
+        self.page.as_ref()
+    }
+
+    /// For a call or a chain that will run beside others: keeps its place among them. See [`Page::branch`].
+    #[must_use]
+    pub fn branched(self, label: &str) -> Self {
+        Self { page: self.page.map(|page| page.branch(label)), ..self }
+    }
+
+    /// The context for a tool of `source`, which reaches other tools through `toolbox`.
+    #[must_use]
+    pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
+        self.page.iter().for_each(Page::start);
+        let parent = self.frame.take();
+        Self { frame: Some(Arc::new(Frame { source, parent, toolbox })), ..self }
+    }
+
+    /// How many tools are running in this context, each called by the one before.
+    pub fn depth(&self) -> usize {
+        self.frames().count()
+    }
+
+    /// Whether the running tool's source is also that of a tool which is waiting for it.
+    pub fn is_reentrant(&self) -> bool {
+        let mut sources = self.frames().map(|frame| &frame.source);
+        sources.next().is_some_and(|own| sources.any(|other| other == own))
+    }
+
+    /// Allows at most `calls` more tool calls, at any depth.
+    #[must_use]
+    pub fn with_budget(mut self, calls: usize) -> Self {
+        self.budget = Some(Arc::new(Budget::new(calls, self.budget.take())));
+        self
+    }
+
+    /// Whether anything limits its tool calls yet.
+    pub fn has_budget(&self) -> bool {
+        self.budget.is_some()
+    }
+
+    /// Counts one tool call, and fails if that is one too many.
+    pub fn spend_call(&self) -> Result<()> {
+        self.budget.as_ref().map_or(Ok(()), |budget| budget.spend())
+    }
+
+    fn frames(&self) -> impl Iterator<Item = &Frame> {
+        iter::successors(self.frame.as_deref(), |frame| frame.parent.as_deref())
+    }
+
+    /// The error of a time limit that has run out, if one has.
+    pub fn overtime(&self) -> Option<ToolError> {
+        self.deadline.as_ref()?.run_out().map(ToolError::timeout)
+    }
+
+    /// Starts the innermost time limit afresh, up to ten times its length in all.
+    pub fn renew_timeout(&self) {
+        self.deadline.iter().for_each(Deadline::renew);
+    }
+
+    /// Lets partial output through to the listener, beside plain progress.
+    #[must_use]
+    pub fn streaming(mut self) -> Self {
+        self.streams = true;
+        self
     }
 }

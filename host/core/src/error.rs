@@ -88,9 +88,11 @@ pub struct ToolError {
     pub details: Option<Box<JsonObject>>,
     /// Whether the call is known never to have reached its tool.
     #[serde(skip)]
+    #[doc(hidden)]
     pub unstarted: bool,
     /// The failure as its source put it, for a client that is owed that and not our reading of it.
     #[serde(skip)]
+    #[doc(hidden)]
     pub original: Option<Box<Original>>,
 }
 
@@ -159,12 +161,14 @@ impl ToolError {
 
     /// Keeps the failure as its source put it.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_original(self, original: Original) -> Self {
         Self { original: Some(Box::new(original)), ..self }
     }
 
     /// Names the stage that failed, unless one is named already.
     #[must_use]
+    #[doc(hidden)]
     pub fn during(mut self, op: &'static str) -> Self {
         self.op.get_or_insert(op);
         self
@@ -173,6 +177,7 @@ impl ToolError {
     /// Marks a passing fault that kept the call from its tool, so that it is safe to try again,
     /// here or on another backend.
     #[must_use]
+    #[doc(hidden)]
     pub fn before_start(mut self) -> Self {
         self.unstarted = true;
         self.retryable = true;

@@ -111,8 +111,7 @@ pub trait Executor: Send + Sync {
     /// Runs `script` until it ends, is cancelled or runs out of time, and gives its value.
     ///
     /// It reaches tools through [`CallContext::toolbox`], and has to be stopped once there is an
-    /// [overdraft](CallContext::overdraft) or an [interruption](crate::Page::interruption). Getting
-    /// ready, such as compiling, is [off the clock](CallContext::pause).
+    /// [overdraft](CallContext::overdraft). Getting ready, such as compiling, is [off the clock](CallContext::pause).
     async fn execute(&self, script: &Script, context: &CallContext) -> Result<Value>;
 
     /// Lets go of what dropping cannot, such as containers.

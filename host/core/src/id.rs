@@ -139,11 +139,13 @@ impl Pattern {
     }
 
     /// Whether an ID in `namespace` could fit.
+    #[doc(hidden)]
     pub fn could_match_in(&self, namespace: &Namespace) -> bool {
         self.to_string().split_once(':').is_none_or(|(start, _)| Self::new(start).matches(namespace.as_str()))
     }
 
     /// Whether it spells out the colon of an ID.
+    #[doc(hidden)]
     pub fn has_colon(&self) -> bool {
         self.0.pattern_chars().contains(&':')
     }

@@ -32,6 +32,7 @@ impl ListKind {
 
 /// A request about one resource or prompt.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Inquiry {
     /// What it is about.
     pub subject: Subject,
@@ -39,6 +40,13 @@ pub struct Inquiry {
     pub is_completion: bool,
     /// The rest of the request, such as a prompt's `arguments`.
     pub details: JsonObject,
+}
+
+impl Inquiry {
+    /// One that asks for `subject` itself.
+    pub fn new(subject: Subject, details: JsonObject) -> Self {
+        Self { subject, is_completion: false, details }
+    }
 }
 
 /// A resource or a prompt.

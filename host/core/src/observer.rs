@@ -6,6 +6,7 @@ use crate::{Caller, ErrorCode, JsonObject, Result, SourceId};
 
 /// A call's place in a trace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Span {
     /// The same for all the calls of one request.
     pub trace: u128,
@@ -18,6 +19,11 @@ pub struct Span {
 }
 
 impl Span {
+    /// One that is sampled, and that no collector hears of.
+    pub fn new(trace: u128, id: u64) -> Self {
+        Self { trace, id, is_sampled: true, is_exported: false }
+    }
+
     /// Reads a W3C `traceparent`.
     pub fn remote(traceparent: &str) -> Option<Self> {
         let mut parts = traceparent.trim().split('-');
@@ -38,6 +44,7 @@ impl Span {
 
 /// A call that has ended or was refused, or a script, chain or skill that has.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct CallRecord<'a> {
     /// Its ID, and its trace.
     pub span: Span,
@@ -65,7 +72,25 @@ pub struct CallRecord<'a> {
     pub is_cached: bool,
 }
 
-impl CallRecord<'_> {
+impl<'a> CallRecord<'a> {
+    /// That of a call which begins now.
+    pub fn new(span: Span, caller: &'a Caller, tool: &'a str, args: &'a JsonObject) -> Self {
+        Self {
+            span,
+            parent: None,
+            remote_parent: None,
+            caller,
+            tool,
+            source: None,
+            args,
+            started: SystemTime::now(),
+            duration: Duration::ZERO,
+            error: None,
+            approval: None,
+            is_cached: false,
+        }
+    }
+
     /// `ok`, or the error's code.
     pub fn outcome(&self) -> String {
         self.error.map_or_else(|| "ok".into(), |code| code.to_string())

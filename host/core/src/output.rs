@@ -58,11 +58,13 @@ impl Output {
     }
 
     /// The same of any MCP tool result.
+    #[doc(hidden)]
     pub fn attachments_of(result: &JsonObject) -> impl Iterator<Item = &Value> {
         blocks(result).filter(|block| !is_text(block))
     }
 
     /// About how many bytes of memory it takes.
+    #[doc(hidden)]
     pub fn footprint(&self) -> usize {
         fn of(value: &Value) -> usize {
             size_of::<Value>()

@@ -31,6 +31,7 @@ impl Call {
 
 /// Picks sources by kind and name. A field that is `None` fits all.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SourceFilter {
     /// The kind that a source must be of.
     pub kind: Option<BackendKind>,
@@ -39,6 +40,11 @@ pub struct SourceFilter {
 }
 
 impl SourceFilter {
+    /// The filter for that kind and name.
+    pub fn new(kind: Option<BackendKind>, name: Option<&str>) -> Self {
+        Self { kind, name: name.map(String::from) }
+    }
+
     /// Whether `source` fits.
     pub fn matches(&self, source: &SourceId) -> bool {
         self.kind.is_none_or(|kind| kind == source.kind) && self.name.as_ref().is_none_or(|name| **name == *source.name)

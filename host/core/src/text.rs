@@ -12,6 +12,11 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     }
 }
 
+/// What was given as a tool's ID, cut a little past the longest that there can be.
+pub fn clip_id(id: &str) -> Cow<'_, str> {
+    clip(id, 400)
+}
+
 /// Whether `c` can move a terminal's cursor, start an escape sequence or reorder what is shown.
 pub fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -36,6 +41,11 @@ fn is_unseen(c: char) -> bool {
 /// `value` as indented JSON in which every character can be seen. Escaping more than JSON needs means the same.
 pub fn inert_json(value: &impl serde::Serialize) -> String {
     visible_json(serde_json::to_string_pretty(value).unwrap_or_default())
+}
+
+/// The same on one line.
+pub fn inert_json_line(value: &impl serde::Serialize) -> String {
+    inert_json(value).lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }
 
 /// The same for text that is JSON already.

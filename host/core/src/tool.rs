@@ -132,6 +132,7 @@ impl Tool {
     }
 
     /// The MCP definition as JSON text.
+    #[doc(hidden)]
     pub fn definition_text(&self) -> &str {
         &self.definition
     }

@@ -78,6 +78,7 @@ impl From<ToolError> for Reply {
 
 /// Why a request has no result.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Refusal {
     /// The request itself is wrong: it has an outdated cursor, say.
     BadRequest(String),
@@ -86,6 +87,7 @@ pub enum Refusal {
     /// It went to a source, or tried to, and failed.
     Failed(ToolError),
     /// The client, which is [asked by results](crate::Asking::ByResult), has to answer first.
+    #[doc(hidden)]
     Asking {
         /// As for [`Peer::ask`](crate::Peer::ask).
         questions: JsonObject,
@@ -115,6 +117,7 @@ impl std::error::Error for Refusal {}
 
 /// One page of a list.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Listed {
     /// The definitions.
     pub items: Vec<JsonObject>,
@@ -122,8 +125,17 @@ pub struct Listed {
     pub next_cursor: Option<String>,
 }
 
+impl Listed {
+    /// These `items`, and the way to those after them.
+    pub fn new(items: Vec<JsonObject>, next_cursor: Option<String>) -> Self {
+        Self { items, next_cursor }
+    }
+}
+
 /// What a [`Transport`] serves: a server, with no knowledge of the wire or its revisions.
 /// Definitions and results have MCP's shapes, as of whichever revision their source speaks.
+///
+/// It is there to be called. Do not implement it: it gains methods as MCP does.
 #[async_trait]
 pub trait Service: Send + Sync {
     /// The introduction for this caller. It never waits for a source.

@@ -83,7 +83,7 @@ impl Connector {
         // Behind a proxy there is often no DNS. That is no reason to let `*` reach any name that the
         // proxy happens to know.
         match addresses {
-            Err(EgressError::UnknownHost) if self.covering(&origin).any(OriginGrant::names_hosts) => {}
+            Err(EgressError::UnknownHost) if self.covering(&origin).any(OriginGrant::is_vouched_for) => {}
             other => drop(other?),
         }
         let io =

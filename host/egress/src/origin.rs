@@ -139,9 +139,9 @@ impl OriginGrant {
         }
     }
 
-    /// Whether the operator has vouched for the names that it covers.
-    pub(crate) fn names_hosts(&self) -> bool {
-        self.hosts != Hosts::Any
+    /// Whether the names that it covers may lead anywhere: the operator has spelt them out, or allowed private ones.
+    pub(crate) fn is_vouched_for(&self) -> bool {
+        self.hosts != Hosts::Any || self.private
     }
 }
 

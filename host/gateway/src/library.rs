@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -59,7 +60,8 @@ impl Owner {
     }
 
     fn alias(&self) -> String {
-        format!("toolcrib://{}/", names::plain(&self.0.id.name))
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+        format!("toolcrib://{}/", utf8_percent_encode(&self.0.id.name, ESCAPED))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the operator says about the catalogue as a whole. It can change while the gateway runs.
 
+use std::fmt;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -29,6 +30,7 @@ pub(crate) type LivePolicy = Arc<ArcSwap<Policy>>;
 
 /// What is wrong with a definition.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Flaw {
     /// Where in it: `steps[1].bind.text`.
     pub path: String,
@@ -37,7 +39,8 @@ pub struct Flaw {
 }
 
 impl Flaw {
-    pub(crate) fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+    /// `message`, about the part at `path`.
+    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
         Self { path: path.into(), message: message.into() }
     }
 
@@ -48,6 +51,14 @@ impl Flaw {
             .ok_or_else(|| Self::new(path, format!("expected 1 to {MAX_NAME} bytes of text with no `/`")))
     }
 }
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`: {}", self.path, self.message)
+    }
+}
+
+impl std::error::Error for Flaw {}
 
 impl Gateway {
     /// Replaces the policy. A request under way keeps to a toolset as that is from now on.

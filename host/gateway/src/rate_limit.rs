@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolcrib_core::{
-    Bucket, CallContext, ErrorCode, Middleware, Next, Output, Pattern, Rates, ResolvedCall, Result, ToolError,
+    Bucket, CallContext, ErrorCode, Middleware, Next, Output, Page, Pattern, Rates, ResolvedCall, Result, ToolError,
     async_trait,
 };
 
@@ -46,7 +46,8 @@ impl RateLimit {
 impl Middleware for RateLimit {
     async fn handle(&self, call: ResolvedCall<'_>, context: &CallContext, next: Next<'_>) -> Result<Output> {
         let buckets = self.buckets(call.id.as_str(), context);
-        if buckets.is_empty() {
+        // One that a person has agreed to was counted when it came to ask.
+        if buckets.is_empty() || context.page().is_some_and(Page::is_confirmed) {
             return next.await;
         }
         let error = match self.rates.take(&buckets).await {

@@ -53,7 +53,7 @@ impl Service for Gateway {
             let keys: Vec<_> = all.iter().map(|item| text(item, kind.key())).collect();
             Page::new((kind, keys), PAGE_SIZE, cursor)?.cut(all, |item| item)
         };
-        Ok(Listed { items, next_cursor })
+        Ok(Listed::new(items, next_cursor))
     }
 
     async fn direct_tool(&self, name: &str, context: &CallContext) -> Option<Tool> {

@@ -1,7 +1,7 @@
 //! One step of a chain or a skill: a call whose arguments may come from what went before.
 
 use serde_json::Value;
-use toolcrib_core::text::clip;
+use toolcrib_core::text::{clip, clip_id};
 use toolcrib_core::{Call, CallContext, ErrorCode, JsonObject, Outcome, Result, ToolError};
 
 use crate::Gateway;
@@ -72,7 +72,7 @@ pub(crate) fn refused_at(index: usize, mut error: ToolError) -> ToolError {
 
 /// The error of the whole, once the step at `index` has failed with `cause`.
 pub(crate) fn failed_at(index: usize, step: &Step, cause: &ToolError) -> ToolError {
-    let message = format!("step {index} (`{}`) failed with {}: {cause}", clip(&step.tool_id, 400), cause.code);
+    let message = format!("step {index} (`{}`) failed with {}: {cause}", clip_id(&step.tool_id), cause.code);
     let mut error = ToolError::new(ErrorCode::ChainStepFailed, message);
     (error.step_index, error.tool_id, error.backend_kind) = (Some(index), cause.tool_id.clone(), cause.backend_kind);
     // Trying again would repeat the steps before it.

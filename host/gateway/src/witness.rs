@@ -1,7 +1,7 @@
 //! Telling observers of each call, however it ends.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use toolcrib_core::json::text;
@@ -34,25 +34,10 @@ impl Observers {
         let mut random = [[0; 8]; 3];
         getrandom::fill(random.as_flattened_mut()).map_err(ToolError::internal)?;
         let [id, high, low] = random.map(|bytes| u64::from_le_bytes(bytes).max(1));
-        let (trace, is_sampled) = match parent.or(remote) {
-            Some(outer) => (outer.trace, outer.is_sampled),
-            None => (u128::from(high) << 64 | u128::from(low), true),
-        };
-        let span = Span { trace, id, is_sampled, is_exported: self.0.iter().any(|it| it.exports_spans()) };
-        let record = CallRecord {
-            span,
-            parent: parent.map(|it| it.id),
-            remote_parent: remote.map(|it| it.id),
-            caller: context.caller(),
-            tool,
-            source: None,
-            args,
-            started: SystemTime::now(),
-            duration: Duration::ZERO,
-            error: None,
-            approval: None,
-            is_cached: false,
-        };
+        let mut span = parent.or(remote).unwrap_or(Span::new(u128::from(high) << 64 | u128::from(low), id));
+        (span.id, span.is_exported) = (id, self.0.iter().any(|it| it.exports_spans()));
+        let mut record = CallRecord::new(span, context.caller(), tool, args);
+        (record.parent, record.remote_parent) = (parent.map(|it| it.id), remote.map(|it| it.id));
         let (context, record) = (context.clone().with_span(span), Mutex::new(Some(record)));
         Ok(Witness { observers: self, context, record, since: Instant::now() })
     }

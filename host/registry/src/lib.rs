@@ -11,4 +11,5 @@ mod web;
 
 pub use artifact::Artifact;
 pub use reference::Reference;
+pub use url::Url;
 pub use web::{Meter, Web};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION, USER_AGENT};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION, USER_AGENT, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use tokio::time::timeout;
@@ -73,9 +73,11 @@ impl Web {
         read(expect_success(response, &origin(&url)).await?, MAX_COMPONENT, meter).await
     }
 
-    /// `Authorization` goes only to the first origin. What did not `start_here` is not led to this machine.
+    /// Only the first origin gets `Authorization` or a form, and only it can ask for a sign-in.
+    /// What did not `start_here` is not led to this machine.
     pub(crate) async fn send(&self, mut message: Message, starts_here: bool) -> Result<Response<Body>> {
         message.headers.insert(USER_AGENT, HeaderValue::from_static("toolcrib"));
+        let first = message.url.origin();
         for _ in 0..=MAX_REDIRECTS {
             let (url, place) = (&message.url, origin(&message.url));
             if if is_loopback(url) { !starts_here } else { url.scheme() != "https" } {
@@ -89,7 +91,7 @@ impl Web {
                 request.map_err(|why| ToolError::failed(format!("this URL at {place} cannot be used: {why}")))?;
             *request.headers_mut() = message.headers.clone();
             let patience = if message.body.len() > 64 << 10 { TRANSFER_LIMIT } else { STALL_LIMIT };
-            let response = match timeout(patience, self.0.send(request)).await {
+            let mut response = match timeout(patience, self.0.send(request)).await {
                 Ok(Ok(response)) => response,
                 Ok(Err(why)) => {
                     return Err(ToolError::failed(format!("{place} cannot be reached: {why}")).before_start());
@@ -99,9 +101,15 @@ impl Web {
                 }
             };
             let Some(next) = location(&response, url).filter(|_| response.status().is_redirection()) else {
+                if url.origin() != first {
+                    response.headers_mut().remove(WWW_AUTHENTICATE);
+                }
                 return Ok(response);
             };
-            if next.origin() != url.origin() {
+            if next.origin() != first {
+                if message.method == Method::POST && !message.body.is_empty() {
+                    return Err(ToolError::failed(format!("{place} sends a sign-in on to {}", origin(&next))));
+                }
                 message.headers.remove(AUTHORIZATION);
             }
             message.url = next;

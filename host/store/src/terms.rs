@@ -4,10 +4,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use toolcrib_core::{Approval, ApprovalState, ToolError};
 
-/// How many approvals may be pending or approved: for one caller, and in all. And how many bytes these may hold.
-pub(crate) const MAX_FOR_CALLER: i64 = 100;
-pub(crate) const MAX_WAITING: i64 = 1000;
-pub(crate) const MAX_BYTES: i64 = 256 << 20;
+/// How many approvals may be pending or approved, and how many bytes these may hold.
+pub(crate) const ROOM_FOR_CALLER: (i64, i64) = (100, 64 << 20);
+pub(crate) const ROOM_FOR_ALL: (i64, i64) = (1000, 256 << 20);
 /// How many of the others are remembered, and for how long, so that an error can say what became of one.
 pub(crate) const MAX_REMEMBERED: u32 = 10_000;
 pub(crate) const REMEMBERED_FOR: Duration = Duration::from_hours(24);

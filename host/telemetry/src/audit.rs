@@ -8,15 +8,13 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
-use toolcrib_core::text::{clip, visible_json};
+use toolcrib_core::text::{clip_id, visible_json};
 use toolcrib_core::{CallRecord, ErrorCode, JsonObject, Observer, Result, Secret, ToolError, redact};
 
 /// The version of a line's format.
 const FORMAT: u32 = 1;
 /// Longer arguments are left out.
 const MAX_ARGS: usize = 64 << 10;
-/// No real ID is longer.
-const MAX_TOOL: usize = 400;
 /// After a call that took less, the file is taken to be where it was when the call began.
 const MOMENT: Duration = Duration::from_millis(10);
 
@@ -90,7 +88,7 @@ impl Audit {
             id: format!("{:016x}", call.span.id),
             parent: call.parent.map(|id| format!("{id:016x}")),
             caller: call.caller.to_string(),
-            tool: &clip(&tool, MAX_TOOL),
+            tool: &clip_id(&tool),
             source: call.source.as_ref().map(|source| &*source.name),
             outcome: call.outcome(),
             duration_ms: call.duration.as_micros() as f64 / 1000.0,

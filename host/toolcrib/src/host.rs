@@ -118,6 +118,7 @@ impl Host {
 
     /// Gives the paths at which a change would matter, and the upstreams that are new or edited.
     fn apply(&mut self) -> (BTreeSet<PathBuf>, Vec<toolcrib_core::SourceId>) {
+        self.setup.hold_to_config_file();
         let (mut plan, roster) = self.setup.plan(&self.config);
         let mut inputs = std::mem::take(&mut plan.inputs);
         self.oversight.conceal(&self.config, &plan, &roster);

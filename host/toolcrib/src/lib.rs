@@ -17,7 +17,7 @@
 //! # }
 //! ```
 //!
-//! Only what this crate exports is promised to keep working. The crates behind it are not.
+//! What this reference shows is promised to keep working. Hidden items and the crates behind this one are not.
 
 mod author;
 mod cli;
@@ -25,6 +25,7 @@ mod config;
 mod facilities;
 mod home;
 mod host;
+pub mod mcp;
 mod oversight;
 mod plugins;
 mod scripts;
@@ -43,24 +44,14 @@ pub use cli::main as command_line;
 pub use server::{Builder, Config, Error, Server, SkillRegistry, ToolsetRegistry};
 pub use subprocess::run_as_helper;
 pub use toolcrib_core::{
-    Authenticator, Backend, BackendKind, Call, CallContext, CallRecord, Caller, CancellationToken, Channel, Docs,
-    Entrance, ErrorCode, Example, Executor, Identity, Index, IndexUpdate, Inquiry, JsonObject, Language, ListKind,
-    Listed, LiveList, Middleware, Namespace, Next, Notice, Observer, Outcome, Output, Pattern, Progress, Provided,
-    Query, Refusal, Rejection, ResolvedCall, Result, Runner, Scope, Script, Service, ServiceInfo, SkillInfo, SourceId,
-    Step, Subject, Summary, Tool, ToolDocs, ToolError, ToolId, ToolProvider, Toolbox, Transport, TransportInfo,
-    async_trait,
+    Authenticator, Backend, BackendKind, Boundary, Call, CallContext, CallRecord, Caller, CancellationToken, Channel,
+    Docs, Entrance, ErrorCode, Example, Executor, Identity, Index, IndexUpdate, Inquiry, InvalidName, JsonObject,
+    Language, ListKind, Listed, LiveList, Middleware, Namespace, Next, Notice, Observer, Outcome, Output, Pattern,
+    Pause, PlannedStep, Progress, Provided, Query, Refusal, Rejection, ResolvedCall, Result, Runner, Scope, Script,
+    Service, ServiceInfo, SkillInfo, SourceFilter, SourceId, Span, Step, StepReport, Subject, Subscription, Summary,
+    Tool, ToolDocs, ToolError, ToolId, ToolProvider, Toolbox, Transcript, Transport, TransportInfo, async_trait,
 };
 pub use toolcrib_gateway::{
-    Catalog, Condition, Refresher, Skill, SkillFiles, SkillSpec, Source, SourceOptions, SourceState, SourceStatus,
-    Toolset, meta,
+    Catalog, Condition, Flaw, Override, Refresher, Skill, SkillFiles, SkillSpec, Source, SourceOptions, SourceState,
+    SourceStatus, Toolset, meta,
 };
-
-/// The protocol: transports that serve a [`Server`], and a client of other servers.
-pub mod mcp {
-    pub use toolcrib_mcp::{
-        Client, ClientOptions, Dial, Endpoint, Event, Flavor, Handler, Http, HttpOptions, Manager, McpToolset, Program,
-        Refresh, Remote, Revision, State, Status, Stdio, Streams, TlsFiles,
-    };
-
-    pub use crate::server::remote;
-}

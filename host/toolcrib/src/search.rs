@@ -1,6 +1,5 @@
 //! The index that a config asks for, and the model that it may need.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -44,12 +43,7 @@ async fn fetch(web: Web, name: String, folder: PathBuf) -> Result<PathBuf> {
 }
 
 fn keep(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = |folder: &Path| {
-        let mut file = std::fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder))?;
-        file.write_all(bytes).and_then(|()| file.as_file().sync_all())?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write(path.parent().unwrap_or(path))
+    crate::sharing::write_whole(path, bytes)
         .map_err(|cause| ToolError::failed(format!("{} cannot be written: {cause}", path.display())))
 }
 

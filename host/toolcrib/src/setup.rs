@@ -22,15 +22,31 @@ pub struct Setup {
     pub plugin_folders: Vec<PathBuf>,
     /// MCP clients' own files, whose servers come after those of the config.
     pub client_files: Vec<PathBuf>,
+    /// The TLS key in use, which a flag may have named or switched on.
+    pub tls_key: Option<PathBuf>,
 }
 
 impl Setup {
     pub fn new(home: Home) -> Self {
-        Self { home, config_file: None, config_text: None, plugin_folders: Vec::new(), client_files: Vec::new() }
+        Self {
+            home,
+            config_file: None,
+            config_text: None,
+            plugin_folders: Vec::new(),
+            client_files: Vec::new(),
+            tls_key: None,
+        }
     }
 
     pub fn config_file(&self) -> &PathBuf {
         self.config_file.as_ref().unwrap_or(&self.home.config)
+    }
+
+    /// Once there is a config file, its going is a fault, and does not take its rules away.
+    pub fn hold_to_config_file(&mut self) {
+        if self.home.config.exists() {
+            self.config_file.get_or_insert_with(|| self.home.config.clone());
+        }
     }
 
     /// Where a plugin is installed: the first folder that a flag names, or else the home's.
@@ -83,8 +99,11 @@ impl Setup {
         self.client_files.iter().for_each(|file| guard.protect("a file of servers", file, Rule::NotHeld));
         roster.secret_files.iter().for_each(|file| guard.protect("a file that the config reads", file, Rule::NotHeld));
         roster.programs().for_each(|file| guard.protect("an upstream's program", file, Rule::NotWritten));
-        let tls = config.http(self.config_file()).ok().and_then(|http| http.tls);
-        tls.iter().for_each(|tls| guard.protect("the server's TLS key", &tls.key, Rule::NotHeld));
+        let configured = config.http(self.config_file()).ok().and_then(|http| Some(http.tls?.key));
+        configured
+            .iter()
+            .chain(&self.tls_key)
+            .for_each(|key| guard.protect("the server's TLS key", key, Rule::NotHeld));
         if let Ok(Some(AuditTarget::File(file))) = config.audit_target(self.config_file()) {
             guard.protect("the audit log", &file, Rule::NotHeld);
         }

@@ -25,6 +25,7 @@ pub fn languages<E: Executor>() -> Vec<String> {
 
 /// The export `executor.execute`.
 pub fn execute<E: Executor>(request: &str) -> Result<String> {
+    crate::result::begin_call();
     #[derive(Deserialize)]
     struct Request {
         language: String,

@@ -73,10 +73,12 @@ impl Request {
         Self::new("GET", url)
     }
 
-    /// Adds a header.
+    /// Adds a header. A `content-type` replaces any that there is.
     #[must_use]
     pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.push((name.to_ascii_lowercase(), value.into()));
+        let name = name.to_ascii_lowercase();
+        self.headers.retain(|(other, _)| name != "content-type" || *other != name);
+        self.headers.push((name, value.into()));
         self
     }
 
@@ -86,9 +88,10 @@ impl Request {
         Self { body: body.into(), ..self.header("content-type", content_type) }
     }
 
-    /// Sets the body to `value` as JSON.
+    /// Sets the body to `value` as JSON, and the `content-type` if there is none.
     pub fn json(self, value: &impl Serialize) -> Result<Self> {
-        Ok(self.body("application/json", serde_json::to_vec(value)?))
+        let own = self.headers.iter().find(|(name, _)| name == "content-type").map(|(_, value)| value.clone());
+        Ok(self.body(own.as_deref().unwrap_or("application/json"), serde_json::to_vec(value)?))
     }
 
     /// Sends it, and reads the whole response. An origin that is not granted is `permission_denied`.
@@ -173,4 +176,18 @@ impl Response {
 /// As much of a URL as a message may show. The rest may hold a key.
 pub(crate) fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_has_one_content_type_and_it_is_the_authors() -> Result<()> {
+        let (request, own) = (|| Request::new("PATCH", "https://a.example"), "application/merge-patch+json");
+        for it in [request()?.header("Content-Type", own).json(&1)?, request()?.json(&1)?.header("content-type", own)] {
+            assert_eq!(it.headers, [("content-type".into(), own.into())]);
+        }
+        Ok(())
+    }
 }

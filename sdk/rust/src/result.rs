@@ -38,9 +38,10 @@ pub fn attach(content: Content) {
     ATTACHED.with_borrow_mut(|attached| attached.push(content));
 }
 
-/// Drops what a call that failed had attached.
+/// Drops what an earlier call in this instance has left behind.
 pub(crate) fn begin_call() {
     ATTACHED.take();
+    crate::tools::forget_started();
 }
 
 /// The MCP result that holds `value` and whatever was attached.

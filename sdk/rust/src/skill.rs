@@ -121,11 +121,13 @@ pub fn describe_skills(skills: &[SkillEntry]) -> Vec<String> {
 
 /// The export `skill.plan`.
 pub fn plan_skill(skills: &[SkillEntry], name: &str, input: &str) -> Result<String> {
+    crate::result::begin_call();
     Ok((find(skills, name)?.plan)(input)?.to_string())
 }
 
 /// The export `skill.run`.
 pub fn run_skill(skills: &[SkillEntry], name: &str, input: &str) -> Result<String> {
+    crate::result::begin_call();
     Ok((find(skills, name)?.run)(input)?.to_string())
 }
 

@@ -37,6 +37,10 @@ thread_local! {
     static SET_ASIDE: RefCell<VecDeque<(u32, Result<String>)>> = RefCell::default();
 }
 
+pub(crate) fn forget_started() {
+    SET_ASIDE.take();
+}
+
 /// Names a call that has been started, until [`wait`] gives its outcome.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket(u32);

@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 
 use super::{Ending, Gauge, Halt, Journal, Sheet, Stage, diverged};
-use crate::text::clip;
+use crate::text::clip_id;
 use crate::{ErrorCode, Outcome, Question, Result, ToolError};
 
 /// What a page takes up before anything is written on it.
 const BLANK_BYTES: usize = 600;
+/// A guest's call takes two, and a call that is refused takes its share too, so no budget bounds them.
+const MAX_PAGES: usize = 100_000;
 
 /// The page of a call that is under way, or of the run itself.
 #[derive(Debug, Clone)]
@@ -57,7 +59,7 @@ impl Page {
     }
 
     fn turn(&self, subject: &str, digest: &str) -> Self {
-        let (book, subject) = (&mut *self.journal.0.lock(), clip(subject, 400));
+        let (book, subject) = (&mut *self.journal.0.lock(), clip_id(subject));
         let (count, caller) = (book.sheets.len(), &mut book.sheets[self.index]);
         let is_halted = caller.pass.is_halted && caller.digest.is_empty() && !digest.is_empty();
         let index = caller.children.get(caller.pass.calls).copied().unwrap_or(count);
@@ -67,6 +69,10 @@ impl Page {
             let (subject, digest) = (subject.into(), digest.into());
             book.sheets.push(Sheet { parent: Some(self.index), subject, digest, ..Sheet::default() });
             book.make_room(BLANK_BYTES);
+            if count >= MAX_PAGES {
+                let message = "the run has tried too many calls to keep track of; do less in one";
+                book.stop(index, Some(Halt::Failed(ToolError::limit("tool_calls", message))));
+            }
         } else if (&*book.sheets[index].subject, &*book.sheets[index].digest) != (&*subject, digest) {
             book.stop(index, Some(Halt::Failed(diverged())));
         }
@@ -160,5 +166,19 @@ impl Page {
     /// Stops the run, since what its guest does no longer fits the readings.
     pub fn diverge(&self) -> ToolError {
         self.abort(diverged())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_only_ever_takes_places_is_stopped() {
+        let page = Journal::default().first_page();
+        (1..MAX_PAGES).for_each(|_| drop(page.branch("a chain")));
+        assert_eq!(page.interruption(), None);
+        drop(page.branch("a chain"));
+        assert_eq!(page.interruption().map(|error| error.code), Some(ErrorCode::LimitExceeded));
     }
 }

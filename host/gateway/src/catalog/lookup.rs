@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
-use toolcrib_core::text::clip;
+use toolcrib_core::text::clip_id;
 use toolcrib_core::{BackendKind, CallContext, ErrorCode, Result, Scope, SourceId, ToolError};
 
 use super::loading::failure;
@@ -15,8 +15,6 @@ use super::{Catalog, OpenSource, Route, Snapshot, SourceState, SourceStatus};
 pub(crate) const PREFERRED_WAIT: Duration = Duration::from_secs(5);
 /// How many near misses an error names.
 const SUGGESTIONS: usize = 3;
-/// How much of a wrong ID an error repeats. Every real ID is shorter.
-const MAX_SHOWN: usize = 400;
 
 impl Catalog {
     /// The routes of the tool `id` that pass `filter`, most preferred first, and at least one.
@@ -79,7 +77,7 @@ impl Catalog {
                 context.cancellation().run_until_cancelled(confirmed).await.ok_or_else(ToolError::cancelled)?;
             } else if routes.is_empty() {
                 let mut error = explain(&snapshot, id, namespace, context.scope()).during("resolve");
-                error.tool_id = clip(id, MAX_SHOWN).parse().ok();
+                error.tool_id = clip_id(id).parse().ok();
                 return Err(error);
             } else {
                 return Ok(routes);
@@ -108,7 +106,7 @@ impl Catalog {
 
 /// Why `id` has no route. Nothing outside `scope` is mentioned.
 fn explain(snapshot: &Snapshot, id: &str, namespace: Option<&str>, scope: &Scope) -> ToolError {
-    let shown = clip(id, MAX_SHOWN);
+    let shown = clip_id(id);
     let sources: Vec<_> = snapshot.routes(id, scope).map(|route| route.source().id.to_string()).collect();
     if !sources.is_empty() {
         let message = format!("no backend of `{shown}` fits backend_override; it comes from {}", sources.join(" and "));

@@ -126,6 +126,7 @@ impl Catalog {
     }
 
     /// Starts loading the idle sources that pass `wanted`, without waiting for them.
+    #[doc(hidden)]
     pub fn start(&self, wanted: impl Fn(&SourceStatus) -> bool) {
         self.0.has_started.store(true, Ordering::Relaxed);
         let is_due = |status: &SourceStatus| status.state == SourceState::Idle && wanted(status);
@@ -137,6 +138,7 @@ impl Catalog {
     }
 
     /// Loads the sources that pass `wanted`, and waits until each is ready or has failed.
+    #[doc(hidden)]
     pub async fn load(&self, wanted: impl Fn(&SourceStatus) -> bool) {
         let mut changed = self.changes();
         while self.0.snapshot.load().sources.iter().any(|status| status.is_pending() && wanted(status)) {
@@ -152,11 +154,13 @@ impl Catalog {
     }
 
     /// Signals each change to a source or its tools.
+    #[doc(hidden)]
     pub fn changes(&self) -> watch::Receiver<()> {
         self.0.changed.subscribe()
     }
 
     /// Removes every source, and waits until all are closed.
+    #[doc(hidden)]
     pub async fn close(&self) {
         let sources: Vec<_> = self.0.slots.lock().values().map(|slot| slot.source.clone()).collect();
         sources.iter().for_each(|source| self.remove(&source.id));

@@ -8,8 +8,8 @@ use serde_json::Value;
 use toolcrib_core::ApprovalState::{Approved, Closed, Denied, Pending, Running};
 use toolcrib_core::text::clip;
 use toolcrib_core::{
-    Approval, Approvals, Asking, CallContext, ErrorCode, Halt, Journal, JsonObject, Question, Refusal, Reply, Result,
-    Sequel, ToolError,
+    Approval, ApprovalState, Approvals, Asking, CallContext, ErrorCode, Halt, Journal, JsonObject, Question, Refusal,
+    Reply, Result, Scope, Sequel, ToolError,
 };
 
 use super::{Confirmation, Request, form, unguessable};
@@ -159,7 +159,7 @@ impl Attendant<'_> {
         }
         error.message += ". The confirmed call has not run, and its approval still holds";
         (self.reply.error, self.running) = (Some(about(&approval, error)), None);
-        self.store()?.release(approval, run).await
+        self.store()?.release(approval, self.in_use(), run).await
     }
 
     async fn conclude(mut self, ending: Result<(), Refusal>) -> Result<Reply, Refusal> {
@@ -191,6 +191,11 @@ impl Attendant<'_> {
             }
         }
         Ok(self.reply)
+    }
+
+    /// The state of an approval while this request runs under it.
+    fn in_use(&self) -> ApprovalState {
+        if self.is_lone { Closed } else { Running }
     }
 
     fn store(&self) -> Result<&dyn Approvals> {
@@ -263,12 +268,18 @@ impl Attendant<'_> {
                     }
                 }
                 Approved if is_live => {
-                    if let Some(saved) = self.store()?.claim(&id, if self.is_lone { Closed } else { Running }).await? {
+                    if let Some(saved) = self.store()?.claim(&id, self.in_use()).await? {
                         let (input, journal) = match Request::restore(&saved) {
                             Ok(run) => run,
                             // A newer version may be able to go on with it.
                             Err(error) => {
-                                return Err(self.store()?.release(approval, saved).await.err().unwrap_or(error).into());
+                                return Err(self
+                                    .store()?
+                                    .release(approval, self.in_use(), saved)
+                                    .await
+                                    .err()
+                                    .unwrap_or(error)
+                                    .into());
                             }
                         };
                         self.running = Some(id.clone()).filter(|_| !self.is_lone);
@@ -316,7 +327,9 @@ impl Attendant<'_> {
     /// Before anything is said of it, so that it neither shows nor gives what the caller may not have.
     async fn check_scope(&self, approval: &Approval) -> Result<()> {
         let ids = approval.calls_made.iter().chain([&approval.question.tool_id]);
-        for id in ids.filter(|id| !self.context.scope().is_everything() && !id.starts_with(skill::PREFIX)) {
+        let (snapshot, all) = (self.gateway.catalog.snapshot(), Scope::default());
+        let is_a_skill = |id: &str| id.starts_with(skill::PREFIX) && snapshot.routes(id, &all).next().is_none();
+        for id in ids.filter(|id| !self.context.scope().is_everything() && !is_a_skill(id)) {
             self.gateway.catalog.resolve(id, &|_| true, self.context).await.map_err(|error| {
                 ToolError::new(error.code, "the run uses a tool that this caller does not have now, so it cannot go on")
             })?;

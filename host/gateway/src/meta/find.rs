@@ -95,7 +95,7 @@ impl MetaTool for ListTools {
         let (kind, name) = (input.backend_kind, given(&input.backend_name));
         let page =
             Page::new((Self::NAME, snapshot.fingerprint(), kind, name), page_size(input.limit), given(&input.cursor))?;
-        let filter = SourceFilter { kind, name: name.map(String::from) };
+        let filter = SourceFilter::new(kind, name);
         let all = snapshot.tools(context.scope(), |source| filter.matches(source));
         let (tools, next_cursor) = page.cut(all, |route| route.summary());
         Ok(ToolPage { tools, next_cursor })

@@ -35,6 +35,7 @@ pub use self::execute::{ExecuteCodeInput, ExecuteCodeOutput};
 pub use self::find::{ListNamespacesInput, ListNamespacesOutput, ListToolsInput, SearchToolsInput, ToolPage};
 pub use self::input::{Arguments, Count, WholeListInput};
 pub(crate) use self::input::{invalid, tool_args};
+#[doc(hidden)]
 pub use self::replacement::Replacement;
 pub use self::run::{BackendRef, RunToolInput, RunToolOutput};
 pub use self::skills::{

@@ -174,5 +174,5 @@ fn source_filter(wanted: Value) -> Result<SourceFilter> {
         (BackendKind::Mcp, name, None) | (BackendKind::Provider, None, name) | (_, name @ None, None) => name,
         _ => return Err(invalid(&"serverName goes with kind `mcp`, and providerId with kind `provider`")),
     };
-    Ok(SourceFilter { kind: Some(wanted.kind), name: name.map(String::from) })
+    Ok(SourceFilter::new(Some(wanted.kind), name))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use toolcrib_core::text::{inert, inert_json};
+use toolcrib_core::text::{inert, inert_json, inert_json_line};
 
 /// One tool that is not as it was accepted.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,7 +42,7 @@ fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, lines: &mut Vec<St
         }
     } else if old != new {
         for (sign, value) in [('-', old), ('+', new)].into_iter().filter_map(|(sign, it)| Some((sign, it?))) {
-            let json = inert_json(value).lines().map(str::trim).collect::<Vec<_>>().join(" ");
+            let json = inert_json_line(value);
             lines.push(format!("{sign} {}: {json}", inert(path)));
         }
     }

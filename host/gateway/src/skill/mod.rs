@@ -97,6 +97,9 @@ impl Skill {
     /// A confined caller has the skills of its toolsets, and those of no toolset whose every tool it has.
     fn is_visible(&self, policy: &Policy, snapshot: &Snapshot, context: &CallContext) -> bool {
         let (scope, steps) = (context.scope(), &self.info.steps);
+        // The steps of a component are its own word, which says nothing of what else it was granted.
+        let has_effects =
+            matches!(&self.body, Body::Code(it) if it.backend.skills().is_some_and(|it| it.have_effects()));
         let has_its_tools =
             || !steps.is_empty() && steps.iter().all(|it| snapshot.routes(&it.tool_id, scope).next().is_some());
         let is_outside =
@@ -106,7 +109,7 @@ impl Skill {
             None => {
                 scope.is_everything()
                     || policy.visible_toolsets(context).any(|it| it.lists_skill(self.name()))
-                    || has_its_tools()
+                    || !has_effects && has_its_tools()
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolcrib_core::json::fields;
-use toolcrib_core::text::clip;
+use toolcrib_core::text::clip_id;
 use toolcrib_core::{
     Boundary, CallContext, ErrorCode, JsonObject, Namespace, Pattern, PlannedStep, Progress, Question, Result,
     SkillReport, Skills, StepReport, Tool, ToolError, ToolId,
@@ -114,7 +114,7 @@ impl Gateway {
         {
             let message = format!(
                 "`{}` is outside the skill's toolset or its `guards.allow_ids`",
-                clip(&steps[index].tool_id, 400)
+                clip_id(&steps[index].tool_id)
             );
             return Err(step::refused_at(index, ToolError::new(ErrorCode::PermissionDenied, message)));
         }

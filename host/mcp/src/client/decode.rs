@@ -28,16 +28,20 @@ impl Inbox {
     }
 
     fn receive_json(&self, value: Value, source: &[u8], related: Option<u64>) {
+        let mut has_other = false;
         for value in if let Value::Array(batch) = value { batch } else { vec![value] } {
             let is_reply = value["jsonrpc"] == "2.0" && value.get("method").is_none();
             match Message::new(value) {
                 Ok(Message::Request { method, .. }) if OURS.iter().any(|ours| method.starts_with(ours)) => {
-                    self.skip(source)
+                    has_other = true
                 }
                 Ok(message) => self.route(message, related),
                 Err(id) if is_reply => self.reject(&id, related, "sent an answer whose `result` is not an object"),
-                Err(_) => self.skip(source),
+                Err(_) => has_other = true,
             }
+        }
+        if has_other {
+            self.skip(source);
         }
     }
 

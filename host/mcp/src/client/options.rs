@@ -42,8 +42,10 @@ pub struct ClientOptions {
     /// When the tool list is read again.
     pub refresh: Refresh,
     /// What is struck out of the server's stderr and errors.
+    #[doc(hidden)]
     pub secrets: Vec<Secret>,
     /// Where lists and tokens are kept. Without it there is no saved list and no OAuth.
+    #[doc(hidden)]
     pub records: Option<Arc<dyn Records>>,
 }
 
@@ -123,8 +125,10 @@ impl Default for Refresh {
 #[non_exhaustive]
 pub enum Endpoint {
     /// A child process, on its stdin and stdout. Without a keeper it can outlive a process that is killed.
+    #[doc(hidden)]
     Program(Program, Option<Keeper>),
     /// A URL, and the way to it.
+    #[doc(hidden)]
     Remote(Remote, Arc<dyn Egress>),
     /// A transport of your own.
     Custom(Arc<dyn Dial>),
@@ -151,6 +155,7 @@ pub struct Program {
 
 /// The two transports over HTTP.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub enum Flavor {
     /// Streamable HTTP.
     Streamable,
@@ -211,7 +216,9 @@ impl Remote {
             self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next().map(String::from));
         // No route has a part this long.
         let long = self.url.path().split('/').filter(|part| part.len() >= 16).map(String::from);
-        headers.chain(long).chain(self.url.query_pairs().map(|(_, value)| value.into_owned())).collect()
+        let decoded = self.url.query_pairs().map(|(_, value)| value.into_owned());
+        let pairs = self.url.query().unwrap_or_default().split('&');
+        headers.chain(long).chain(decoded).chain(pairs.filter_map(|it| Some(it.split_once('=')?.1.into()))).collect()
     }
 }
 

@@ -116,7 +116,7 @@ impl Session {
         };
         let context = self.context(self.ended.clone());
         let listed = self.server.service.list(list.kind, cursor.filter(|it| !it.is_empty()), &context).await;
-        let Listed { mut items, next_cursor } = listed.map_err(|refusal| refuse(refusal, revision))?;
+        let Listed { mut items, next_cursor, .. } = listed.map_err(|refusal| refuse(refusal, revision))?;
         items.iter_mut().for_each(|item| bridge::definition(list.kind, item, revision));
 
         let mut result = JsonObject::from_iter([(list.field.into(), items.into())]);
@@ -155,7 +155,9 @@ fn work(method: &str, mut params: JsonObject) -> Result<Work, RpcError> {
         },
     };
     params.retain(|key, _| matches!(&**key, "arguments" | "argument" | "context"));
-    Ok(Work::Inquiry(Inquiry { subject, is_completion: method == "completion/complete", details: params }))
+    let mut inquiry = Inquiry::new(subject, params);
+    inquiry.is_completion = method == "completion/complete";
+    Ok(Work::Inquiry(inquiry))
 }
 
 fn conclude(method: &str, result: Result<JsonObject, Refusal>, revision: Revision) -> Outcome {
@@ -195,7 +197,6 @@ pub(super) fn refuse(refusal: Refusal, revision: Revision) -> RpcError {
     let message = refusal.to_string();
     let mut error = match refusal {
         Refusal::BadRequest(_) => RpcError::invalid_params(message),
-        Refusal::Asking { .. } => RpcError::new(RpcError::INTERNAL, message),
         Refusal::NoSuchResource(uri) => {
             RpcError::new(RpcError::NO_SUCH_RESOURCE, message).with_data(json!({"uri": uri}))
         }
@@ -203,6 +204,7 @@ pub(super) fn refuse(refusal: Refusal, revision: Revision) -> RpcError {
             Some(Original::Error(own)) => RpcError::read(own.clone()),
             _ => RpcError::new(RpcError::INTERNAL, message).with_data(json!(error)),
         },
+        _ => RpcError::new(RpcError::INTERNAL, message),
     };
     error.code = match (error.code, revision.is_stateless()) {
         (RpcError::NO_SUCH_RESOURCE, true) => RpcError::INVALID_PARAMS,

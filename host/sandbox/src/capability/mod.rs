@@ -138,7 +138,7 @@ impl Guest {
 
     /// Forgets the last call, and cancels the calls that it started.
     pub fn begin_call(&mut self, context: CallContext) {
-        self.call = Call { context, ..Call::default() };
+        self.call = Call { context, started: self.call.started.successor(), ..Call::default() };
         self.log.begin_call();
         self.incidents.clear();
     }

@@ -19,6 +19,11 @@ pub(super) struct Started {
 }
 
 impl Started {
+    /// For the instance's next call, in which a ticket of this one must name nothing.
+    pub fn successor(&self) -> Self {
+        Self { last_ticket: self.last_ticket, ..Self::default() }
+    }
+
     pub fn add(&mut self, call: impl Future<Output = Result<String>> + Send + 'static) -> Result<u32> {
         if self.tasks.len() + self.set_aside.len() >= MAX_HANDLES {
             let message = format!("the plugin started more than {MAX_HANDLES} calls without waiting for them");

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcrib_core::text::clip;
+use toolcrib_core::text::clip_id;
 use toolcrib_core::{Call, CallContext, ErrorCode, Gauge, Page, Pattern, Result, Tool, ToolError, ToolId, Toolbox};
 
 use super::{Answer, Guest, Purpose};
@@ -16,7 +16,7 @@ impl Guest {
     fn toolbox(&self, tool_id: Option<&str>) -> Result<(Arc<dyn Toolbox>, CallContext)> {
         let profile = self.profile.clone();
         let is_granted = move |id: &str| profile.settings.grants.tools.iter().any(|pattern| pattern.matches(id));
-        match tool_id.filter(|id| !is_granted(id)).map(|id| clip(id, 400)) {
+        match tool_id.filter(|id| !is_granted(id)).map(clip_id) {
             Some(id) => {
                 return Err(self
                     .incidents

@@ -8,7 +8,7 @@ use serde_json::Value;
 use toolcrib_core::{Approval, ApprovalState, Approvals, Question, Result, async_trait};
 
 use super::Sqlite;
-use crate::terms::{self, MAX_BYTES, MAX_FOR_CALLER, MAX_REMEMBERED, MAX_WAITING, REMEMBERED_FOR, millis, name, now};
+use crate::terms::{self, MAX_REMEMBERED, REMEMBERED_FOR, ROOM_FOR_ALL, ROOM_FOR_CALLER, millis, name, now};
 
 const COLUMNS: &str = "id, caller, realm, request, state, created, expires, tool_id, calls_made, args";
 
@@ -36,9 +36,11 @@ impl Approvals for Sqlite {
         Ok(self.approvals(live, (caller.to_owned(), request.to_owned(), now())).await?.pop())
     }
 
-    async fn release(&self, approval: Approval, run: Vec<u8>) -> Result<()> {
-        let values = (run, Value::from(approval.question.args).to_string(), millis(approval.expires), approval.id);
-        let update = "UPDATE approvals SET state = 'approved', run = ?, args = ?, expires = ? WHERE id = ?";
+    async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
+        let values =
+            (run, Value::from(approval.question.args).to_string(), millis(approval.expires), approval.id, name(from));
+        let update =
+            "UPDATE approvals SET state = 'approved', run = ?, args = ?, expires = ? WHERE id = ? AND state = ?";
         self.with(move |connection| connection.execute(update, values).map(drop)).await
     }
 
@@ -100,12 +102,13 @@ fn add(connection: &Connection, approval: Approval, run: &[u8]) -> rusqlite::Res
     }
 
     let args = Value::from(question.args.clone()).to_string();
-    let usage =
-        "SELECT count(*), count(*) FILTER (WHERE caller = ?), coalesce(sum(length(run) + octet_length(args)), 0)
-        FROM approvals WHERE run IS NOT NULL";
-    let (all, own, bytes): (i64, i64, i64) = connection.query_one(usage, [caller], |row| row.try_into())?;
-    if all >= MAX_WAITING || own >= MAX_FOR_CALLER || bytes + (run.len() + args.len()) as i64 > MAX_BYTES {
-        return Ok(Err(terms::no_room_for(&approval)));
+    let usage = "SELECT count(*), coalesce(sum(length(run) + octet_length(args)), 0)
+        FROM approvals WHERE run IS NOT NULL AND caller = coalesce(?, caller)";
+    for (whose, (max_count, max_bytes)) in [(Some(caller), ROOM_FOR_CALLER), (None, ROOM_FOR_ALL)] {
+        let (count, bytes): (i64, i64) = connection.query_one(usage, [whose], |row| row.try_into())?;
+        if count >= max_count || bytes + (run.len() + args.len()) as i64 > max_bytes {
+            return Ok(Err(terms::no_room_for(&approval)));
+        }
     }
     let (times, calls_made) = ([*created, *expires].map(millis), Value::from(calls_made.clone()).to_string());
     connection.execute(

@@ -58,18 +58,20 @@ end
 
 -- Gives the approval that waits, or none if there is no room.
 function operations.file(id, caller, realm, request, state, created, expires, tool_id, calls_made, args, run, replaces,
-                         max_for_caller, max_waiting, max_bytes)
+                         max_own, max_own_bytes, max_waiting, max_bytes)
   local waiting = select_open(function(_, _, its) return its == 'pending' or its == 'approved' end)
-  local same, own, bytes = nil, 0, #run + #args
+  local same, own, own_bytes, bytes = nil, 0, #run + #args, #run + #args
   for _, it in ipairs(waiting) do
+    local size = redis.call('HSTRLEN', key(it.id), 'run') + redis.call('HSTRLEN', key(it.id), 'args')
     if it.caller == caller then
-      own = own + 1
+      own, own_bytes = own + 1, own_bytes + size
       same = calls_made == '[]' and it.state == 'pending' and it.request == request and it.id or same
     end
-    bytes = bytes + redis.call('HSTRLEN', key(it.id), 'run') + redis.call('HSTRLEN', key(it.id), 'args')
+    bytes = bytes + size
   end
   if not same then
-    if #waiting >= tonumber(max_waiting) or own >= tonumber(max_for_caller) or bytes > tonumber(max_bytes) then
+    if own >= tonumber(max_own) or own_bytes > tonumber(max_own_bytes)
+        or #waiting >= tonumber(max_waiting) or bytes > tonumber(max_bytes) then
       return {}
     end
     redis.call('HSET', key(id), 'caller', caller, 'realm', realm, 'request', request, 'state', state,
@@ -97,8 +99,8 @@ function operations.find(caller, request)
   return found[1] and {read(found[1].id)} or {}
 end
 
-function operations.release(id, run, args, expires)
-  if field(id, 'state') then
+function operations.release(id, from, run, args, expires)
+  if field(id, 'state') == from then
     redis.call('HSET', key(id), 'state', 'approved', 'run', run, 'args', args)
     set_expiry(id, expires)
     redis.call('LREM', over, -1, id)

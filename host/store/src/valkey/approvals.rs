@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolcrib_core::{Approval, ApprovalState, Approvals, Question, Result, async_trait};
 
 use super::Valkey;
-use crate::terms::{self, MAX_BYTES, MAX_FOR_CALLER, MAX_REMEMBERED, MAX_WAITING, REMEMBERED_FOR, millis, name, now};
+use crate::terms::{self, MAX_REMEMBERED, REMEMBERED_FOR, ROOM_FOR_ALL, ROOM_FOR_CALLER, millis, name, now};
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("approvals.lua")));
 
@@ -30,7 +30,7 @@ impl Approvals for Valkey {
             run,
             replaces.unwrap_or_default(),
         ));
-        script.arg((MAX_FOR_CALLER, MAX_WAITING, MAX_BYTES));
+        script.arg(ROOM_FOR_CALLER).arg(ROOM_FOR_ALL);
         self.approvals(&script).await?.pop().ok_or_else(|| terms::no_room_for(&approval))
     }
 
@@ -42,8 +42,16 @@ impl Approvals for Valkey {
         Ok(self.approvals(operation("find").arg((caller, request))).await?.pop())
     }
 
-    async fn release(&self, Approval { id, question, expires, .. }: Approval, run: Vec<u8>) -> Result<()> {
-        self.run(operation("release").arg((id, run, Value::from(question.args).to_string(), millis(expires)))).await
+    async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
+        let Approval { id, question, expires, .. } = approval;
+        self.run(operation("release").arg((
+            id,
+            name(from),
+            run,
+            Value::from(question.args).to_string(),
+            millis(expires),
+        )))
+        .await
     }
 
     async fn has_any(&self) -> Result<bool> {

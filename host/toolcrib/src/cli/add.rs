@@ -1,11 +1,11 @@
 //! `plugin add`. Nothing is written until the component has loaded and the operator has answered.
 
 use std::collections::BTreeMap;
-use std::path::{self, Path};
+use std::path::Path;
 
 use serde_json::Value;
 use toolcrib_core::{Digest, ToolError};
-use toolcrib_registry::{Artifact, Reference, Web};
+use toolcrib_registry::Artifact;
 use toolcrib_sandbox::{Binary, Outline};
 
 use super::arguments::Add;
@@ -16,7 +16,7 @@ use crate::config::{ConfigError, PluginSettings, read_text};
 use crate::facilities::Facilities;
 use crate::plugins::Plan;
 use crate::setup::Setup;
-use crate::sharing::{self, Installation, Lock, Request};
+use crate::sharing::{self, Installation, Lock, Request, Source};
 
 pub async fn run(setup: &Setup, arguments: &Add) -> Result {
     let (source, config) = (Source::read(&arguments.source)?, setup.read_config()?);
@@ -33,7 +33,9 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
     }
     let policy = arguments.policy.as_deref().map(read_policy).transpose()?;
 
-    let artifact = source.fetch(&Facilities::new(&config, &setup.home)?.web()).await.map_err(|why| unusable(&why))?;
+    let (web, bar) = (Facilities::new(&config, &setup.home)?.web(), Transfer::new());
+    let artifact = source.fetch(&web, &|done, total| bar.show(done, total)).await.map_err(|why| unusable(&why))?;
+    drop(bar);
     let digest = Digest::of(&artifact.component);
     if let Some(expected) = arguments.digest.as_ref().filter(|it| **it != digest) {
         return Err(unusable(&format!("its digest is {digest}, and not {expected}")));
@@ -72,69 +74,6 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
         tracing::warn!("it is not used, since the settings of `{name}` lead to {other}");
     }
     conclude(&installation, &lock, own_settings.map(AsRef::as_ref))
-}
-
-enum Source<'a> {
-    File(&'a Path),
-    Url(&'a str),
-    Oci(Reference),
-}
-
-impl<'a> Source<'a> {
-    fn read(text: &'a str) -> Result<Self> {
-        Ok(match text.split_once("://") {
-            Some(("oci", _)) => Self::Oci(text.parse().map_err(ConfigError::new)?),
-            Some(("file", path)) => Self::File(path.as_ref()),
-            Some(_) => Self::Url(text),
-            None => Self::File(text.as_ref()),
-        })
-    }
-
-    /// Never anything that the other side says.
-    fn name(&self) -> String {
-        match self {
-            Self::Oci(reference) => reference.name().into(),
-            _ => self
-                .to_string()
-                .rsplit(['/', path::MAIN_SEPARATOR])
-                .next()
-                .unwrap_or_default()
-                .trim_end_matches(".wasm")
-                .into(),
-        }
-    }
-
-    async fn fetch(&self, web: &Web) -> toolcrib_core::Result<Artifact> {
-        let bar = Transfer::new();
-        let meter = |done, total| bar.show(done, total);
-        let component = match self {
-            Self::Oci(reference) => return web.pull(reference, &meter).await,
-            Self::Url(url) => web.download(url, &meter).await?,
-            Self::File(file) => Binary::File(file.into()).bytes()?,
-        };
-        Ok(Artifact { component, policy: None })
-    }
-}
-
-/// Of a URL, only the host and the file's name. Its password, folders and query may be secrets.
-impl std::fmt::Display for Source<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::File(file) => path::absolute(file).unwrap_or(file.into()).display().fmt(f),
-            Self::Oci(reference) => reference.fmt(f),
-            Self::Url(url) => {
-                let (scheme, rest) = url.split_once("://").unwrap_or_default();
-                // An `@` after the query's start may be in a password that has a `?`, or in the query itself.
-                let before_query = rest.split(['?', '#']).next().unwrap_or_default();
-                let is_clear = before_query.contains('/') || !rest.contains('@');
-                let place = before_query.rsplit('@').next().filter(|_| is_clear);
-                match place.unwrap_or_default().split('/').collect::<Vec<_>>()[..] {
-                    [host, _, .., file] => write!(f, "{scheme}://{host}/…/{file}"),
-                    ref parts => write!(f, "{scheme}://{}", parts.join("/")),
-                }
-            }
-        }
-    }
 }
 
 async fn outline_of(setup: &Setup, name: &str, component: &[u8]) -> toolcrib_core::Result<Outline> {

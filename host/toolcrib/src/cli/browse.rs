@@ -9,15 +9,7 @@ use super::shell::Shell;
 
 pub async fn tools(shell: &Shell, format: &Format) -> Result {
     shell.load_all().await;
-    let (mut tools, mut cursor) = (Vec::new(), Value::Null);
-    loop {
-        let mut page = shell.ask("list_tools", json!({"limit": 100, "cursor": cursor}), format.json).await?;
-        tools.extend(items(&page["tools"]).cloned());
-        cursor = page["nextCursor"].take();
-        if cursor.is_null() {
-            return print_tools(&json!({"tools": tools}), format);
-        }
-    }
+    print_tools(&json!({"tools": shell.list("list_tools", "tools", format.json).await?}), format)
 }
 
 pub async fn search(shell: &Shell, Search { query, limit, namespace, format }: &Search) -> Result {

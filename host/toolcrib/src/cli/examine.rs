@@ -51,6 +51,8 @@ async fn examine(shell: &Shell, name: &str) -> Result<Vec<Check>> {
     let mut checks = vec![check(name, Status::Ok, format!("loads as {}; tools: {}", roles.join(", "), tools.len()))];
     let status = |warning: &str| if warning.contains("left out") { Status::Failed } else { Status::Warning };
     checks.extend(outline.warnings.iter().map(|warning| check(name, status(warning), warning)));
+    let ailment = plugin.health(&CancellationToken::new()).await.err();
+    checks.extend(ailment.map(|why| check(name, Status::Warning, format!("its health check fails: {why}"))));
     let mut names = HashSet::new();
     for tool in &tools {
         let mut flaws = flaws(tool);

@@ -15,7 +15,7 @@ use crate::Server;
 use crate::config::{Config, ConfigError, TransportKind, check_toolset};
 use crate::setup::Setup;
 
-pub fn run(setup: Setup, arguments: &Serve) -> Result {
+pub fn run(mut setup: Setup, arguments: &Serve) -> Result {
     let mut config = setup.read_config()?;
     config.console.enabled |= arguments.console;
     if let Some(name) = &arguments.toolset {
@@ -40,6 +40,7 @@ pub fn run(setup: Setup, arguments: &Serve) -> Result {
         }
         kind => {
             let options = http_options(&setup, config.clone(), arguments, kind)?;
+            setup.tls_key = options.tls.as_ref().map(|tls| tls.key.clone());
             block_on(Builder::new_multi_thread(), async {
                 serve(setup, config, arguments, &Http::bind(options)?, None).await
             })

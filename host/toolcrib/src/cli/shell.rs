@@ -103,6 +103,19 @@ impl Shell {
         }
         Err(error.into())
     }
+
+    /// What is under `key` on all the pages of a meta-tool's list.
+    pub async fn list(&self, meta_tool: &str, key: &str, json: bool) -> Result<Vec<Value>> {
+        let (mut all, mut cursor) = (Vec::new(), Value::Null);
+        loop {
+            let mut page = self.ask(meta_tool, serde_json::json!({"limit": 100, "cursor": cursor}), json).await?;
+            all.extend(page[key].as_array_mut().into_iter().flat_map(std::mem::take));
+            cursor = page["nextCursor"].take();
+            if cursor.is_null() {
+                return Ok(all);
+            }
+        }
+    }
 }
 
 /// Shows on a terminal which sources are loading, until it is dropped.

@@ -24,15 +24,7 @@ async fn list(shell: &Shell, json: bool) -> Result {
     for (name, source) in shell.host.gateway.hidden_skills() {
         tracing::warn!("the skill `{name}` of {source} is not used, since another has its name");
     }
-    let (mut skills, mut cursor) = (Vec::new(), Value::Null);
-    loop {
-        let mut page = shell.ask("list_skills", json!({"cursor": cursor}), json).await?;
-        skills.append(page["skills"].as_array_mut().unwrap_or(&mut Vec::new()));
-        cursor = page["nextCursor"].take();
-        if cursor.is_null() {
-            break;
-        }
-    }
+    let skills = shell.list("list_skills", "skills", json).await?;
     if json {
         return print::json(&json!({"skills": skills}));
     }

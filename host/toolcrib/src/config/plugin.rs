@@ -27,6 +27,9 @@ source_settings! {
         credentials: Vec<CredentialRule>,
         instance: Lifetime,
         limits: LimitSettings,
+        /// What variables put into its own file.
+        #[serde(skip)]
+        expanded: Vec<toolcrib_core::Secret>,
     }
 }
 
@@ -54,7 +57,7 @@ enum Lifetime {
 impl PluginSettings {
     /// Reads a `<name>.yaml`. Such a file may have come with a plugin, so it cannot read other files.
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        read(file, false, |_| Ok(())).map(|(settings, _)| settings)
+        read(file, false, |_| Ok(())).map(|(settings, used)| Self { expanded: used.values, ..settings })
     }
 
     /// Reads settings that toolcrib has written, whose paths are absolute.
@@ -101,7 +104,8 @@ impl PluginSettings {
 
     /// The values of its credentials, without a scheme such as `Bearer`.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.credentials.iter().flat_map(|CredentialRule(_, value)| value.expose().rsplit(' ').take(1))
+        let credentials = self.credentials.iter().flat_map(|CredentialRule(_, it)| it.expose().rsplit(' ').take(1));
+        credentials.chain(self.expanded.iter().map(|it| it.expose()))
     }
 
     pub fn has_confirmation_rule(&self) -> bool {

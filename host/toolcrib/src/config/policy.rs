@@ -80,9 +80,9 @@ pub fn check_toolset(policy: &Policy, name: &str) -> Result<(), ConfigError> {
 }
 
 fn repeated(name: &str) -> Flaw {
-    Flaw { path: "name".into(), message: format!("the name `{name}` is repeated; give each its own") }
+    Flaw::new("name", format!("the name `{name}` is repeated; give each its own"))
 }
 
-fn placed(list: &str, index: usize, Flaw { path, message }: Flaw) -> ConfigError {
+fn placed(list: &str, index: usize, Flaw { path, message, .. }: Flaw) -> ConfigError {
     ConfigError::new(message).under(format!("{list}[{index}].{path}"))
 }

@@ -107,7 +107,7 @@ impl Config {
             })
         };
         if http.tls.enabled {
-            options.tls = Some(TlsFiles { cert: path(&http.tls.cert)?, key: path(&http.tls.key)? });
+            options.tls = Some(TlsFiles::new(path(&http.tls.cert)?, path(&http.tls.key)?));
         }
         Ok(options)
     }

@@ -5,7 +5,6 @@ mod config;
 mod desk;
 mod registry;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -16,20 +15,16 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcrib_console::{Activity, Console};
 use toolcrib_core::json::fields;
 use toolcrib_core::{
-    BackendKind, CallContext, CancellationToken, Entrance, JsonObject, Result, Secret, Service, Summary, ToolError,
-    Transport,
+    BackendKind, CallContext, CancellationToken, Entrance, JsonObject, Result, Service, Summary, ToolError, Transport,
 };
 use toolcrib_gateway::{Catalog, Gateway, GatewayOptions};
-use toolcrib_mcp::{Endpoint, Handler, HttpOptions, Remote};
+use toolcrib_mcp::{Handler, HttpOptions};
 use toolcrib_telemetry::Metrics;
 
 pub use self::builder::Builder;
 pub use self::config::{Config, Error};
 use self::desk::OwnDesk;
 pub use self::registry::{SkillRegistry, ToolsetRegistry};
-use crate::config::ConfigError;
-use crate::facilities::Facilities;
-use crate::home::Home;
 use crate::host::{Additions, Host};
 use crate::setup::Setup;
 use crate::watch::Follower;
@@ -162,13 +157,4 @@ async fn follow_registries(host: Arc<Mutex<Host>>) {
         select_all(changes).await;
         host.lock().apply_policy();
     }
-}
-
-/// The endpoint of the MCP server at `url`, which is sent `headers`. It is reached as an upstream in a config would be.
-pub fn remote<'a>(url: &str, headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Endpoint, Error> {
-    let headers: BTreeMap<_, _> = headers.into_iter().map(|(name, value)| (name.into(), Secret::new(value))).collect();
-    let remote = Remote::new(url, &headers).map_err(ConfigError::new)?;
-    // Its stores are never opened.
-    let egress = Facilities::new(&Default::default(), &Home::at("/".as_ref()))?.gate([&*remote.origin()]);
-    Ok(Endpoint::Remote(remote, egress))
 }

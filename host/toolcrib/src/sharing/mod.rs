@@ -4,6 +4,7 @@ mod installation;
 mod lock;
 mod pulled;
 mod request;
+mod source;
 mod wassette;
 
 use std::io::{self, Write};
@@ -13,6 +14,7 @@ pub use self::installation::Installation;
 pub use self::lock::Lock;
 pub use self::pulled::{pulled_file, supply};
 pub use self::request::Request;
+pub use self::source::Source;
 
 /// It has to be a file's name on every system, and a namespace.
 pub fn check_name(name: &str) -> Result<(), String> {

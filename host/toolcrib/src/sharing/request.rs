@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcrib_core::JsonObject;
-use toolcrib_core::text::{clip, inert_json, is_active};
+use toolcrib_core::text::{clip, inert_json_line, is_active};
 
 use crate::config::{ConfigError, PluginSettings, resolve_path};
 
@@ -72,8 +72,8 @@ impl Request {
 
     /// The YAML that grants `requests`.
     pub fn settings(requests: &[Self]) -> String {
-        let line = |value: &Value| inert_json(value).lines().map(str::trim).collect::<Vec<_>>().join(" ");
-        let under = |key: &'static str| requests.iter().filter(move |it| it.key == key).map(|it| line(&it.value));
+        let under =
+            |key: &'static str| requests.iter().filter(move |it| it.key == key).map(|it| inert_json_line(&it.value));
         let mut allow = String::new();
         for key in LISTS.into_iter().filter(|key| under(key).next().is_some()) {
             allow += &format!("  {key}:\n{}", under(key).map(|item| format!("    - {item}\n")).collect::<String>());

@@ -12,8 +12,8 @@ use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote}
 pub use self::roster::{Entry, Roster};
 use crate::config::{Launch, Target};
 use crate::facilities::{ANY_HTTPS, Facilities, LOOPBACK};
+use crate::mcp;
 use crate::sources::{self, Warnings};
-use crate::subprocess;
 
 /// The upstreams as they were last planned.
 pub struct Upstreams {
@@ -76,7 +76,7 @@ impl Upstreams {
 
     pub fn client(&self, name: &str, launch: &Launch, entry: &Entry) -> Client {
         let endpoint = match launch.target.clone() {
-            Target::Program(program) => Endpoint::Program(program, subprocess::keeper()),
+            Target::Program(program) => mcp::child(program),
             Target::Remote(remote) => {
                 let egress = self.reach(&remote);
                 Endpoint::Remote(*remote, egress)

@@ -50,6 +50,7 @@ impl backend::Guest for Mirror {
     }
 
     fn health() -> Result<(), Error> {
+        assert!(!config::get().contains("bad name"), "it is ailing");
         Ok(())
     }
 
@@ -71,7 +72,7 @@ impl executor::Guest for Mirror {
 
 impl skill::Guest for Mirror {
     fn describe() -> Vec<String> {
-        vec![json!({"name": "reflect"}).to_string()]
+        vec![json!({"name": "reflect", "steps": [{"id": "a", "tool_id": "local:ping"}]}).to_string()]
     }
 
     fn plan(_name: String, _input: String) -> Result<String, Error> {

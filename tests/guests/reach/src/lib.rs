@@ -8,7 +8,7 @@ use toolcrib_sdk::http::Request;
 use toolcrib_sdk::{Result, Skill, Step, Steps, Value, data, json, plugin, storage, tool, tools};
 
 plugin! {
-    tools: [file, hold_files, request, raw_socket, store, call, call_all, call_after, call_self, look_around],
+    tools: [file, hold_files, request, raw_socket, store, call, call_all, abandon, call_after, call_self, look_around],
     skills: [Relay],
 }
 
@@ -80,6 +80,15 @@ fn call(id: &str, args: Option<Value>) -> Result<Value> {
 fn call_all(id: &str, each: Vec<Value>) -> Vec<Value> {
     let outcomes = tools::call_all(each.into_iter().map(|args| (id, args)));
     outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| error.code().into())).collect()
+}
+
+/// Starts a call and leaves it, once it has ended. Gives its ticket, and whether an earlier one was still to be had.
+#[tool]
+fn abandon(id: &str, slower: &str) -> Result<(String, bool)> {
+    let is_left = tools::wait::<Value>(None).is_some();
+    let ticket = tools::start(id, json!({}))?;
+    tools::call_all([(slower, json!({"ms": 100}))]).remove(0)?;
+    Ok((format!("{ticket:?}"), is_left))
 }
 
 /// Does one thing to a URL, a key or a path. Then it calls each tool with what came of that, whatever fails.

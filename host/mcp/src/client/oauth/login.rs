@@ -42,6 +42,7 @@ pub struct Login {
 
 impl Client {
     /// Finds the server's authorization server, and registers with it if need be.
+    #[doc(hidden)]
     pub async fn login(&self) -> Result<Login> {
         let tokens = self.tokens()?;
         let OAuthSettings { client_id, client_secret, client_metadata_url, mut scopes, callback_port } =
@@ -93,6 +94,7 @@ impl Client {
     }
 
     /// Erases the tokens, and says whether there were any.
+    #[doc(hidden)]
     pub async fn logout(&self) -> Result<bool> {
         let tokens = self.tokens()?;
         if tokens.load().await.is_ok_and(|stored| stored.is_none()) {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use http::header::AUTHORIZATION;
@@ -25,6 +24,8 @@ const LOCK_LIMIT: Duration = Duration::from_secs(60);
 /// How long a renewal that has failed is not tried again, and how long one under way can hold up a disconnect.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 const FINISH_WAIT: Duration = Duration::from_secs(5);
+/// How long a new sign-in can go unnoticed while the server does not ask for one.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// A sign-in as it is stored, in format version 1.
 #[derive(Default, Serialize, Deserialize)]
@@ -78,8 +79,8 @@ pub(in crate::client) struct Tokens {
     pub(super) egress: Arc<dyn Egress>,
     records: Arc<dyn Records>,
     key: String,
-    /// Set while there is known to be no sign-in, so that a server which needs none costs no reading.
-    is_absent: AtomicBool,
+    /// When there was last found to be no sign-in, so that a server which needs none costs little reading.
+    absent_at: parking_lot::Mutex<Option<Instant>>,
     /// Held during a renewal. It has the last one that failed, and when.
     renewing: tokio::sync::Mutex<Option<(Instant, ToolError)>>,
     renewals: TaskTracker,
@@ -95,7 +96,7 @@ impl Tokens {
             records: options.records.clone()?,
             // So that a token never follows an entry to another URL.
             key: blake3::hash(json!([options.name, remote.url.as_str()]).to_string().as_bytes()).to_string(),
-            is_absent: AtomicBool::new(false),
+            absent_at: parking_lot::Mutex::default(),
             renewing: tokio::sync::Mutex::default(),
             renewals: TaskTracker::new(),
         })
@@ -103,9 +104,12 @@ impl Tokens {
 
     /// The token to send. It is read each time, so that a sign-out takes effect at once in every process.
     pub async fn current(self: &Arc<Self>) -> Result<Option<Secret>, Fault> {
+        if self.absent_at.lock().is_some_and(|at| at.elapsed() < LOOK_AGAIN_AFTER) {
+            return Ok(None);
+        }
         // If the state cannot be read, a server that wants a token says so, and then so do we.
-        let stored = if self.is_absent.load(Ordering::Relaxed) { None } else { self.load().await.unwrap_or_default() };
-        self.is_absent.store(stored.is_none(), Ordering::Relaxed);
+        let stored = self.load().await.unwrap_or_default();
+        *self.absent_at.lock() = stored.is_none().then(Instant::now);
         let Some(stored) = stored else { return Ok(None) };
         if stored.is_due(0) {
             return Ok(self.renew(stored.access_token(), None).await?.or(stored.access_token()));
@@ -157,7 +161,7 @@ impl Tokens {
         }
         let _alone = self.lock().await?;
         let Some(mut stored) = self.load().await? else { return Ok(None) };
-        self.is_absent.store(false, Ordering::Relaxed);
+        *self.absent_at.lock() = None;
         if stored.access_token() != stale || !stored.tokens["refresh_token"].is_string() {
             return Ok(stored.access_token().filter(|token| Some(token) != stale.as_ref()));
         }

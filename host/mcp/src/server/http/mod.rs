@@ -45,6 +45,7 @@ pub struct HttpOptions {
     /// That endpoint as clients know it, where that differs from what they send as `Host`.
     pub public_url: Option<String>,
     /// Serves the console, and no MCP.
+    #[doc(hidden)]
     pub is_console_only: bool,
     /// Whether it may listen beyond loopback for a service that asks nobody who they are.
     pub allows_anonymous: bool,
@@ -145,6 +146,7 @@ impl HttpOptions {
 
 /// A certificate chain and its key, as PEM. They are read again when either file changes.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct TlsFiles {
     /// The server's certificate, then any intermediates.
     pub cert: PathBuf,

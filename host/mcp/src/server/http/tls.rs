@@ -1,7 +1,7 @@
 //! The server's certificate, which follows its files.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -36,6 +36,11 @@ pub(super) fn acceptor(files: TlsFiles) -> io::Result<TlsAcceptor> {
 }
 
 impl TlsFiles {
+    /// The chain in `cert`, with the key in `key`.
+    pub fn new(cert: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        Self { cert: cert.into(), key: key.into() }
+    }
+
     pub(super) fn read(&self) -> io::Result<Arc<CertifiedKey>> {
         let unusable = |what: &str, file: &Path, cause: &dyn std::fmt::Display| {
             io::Error::new(

@@ -1,0 +1,27 @@
+//! The protocol: transports that serve a [`Server`](crate::Server), and a client of other servers.
+
+use toolcrib_core::Secret;
+use toolcrib_mcp::Remote;
+pub use toolcrib_mcp::{
+    Client, ClientOptions, Dial, Endpoint, Event, Flavor, Handler, Http, HttpOptions, Manager, McpToolset, Program,
+    Refresh, Revision, State, Status, Stdio, Streams, TlsFiles,
+};
+
+use crate::config::ConfigError;
+use crate::facilities::Facilities;
+use crate::home::Home;
+use crate::{Error, subprocess};
+
+/// The endpoint of the MCP server that `program` starts. See [`run_as_helper`](crate::run_as_helper).
+pub fn child(program: Program) -> Endpoint {
+    Endpoint::Program(program, subprocess::keeper())
+}
+
+/// The endpoint of the MCP server at `url`, which is sent `headers`. It is reached as an upstream in a config would be.
+pub fn remote<'a>(url: &str, headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Endpoint, Error> {
+    let headers = headers.into_iter().map(|(name, value)| (name.into(), Secret::new(value))).collect();
+    let remote = Remote::new(url, &headers).map_err(ConfigError::new)?;
+    // Its stores are never opened.
+    let egress = Facilities::new(&Default::default(), &Home::at("/".as_ref()))?.gate([&*remote.origin()]);
+    Ok(Endpoint::Remote(remote, egress))
+}
