@@ -52,7 +52,8 @@ impl Valkey {
     pub fn restart(&mut self) {
         let mut command = Command::new(&self.program);
         command.args(["--bind", "127.0.0.1", "--port", &self.port.to_string(), "--requirepass", Self::PASSWORD]);
-        command.args(["--appendonly", "yes", "--logfile", "/dev/stderr", "--dir"]).arg(self.folder.path());
+        command.args(["--appendonly", "yes", "--appendfsync", "always"]);
+        command.args(["--logfile", "/dev/stderr", "--dir"]).arg(self.folder.path());
         self.process.insert(Client::spawn(command)).await_log("Ready to accept connections");
     }
 

@@ -64,7 +64,13 @@ fn the_definition_comes_from_the_code() {
             "toolcrib/tags": ["maths"],
             "toolcrib/notes": "Overflow is an error.",
             "toolcrib/examples": [
-                {"title": "Two", "description": "", "args": {"numbers": [1, 2.0]}, "resultHint": r#"{"text":"3 kg"}"#},
+                {
+                    "title": "Two",
+                    "description": "",
+                    "args": {"numbers": [1, 2.0]},
+                    "resultHint": r#"{"text":"3 kg"}"#,
+                    "result": {"text": "3 kg"},
+                },
             ],
         },
     });
