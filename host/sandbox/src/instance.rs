@@ -46,6 +46,7 @@ impl Recipe {
     {
         let context = self.context.clone();
         let run = async {
+            sandbox.0.sweeper.sweep();
             let place = sandbox.0.places.for_call(&context).await?;
             sandbox.0.scheduler.run(async move { work(self.instantiate(place).await?).await }).await
         };

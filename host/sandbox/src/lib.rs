@@ -27,6 +27,7 @@ mod scheduler;
 mod settings;
 mod skill;
 mod snapshot;
+mod sweeper;
 mod system;
 
 pub use binary::Binary;

@@ -283,7 +283,16 @@ impl Backend for Plugin {
             // Boxed, since this is the rarer way and has the larger future.
             return context.bound(Box::pin(self.call_kept(recipe, request))).await;
         }
-        self.run_fresh(recipe, async |mut instance| instance.call(request).await).await
+        // Only the answer to a client has somewhere to go meanwhile.
+        let sweeper = (context.depth() <= 1).then(|| self.sandbox.0.sweeper.clone());
+        let call = async move |mut instance: Instance| {
+            let output = instance.call(request).await;
+            if let Some(sweeper) = sweeper {
+                sweeper.discard(instance);
+            }
+            output
+        };
+        self.run_fresh(recipe, call).await
     }
 
     async fn health(&self, cancel: &CancellationToken) -> Result<()> {

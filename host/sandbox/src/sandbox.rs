@@ -19,6 +19,7 @@ use crate::component::{Build, Component};
 use crate::engine::engine;
 use crate::outline::Outline;
 use crate::scheduler::Scheduler;
+use crate::sweeper::Sweeper;
 
 /// How many components compile at once. With more than one, a small one need not wait for a large.
 const MAX_COMPILATIONS: usize = 4;
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     pub helper: Option<Helper>,
     pub scheduler: Scheduler,
     pub places: Places,
+    pub sweeper: Sweeper,
     pub compilations: Semaphore,
     linker: OnceLock<Result<Linker<Guest>>>,
     /// So that one component under many names is compiled once, and is in memory once.
@@ -52,6 +54,7 @@ impl Sandbox {
             engine,
             helper,
             places: Places::default(),
+            sweeper: Sweeper::default(),
             compilations: Semaphore::new(MAX_COMPILATIONS),
             linker: OnceLock::new(),
             builds: Mutex::default(),
