@@ -6,7 +6,6 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatchPattern;
 
 /// A namespace or tool ID that cannot be used, and why.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -124,31 +123,38 @@ impl fmt::Display for ToolId {
 /// A tool ID or name in which `*` stands for any run of characters. Nothing else is special.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(from = "String")]
-// The second parameter is the wildcard for one character. No tool name can hold NUL.
-pub struct Pattern(WildMatchPattern<'*', '\0'>);
+pub struct Pattern(Box<str>);
 
 impl Pattern {
     /// Any text is a pattern.
     pub fn new(text: &str) -> Self {
-        Self(WildMatchPattern::new(text))
+        Self(text.into())
     }
 
     /// Whether the whole of `text` fits.
     pub fn matches(&self, text: &str) -> bool {
-        self.0.matches(text)
+        fits(&self.0, text)
     }
 
-    /// Whether an ID in `namespace` could fit.
+    /// Whether an ID in `namespace` could fit, with a name that has no colon.
     #[doc(hidden)]
     pub fn could_match_in(&self, namespace: &Namespace) -> bool {
-        self.to_string().split_once(':').is_none_or(|(start, _)| Self::new(start).matches(namespace.as_str()))
+        self.0.split_once(':').is_none_or(|(start, _)| fits(start, namespace.as_str()))
     }
 
     /// Whether it spells out the colon of an ID.
     #[doc(hidden)]
     pub fn has_colon(&self) -> bool {
-        self.0.pattern_chars().contains(&':')
+        self.0.contains(':')
     }
+}
+
+/// The globbing libraries all give a meaning to some other character too.
+fn fits(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let (Some(first), Some(last)) = (parts.next(), parts.next_back()) else { return pattern == text };
+    let middle = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    middle.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 impl From<String> for Pattern {
@@ -198,7 +204,11 @@ mod tests {
             ("git:*", "gitlab:log", false),
             ("git:lo?", "git:log", false),
             ("git:lo?", "git:lo?", true),
+            ("git:lo\0", "git:log", false),
             ("log", "git:log", false),
+            ("ab*ba", "aba", false),
+            ("a**é*é", "aéé", true),
+            ("*", "", true),
         ] {
             assert_eq!(Pattern::new(pattern).matches(text), fits, "{pattern} against {text}");
         }
