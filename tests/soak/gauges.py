@@ -6,7 +6,14 @@ from pathlib import Path
 from statistics import median_low
 
 # The late figure may pass the early one by this part of it, and this much more. Pools and allocators keep some slack.
-MARGINS = {"resident MiB": (0.1, 32), "descriptors": (0, 4), "threads": (0, 8), "descendants": (0, 0)}
+# Memory gets the most, since a sample may hold what large writes have freed. `IDLE_MARGIN_MIB` is the closer check.
+MARGINS = {"resident MiB": (0.1, 64), "descriptors": (0, 4), "threads": (0, 8), "descendants": (0, 0)}
+# At its peak, resident memory may pass `limits.total_memory` by this much, for the program, compiled code and the heap.
+PEAK_OVERHEAD_MIB = 256
+# Within so many seconds of being idle, the server gives back its pool's warm slots and its free heap.
+RELEASE_SECONDS = 15
+# Its anonymous memory may then pass what it was when idle after the warm-up by this much.
+IDLE_MARGIN_MIB = 48
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -36,12 +43,21 @@ def left_running():
     return [pid for pid, state in descendants(os.getpid()).items() if state != "Z"]
 
 
+def read_status(pid: int) -> dict[str, str]:
+    return dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+
+
+def memory_mib(pid: int, field: str) -> int:
+    """Of resident memory, `VmRSS` is all, `VmHWM` is the peak, and `RssAnon` is the part that no file backs."""
+    kib = int(read_status(pid)[field].split()[0])
+    return kib // 1024
+
+
 def sample(pid):
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return {
-        "resident MiB": int(status["VmRSS"].split()[0]) // 1024,
+        "resident MiB": memory_mib(pid, "VmRSS"),
         "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
-        "threads": int(status["Threads"]),
+        "threads": int(read_status(pid)["Threads"]),
         "descendants": len(descendants(pid)),
     }
 

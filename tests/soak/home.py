@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 UNTIDY = Path(__file__).resolve().parent.parent / "servers/untidy.py"
-# Each upstream, and the revision that it speaks.
+EXACT_UPSTREAM = Path(__file__).resolve().parent / "exact_upstream.py"
+# The memory that all instances together may have.
+TOTAL_MEMORY_MIB = 512
+# Each untidy upstream, and the revision that it speaks.
 UPSTREAMS = {"old": "2025-11-25", "new": "2026-07-28", "fragile": "2025-11-25", "replaced": "2025-11-25"}
 # The same component under several names, so that each limit is met only by the calls that are meant to.
 PROBES = {
@@ -27,6 +30,8 @@ class Home:
         self.folder = folder
         self.probe = (guests / "probe.wasm").read_bytes()
         (folder / "plugins").mkdir()
+        self.granted = folder / "granted"
+        self.granted.mkdir()
         self.write("probe.wasm", self.probe)
         self.write("reach.wasm", (guests / "reach.wasm").read_bytes())
         for name in UPSTREAMS:
@@ -50,9 +55,12 @@ class Home:
     def write_config(self, version):
         plugins = {name: {"component": "probe.wasm", **settings} for name, settings in PROBES.items()}
         plugins["reach"] = {"component": "reach.wasm", "allow": {"storage": True, "tools": "*"}}
+        plugins["files"] = {"allow": {"files": [{"path": str(self.granted), "mount": "/granted", "write": True}]}}
         upstreams = {
             name: {"command": sys.executable, "args": [str(UNTIDY), json.dumps({"name": name, "revision": revision})]}
             for name, revision in UPSTREAMS.items()
         }
         upstreams["replaced"]["env"] = {"VERSION": f"v{version}"}
-        self.write("config.yaml", json.dumps({"plugins": plugins, "mcpServers": upstreams}).encode())
+        upstreams["exact"] = {"command": sys.executable, "args": [str(EXACT_UPSTREAM)]}
+        config = {"limits": {"total_memory": f"{TOTAL_MEMORY_MIB}MiB"}, "plugins": plugins, "mcpServers": upstreams}
+        self.write("config.yaml", json.dumps(config).encode())

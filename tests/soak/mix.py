@@ -3,12 +3,15 @@
 import asyncio
 import time
 
+import long_numbers
 from checks import Changing, expect, expect_failure, failure
+from granted_folder import GrantedFolder
 from home import edition
+from large_scripts import LargeScripts
 from server import PATIENCE, Fault
 
 # How often each kind is drawn, by the name of its method.
-WEIGHTS = {}
+WEIGHTS: dict[str, int] = {}
 
 
 def kind(weight):
@@ -26,6 +29,8 @@ def nonce(random):
 class Mix:
     def __init__(self, server, home):
         self.server = server
+        self.folder = GrantedFolder(server, home.granted)
+        self.large_scripts = LargeScripts(server)
         self.increments = self.sum_of_counts = 0
         self.crashes = self.recoveries = 0
         version = {"tool_id": "replaced:env", "select": "result.env.VERSION"}
@@ -63,6 +68,38 @@ class Mix:
         value = nonce(random)
         code = f"await Promise.all(['probe:echo', 'new:echo'].map(id => tools.call(id, {{value: '{value}'}})))"
         expect(await self.server.meta("execute_code", language="js", code=code), [value, {"value": value}], "value")
+
+    @kind(5)
+    async def numbers_in_calls(self, random):
+        await long_numbers.check_calls(self.server, random)
+
+    @kind(5)
+    async def numbers_in_scripts(self, random):
+        await long_numbers.check_scripts(self.server, random)
+
+    @kind(1)
+    async def hold_much_memory(self, random):
+        return await self.large_scripts.run_few(random)
+
+    @kind(30)
+    async def edit_file(self, _):
+        await self.folder.edit()
+
+    @kind(1)
+    async def edit_in_two_processes(self, _):
+        return await self.folder.edit_in_two_processes()
+
+    @kind(2)
+    async def cancel_large_write(self, random):
+        return await self.folder.cancel_large_write(random, append=False)
+
+    @kind(1)
+    async def cancel_large_append(self, random):
+        return await self.folder.cancel_large_write(random, append=True)
+
+    @kind(5)
+    async def delete_files(self, _):
+        await self.folder.delete()
 
     @kind(20)
     async def search(self, _):

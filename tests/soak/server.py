@@ -3,9 +3,12 @@
 import asyncio
 import collections
 import itertools
-import json
 import os
-from asyncio.subprocess import PIPE
+from asyncio.subprocess import DEVNULL, PIPE
+from pathlib import Path
+from typing import Any
+
+import exact_json
 
 # Only an answer that is lost takes this many seconds.
 PATIENCE = 120
@@ -15,22 +18,28 @@ class Fault(Exception):
     """The server did something that it must not."""
 
 
+def environment(home: Path) -> dict[str, str]:
+    return {**os.environ, "TOOLCRIB_HOME": str(home), "DOCKER_HOST": f"unix://{home}/no-docker.sock"}
+
+
 class Server:
-    def __init__(self, process):
+    def __init__(self, process, binary, home):
         self.process = process
+        self.binary = binary
+        self.home = home
         self.log = collections.deque(maxlen=20)
         self.ids = itertools.count(1)
         self.unanswered = {}
 
     @classmethod
     async def start(cls, binary, home):
-        environment = {**os.environ, "TOOLCRIB_HOME": str(home), "DOCKER_HOST": f"unix://{home}/no-docker.sock"}
         pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "limit": 1 << 26}
-        return cls(await asyncio.create_subprocess_exec(binary, "serve", cwd=home, env=environment, **pipes))
+        process = await asyncio.create_subprocess_exec(binary, "serve", cwd=home, env=environment(home), **pipes)
+        return cls(process, binary, home)
 
     async def read_answers(self):
         async for line in self.process.stdout:
-            message = json.loads(line)
+            message = exact_json.loads(line)
             if "method" in message:
                 continue
             if message.get("id") not in self.unanswered:
@@ -46,7 +55,7 @@ class Server:
             self.log.append(line.decode().rstrip()[:200])
 
     def write(self, **message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.write(exact_json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
     def send(self, method, params):
         """Gives the request's ID, and its answer to come."""
@@ -75,6 +84,21 @@ class Server:
 
     async def run(self, tool_id, **args):
         return await self.meta("run_tool", tool_id=tool_id, args=args)
+
+    async def run_in_second_process(self, tool_id: str, **args: object) -> Any:
+        """Makes the call with `toolcrib call` on the server's home, and gives what `run` would."""
+        command = [self.binary, "call", tool_id, exact_json.dumps(args), "--json"]
+        process = await asyncio.create_subprocess_exec(
+            *command, cwd=self.home, env=environment(self.home), stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+        )
+        try:
+            output, log = await asyncio.wait_for(process.communicate(), PATIENCE)
+        except TimeoutError:
+            raise Fault(f"`toolcrib call {tool_id}` did not end") from None
+        # A call that fails has the status 1, and prints its error as the result.
+        if process.returncode not in (0, 1) or not output:
+            raise Fault(f"`toolcrib call {tool_id}` ended with status {process.returncode}: {log[-1000:]!r}")
+        return exact_json.loads(output)
 
     async def cancel_after(self, seconds, name, **arguments):
         """Gives the result if it came in time. One may also cross the cancellation, and is then ignored."""
