@@ -32,7 +32,7 @@ def ask(method: str, subject: str, payload: str) -> str:
         return str(outcome.value)
     except Err as failure:
         error = failure.value
-    raise script.ToolError(error.code, error.message, error.details and json.loads(error.details))
+    raise script.ToolError(error.code, error.message, error.details and script.decode(error.details))
 
 
 class Manifest:

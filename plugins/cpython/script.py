@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import decimal
 import itertools
 import json
 import linecache
 import math
+import re
 import sys
 import textwrap
 import traceback
@@ -64,7 +66,9 @@ class Tools:
         return {"examples": self.describe(tool_id or id)["examples"]}
 
     def _request(self, method: str, subject: str, value: Any) -> Any:
-        return json.loads(self._ask(method, whole(str(subject)), encode(value)))
+        return decode(
+            self._ask(method, whole(str(subject)), encode_input(value, "steps" if method == "chain" else "args"))
+        )
 
 
 def whole(text: str) -> str:
@@ -72,58 +76,198 @@ def whole(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-# `plain` has refused cycles by then.
+class ExactNumber(decimal.Decimal):
+    """A number that a float cannot hold. It is a number in JSON, where any other `Decimal` is text."""
+
+    # How it was spelled, if it was read from JSON.
+    text: str | None = None
+
+    def __repr__(self) -> str:
+        return self.text or str(self)
+
+
+def staying_exact(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Has a method of `Decimal` give an `ExactNumber`, so that arithmetic does not turn a number into text."""
+
+    def method(*args: Any, **options: Any) -> Any:
+        result = operation(*args, **options)
+        return ExactNumber(result) if isinstance(result, decimal.Decimal) else result
+
+    return method
+
+
+ARITHMETIC = """
+    __abs__ __add__ __floordiv__ __mod__ __mul__ __neg__ __pos__ __pow__ __radd__ __rfloordiv__ __rmod__ __rmul__
+    __round__ __rpow__ __rsub__ __rtruediv__ __sub__ __truediv__ normalize quantize
+"""
+for operation_name in ARITHMETIC.split():
+    setattr(ExactNumber, operation_name, staying_exact(getattr(decimal.Decimal, operation_name)))
+
+# A float has at most this many significant digits.
+MOST_DIGITS = 17
+# A float holds every decimal of this many significant digits, within its range.
+SAFE_DIGITS = 15
+
+
+def read_decimal(text: str) -> float | ExactNumber:
+    """A JSON number that has a fraction or an exponent. It is a float only if that loses nothing."""
+    number = float(text)
+    if (len(text) <= SAFE_DIGITS and "e" not in text and "E" not in text) or repr(number) == text:
+        return number
+    try:
+        exact = ExactNumber(text)
+    except decimal.InvalidOperation:
+        raise ValueError(f"the exponent of {text} is too large for Python") from None
+    if decimal.Decimal(repr(number)) == exact:
+        return number
+    digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
+    if digits <= MOST_DIGITS and decimal.Decimal(f"{number:.{digits - 1}e}") == exact:
+        return number
+    exact.text = text
+    return exact
+
+
+decode = json.JSONDecoder(parse_float=read_decimal).decode
+
+# `Simplifier` has refused cycles by then.
 ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+# Stands before a number's text while that travels as a string. No other string can have it, as it is a lone surrogate.
+NUMBER_MARK = "\ud800"
+MARKED_NUMBER = re.compile(f'"{NUMBER_MARK}([^"]*)"')
 
 
 def encode(value: Any) -> str:
-    return whole(ENCODER.encode(plain(value, set())))
+    """A script's value as JSON. What would not arrive as it is raises `ValueError`, with its path."""
+    return Simplifier(is_for_tool=False).write(value, "value")
 
 
-def plain(value: Any, parents: set[int]) -> Any:
-    """`value` in the types that JSON has. An integer beyond 64 bits becomes a string, and so stays exact."""
-    if value is None or isinstance(value, (str, bool)):
-        return value
-    if isinstance(value, int):
-        return value if -(2**63) <= value < 2**64 else str(value)
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if id(value) in parents:
-        raise ValueError("a value that contains itself (a circular reference) cannot be JSON")
-    parents.add(id(value))
+def encode_input(value: Any, name: str) -> str:
+    """A tool's arguments or a chain's steps as JSON. An error calls them `name`."""
+    return Simplifier(is_for_tool=True).write(value, name)
+
+
+class Refusal(Exception):
+    """A value cannot be written. Each container that this passes through puts its step in front of `path`."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        self.path = ""
+
+
+class Simplifier:
+    """Turns one value into the types that JSON has."""
+
+    def __init__(self, *, is_for_tool: bool) -> None:
+        self.is_for_tool = is_for_tool
+        self.parents: set[int] = set()
+        self.has_marks = False
+
+    def write(self, value: Any, name: str) -> str:
+        try:
+            text = ENCODER.encode(self.plain(value))
+        except Refusal as refusal:
+            raise ValueError(f"`{name}{refusal.path}` {refusal.problem}") from None
+        return MARKED_NUMBER.sub(r"\1", text) if self.has_marks else text
+
+    def plain(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return value if value.isascii() else checked_text(value)
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, float):
+            if not math.isfinite(value):
+                raise Refusal(f"is {value}, which JSON does not have")
+            return value
+        if id(value) in self.parents:
+            raise Refusal("contains itself (a circular reference), so it cannot be JSON")
+        self.parents.add(id(value))
+        simplified = self.members(value.items()) if type(value) is dict else self.plain_object(value)
+        self.parents.remove(id(value))
+        return simplified
+
+    def plain_object(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is list:
+            return self.items(value)
+        if isinstance(value, Mapping):
+            return self.members(value.items())
+        if (kind.__module__, kind.__name__) == ("sqlite3", "Row"):
+            return self.members(zip(value.keys(), value))
+        if isinstance(value, decimal.Decimal):
+            return self.plain_decimal(value)
+        if isinstance(value, Awaitable):
+            advice = "await it, or use `await asyncio.gather(…)` for several"
+            raise Refusal(f"is a {kind.__name__}, which cannot be JSON: {advice}")
+        if isinstance(value, (bytes, bytearray)):
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                raise Refusal("is bytes that are not UTF-8: use .hex() or base64") from None
+        if hasattr(kind, "__dataclass_fields__"):
+            from dataclasses import fields
+
+            return self.members((field.name, getattr(value, field.name, None)) for field in fields(value))
+        if hasattr(kind, "__members__"):
+            return self.plain(value.value)
+        if hasattr(kind, "isoformat"):
+            return value.isoformat()
+        if isinstance(value, (set, frozenset)):
+            return sorted(self.items(value), key=set_order)
+        if isinstance(value, (Collection, Iterator)) and not isinstance(value, type):
+            return self.items(value)
+        text = str(value)
+        if self.is_for_tool and (callable(value) or text == object.__repr__(value)):
+            raise Refusal(f"is a {kind.__name__}, which cannot be JSON")
+        return checked_text(text)
+
+    def plain_decimal(self, value: decimal.Decimal) -> str:
+        if not value.is_finite():
+            raise Refusal(f"is {value}, which JSON does not have")
+        if not isinstance(value, ExactNumber):
+            return str(value)
+        self.has_marks = True
+        return NUMBER_MARK + repr(value)
+
+    def items(self, items: Iterable[Any]) -> list[Any]:
+        simplified = []
+        try:
+            for item in items:
+                simplified.append(self.plain(item))
+        except Refusal as refusal:
+            refusal.path = f"[{len(simplified)}]{refusal.path}"
+            raise
+        return simplified
+
+    def members(self, members: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+        simplified = {}
+        for key, item in members:
+            name = key if type(key) is str and key.isascii() else self.key_text(key)
+            if name in simplified:
+                raise Refusal(f"has two keys that are both {ENCODER.encode(name)} as text")
+            try:
+                simplified[name] = self.plain(item)
+            except Refusal as refusal:
+                step = f".{name}" if name.isidentifier() else f"[{ENCODER.encode(name)}]"
+                refusal.path = step + refusal.path
+                raise
+        return simplified
+
+    def key_text(self, key: Any) -> str:
+        if hasattr(type(key), "__members__"):
+            return self.key_text(key.value)
+        if hasattr(type(key), "isoformat"):
+            return str(key.isoformat())
+        if key is None or isinstance(key, int):
+            return ENCODER.encode(key)
+        return checked_text(key if isinstance(key, str) else str(key))
+
+
+def checked_text(text: str) -> str:
+    """`text` with its surrogate pairs joined. It refuses half of a pair."""
     try:
-        return plain_object(value, parents)
-    finally:
-        parents.remove(id(value))
-
-
-def plain_object(value: Any, parents: set[int]) -> Any:
-    kind = type(value)
-    if kind is dict or isinstance(value, Mapping) or (kind.__module__, kind.__name__) == ("sqlite3", "Row"):
-        return {plain_key(key): plain(item, parents) for key, item in dict(value).items()}
-    if isinstance(value, Awaitable):
-        raise TypeError(f"a {kind.__name__} cannot be JSON: await it, or use `await asyncio.gather(…)` for several")
-    if isinstance(value, (bytes, bytearray)):
-        return value.decode("utf-8", "backslashreplace")
-    if hasattr(kind, "__dataclass_fields__"):
-        from dataclasses import fields
-
-        return {field.name: plain(getattr(value, field.name, None), parents) for field in fields(value)}
-    if hasattr(kind, "__members__"):
-        return plain(value.value, parents)
-    if hasattr(kind, "isoformat"):
-        return value.isoformat()
-    if isinstance(value, (set, frozenset)):
-        return sorted((plain(item, parents) for item in value), key=set_order)
-    if isinstance(value, (Collection, Iterator)) and not isinstance(value, type):
-        return [plain(item, parents) for item in value]
-    return str(value)
-
-
-def plain_key(key: Any) -> Any:
-    if hasattr(type(key), "__members__") or hasattr(type(key), "isoformat"):
-        key = plain(key, set())
-    return key if key is None or isinstance(key, (str, int)) else str(key)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise Refusal("has half of a character (a lone surrogate)") from None
 
 
 def set_order(item: Any) -> tuple[int, Any]:
@@ -267,9 +411,12 @@ def run(code: str, tools: Tools) -> str:
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     sys.modules["tools"] = tools  # type: ignore[assignment]
     scope = vars(main)
-    scope.update(tools=tools, ToolError=ToolError, __awaitable__=awaitable)
+    scope.update(tools=tools, ToolError=ToolError, ExactNumber=ExactNumber, __awaitable__=awaitable)
     linecache.cache[FILE] = (len(code), None, code.splitlines(keepends=True), FILE)
     sys.argv = [FILE]
+    # Python would refuse to read or write an integer of over 4300 digits. The script's time limit bounds that work.
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
     try:
         return encode(evaluate(code, scope))
     finally:
@@ -304,11 +451,14 @@ def explain(error: BaseException) -> tuple[str, str, dict[str, Any]]:
     elif isinstance(error, ToolError):
         what = f"the call to `{error.tool_id}`" if error.tool_id else "a request to `tools`"
         message = f"{what} failed with {error.code}: {error.message}"
-        details["cause"] = {key: value for key, value in vars(error).items() if value is not None}
+        cause = {key: value for key, value in vars(error).items() if value is not None}
+        # The script may have put something into the error that cannot be JSON.
+        with contextlib.suppress(ValueError):
+            details["cause"] = decode(encode(cause))
     elif isinstance(error, (ImportError, OSError)):
         message += "; there is only the standard library here, and files and the network are reached through `tools`"
     if lines:
         message, details["line"] = f"line {lines[-1]}: {message}", lines[-1]
     if isinstance(error, MemoryError):
-        return "limit_exceeded", message, {"limit": "memory", **details}
+        return "limit_exceeded", whole(message), {"limit": "memory", **details}
     return "execution_failed", whole(message), details

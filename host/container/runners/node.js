@@ -4,6 +4,8 @@
   const PIECE = 4000;
   const LINGER_MS = 500;
   const PATIENCE_MS = 2000;
+  // The most that a search gives.
+  const MAX_FOUND = 100;
   // How many places are tried as the start of the last expression.
   const MAX_TRIES = 1000;
   // A comment, a string or a template.
@@ -21,6 +23,15 @@
   let count = 0;
   let ending;
 
+  // json.js needs these two, which Node has from version 20.
+  const LONE_SURROGATE = /\p{Surrogate}/gu;
+  String.prototype.isWellFormed ??= function () {
+    return this.search(LONE_SURROGATE) < 0;
+  };
+  String.prototype.toWellFormed ??= function () {
+    return this.replace(LONE_SURROGATE, "\ufffd");
+  };
+
   function send(id, method, subject, input) {
     const message = Buffer.from(`${id} ${method} ${subject.replace(/\s/g, " ")}\t${input}`);
     for (let at = 0; at < message.length; at += PIECE) {
@@ -31,7 +42,7 @@
 
   async function ask(method, subject, input) {
     const error = Object.assign(new Error(), method === "call" ? { tool_id: `${subject}` } : {});
-    send(++count, method, `${subject}`, json.encode(input));
+    send(++count, method, `${subject}`, json.encodeInput(input, method === "chain" ? "steps" : "args"));
     process.stdin.ref();
     const [status, answer] = await new Promise((resolve) => open.set(count, resolve));
     if (status !== "ok") throw Object.assign(error, { name: "ToolError" }, json.decode(answer));
@@ -44,10 +55,16 @@
     open.delete(+id);
   }
 
+  function search(query, limit) {
+    const most = query?.limit ?? limit?.limit ?? limit;
+    return ask("search", query?.query ?? query ?? "", typeof most === "number" ? Math.min(most, MAX_FOUND) : most);
+  }
+
+  globalThis.ExactNumber = json.ExactNumber;
   globalThis.tools = {
     call: (id, args) => ask("call", id, args ?? {}),
     chain: (steps) => ask("chain", "", steps),
-    search: (query, limit) => ask("search", query?.query ?? query ?? "", query?.limit ?? limit?.limit ?? limit),
+    search,
     namespaces: () => ask("namespaces", ""),
     describe: (id) => ask("describe", id),
     examples: (id) => ask("examples", id),
@@ -123,11 +140,13 @@
   }
 
   function fail(thrown, remark = "") {
-    const { name, message, code, tool_id, details, stack } = thrown instanceof Error ? thrown : { name: "uncaught", message: `${thrown}` };
+    const { name, message, code, tool_id, stack } = thrown instanceof Error ? thrown : { name: "uncaught", message: `${thrown}` };
     const line = +/(?:^|[( ])script:(\d+)/.exec(stack)?.[1] || undefined;
-    const cause = name === "ToolError" ? { code, message, tool_id, details: details ?? undefined } : undefined;
-    const what = cause ? `${tool_id ? `the call to \`${tool_id}\`` : "a request to `tools`"} failed with ${code}` : name;
-    end("error", { message: `${line ? `line ${line}: ` : ""}${what}: ${message}${remark}`, details: { line, cause } });
+    const isToolError = name === "ToolError";
+    const cause = isToolError ? json.causeOf(thrown) : undefined;
+    const what = isToolError ? `${tool_id ? `the call to \`${tool_id}\`` : "a request to `tools`"} failed with ${code}` : name;
+    const text = `${line ? `line ${line}: ` : ""}${what}: ${message}${remark}`;
+    end("error", { message: text.toWellFormed(), details: { line, cause: cause && json.decode(cause) } });
   }
 
   async function finish() {
@@ -146,6 +165,7 @@
   }
 
   async function start(source) {
+    json.noteLiterals(source);
     let value = await prepare(source).runInThisContext()(run);
     if (typeof value === "function") value = await value(globalThis.tools);
     ending = { value: value?.constructor?.name === "Timeout" ? undefined : value, watch: setInterval(watch, LINGER_MS).unref() };

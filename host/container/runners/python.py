@@ -7,7 +7,7 @@ from json import loads
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from script import ToolError, Tools, encode, explain, run
+    from script import ToolError, Tools, decode, encode, explain, run
 
 PIECE = 4000
 MARK = sys.argv.pop().encode()
@@ -27,7 +27,7 @@ def ask(method: str, subject: str, payload: str) -> str:
         send(method, subject, payload)
         _, status, answer = replies.readline().decode().split(" ", 2)
     if status != "ok":
-        raise ToolError(**loads(answer))
+        raise ToolError(**decode(answer))
     return answer
 
 

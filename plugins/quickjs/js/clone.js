@@ -1,9 +1,11 @@
 // `structuredClone`.
+const { ExactNumber } = require("json");
+
 function clone(value, copies) {
   if (typeof value === "function" || typeof value === "symbol") {
     throw new DOMException(`a ${typeof value} cannot be cloned`, "DataCloneError");
   }
-  if (typeof value !== "object" || value === null) return value;
+  if (typeof value !== "object" || value === null || value instanceof ExactNumber) return value;
   if (copies.has(value)) return copies.get(value);
 
   const inner = (item) => clone(item, copies);

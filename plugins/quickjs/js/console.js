@@ -1,4 +1,5 @@
 // `console`. An object is printed on one line and whole, as JSON wherever JSON can say it.
+const { ExactNumber } = require("json");
 const MAX_DEPTH = 32;
 const MAX_PEEKED = 1000;
 
@@ -13,7 +14,7 @@ function peek(iterator) {
 function show(value, parents = []) {
   if (typeof value === "string") return JSON.stringify(value);
   if (typeof value === "function") return `[Function: ${value.name || "anonymous"}]`;
-  if (typeof value !== "object" || value === null || value instanceof RegExp) return String(value);
+  if (typeof value !== "object" || value === null || value instanceof RegExp || value instanceof ExactNumber) return String(value);
   if (parents.includes(value)) return "[Circular]";
   if (parents.length >= MAX_DEPTH) return "[…]";
   if (value instanceof Error) return `${value.name}: ${value.message}`;
@@ -30,7 +31,7 @@ function show(value, parents = []) {
 }
 
 const text = (value) => (typeof value === "string" ? value : show(value));
-const SPECIFIERS = { s: text, d: (it) => (typeof it === "bigint" ? it : +it), i: parseInt, f: parseFloat, c: () => "" };
+const SPECIFIERS = { s: text, d: (it) => (typeof it === "bigint" || it instanceof ExactNumber ? it : +it), i: parseInt, f: parseFloat, c: () => "" };
 
 function format(args) {
   if (args.length > 1 && typeof args[0] === "string") {

@@ -1,5 +1,5 @@
 // What a script can wait for: tool calls and timers.
-const { encode, decode } = require("json");
+const { encodeInput, decode } = require("json");
 // How long the timers that are left may hold up a script that has its value.
 const LINGER_MS = 500;
 // How far off the next timer may be for a script that has ended without a value.
@@ -22,7 +22,7 @@ function settle(error, outcome) {
 const failureOf = (id) => Object.assign(new Error(), id === undefined ? {} : { tool_id: `${id}` });
 
 async function begin(id, input) {
-  const [error, json] = [failureOf(id), encode(input)];
+  const [error, json] = [failureOf(id), encodeInput(input, id === undefined ? "steps" : "args")];
   if (started.size >= MAX_STARTED) await new Promise((resume) => queued.push(resume));
   native.start(++count, id?.toWellFormed(), json);
   return settle(error, await new Promise((resolve) => started.set(count, resolve)));

@@ -14,12 +14,12 @@ function frames(error) {
 
 function factsOf(thrown, file, lastThrow) {
   if (!(thrown instanceof Error)) return { message: `uncaught ${require("console").show(thrown)}`, line: lastThrow };
-  const { name, message, code, tool_id, details } = thrown;
+  const { name, message, code, tool_id } = thrown;
   const [, line, column] = new RegExp(`[( ]${file}:(\\d+)(?::(\\d+))?`).exec(frames(thrown).join()) ?? [];
   const facts = { message: `${name}: ${message}`, line: line && +line, column: column && +column };
   if (name === "ToolError") {
     facts.message = `${tool_id ? `the call to \`${tool_id}\`` : "a request to `tools`"} failed with ${code}: ${message}`;
-    facts.cause = require("json").encode({ code, message, tool_id, details: details ?? undefined });
+    facts.cause = require("json").causeOf(thrown);
   } else {
     for (const [pattern, hint] of HINTS) if (pattern.test(message)) facts.message += `; ${hint}`;
   }

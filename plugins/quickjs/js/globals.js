@@ -17,6 +17,7 @@ const offer = (library, ...names) => {
 };
 offer("events", "tools", "setTimeout", "setInterval", "setImmediate", "clearTimeout", "clearInterval");
 offer("console", "console");
+offer("json", "ExactNumber");
 offer("url", "URL", "URLSearchParams");
 offer("text", "TextEncoder", "TextDecoder");
 offer("clone", "structuredClone");

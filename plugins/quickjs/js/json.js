@@ -1,31 +1,265 @@
-// Values to and from JSON, with integers exact to 64 bits. Node runs this too.
-const { parse, stringify } = JSON;
-// Stands before the digits of a large integer while it travels as a string.
-const MARK = "\u0000\uf8ff#";
+// Values to and from JSON. Each value passes exactly, or is refused with its path. Node runs this file too.
+// The JavaScript SDK has the same rules, in sdk/js/src/json.js and sdk/js/src/number.js.
+const { parse, stringify, rawJSON } = JSON;
+const { MAX_SAFE_INTEGER } = Number;
 
-function plain(key, value) {
-  const own = this[key];
-  if (typeof own === "bigint") return own < -(2n ** 63n) || own >= 2n ** 64n ? `${own}` : MARK + own;
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  if (value instanceof Promise) throw new TypeError("a promise cannot be JSON: await it, or use `await Promise.all(…)` for several");
-  if (value instanceof RegExp) return `${value}`;
-  if (value instanceof Map) return Object.fromEntries(value);
-  if (value instanceof Set || ArrayBuffer.isView(value) || (value.next && value[Symbol.iterator])) return Array.from(value);
-  return value instanceof Error ? { name: value.name, message: value.message, ...value } : value;
+// ---- Numbers ----
+
+// A double has at most this many significant digits.
+const MOST_DIGITS = 17;
+// A double holds every decimal of this many significant digits, within its range.
+const SAFE_DIGITS = 15;
+// JavaScript itself writes a number with an exponent from here on, so nobody takes it for a count or an ID.
+const FIRST_EXPONENTIAL = 1e21;
+const NUMBER = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
+
+// The floats beyond 2^53 that tools have given, each with its text. A script may pass them on.
+const receivedFloats = new Map();
+// What JavaScript made of the integers in the script's source that it had to round.
+const roundedLiterals = new Set();
+
+// A number that a double cannot hold. It keeps its digits, and takes part in no arithmetic.
+class ExactNumber {
+  constructor(digits) {
+    const text = `${digits}`;
+    if (!NUMBER.test(text)) throw new TypeError(`an ExactNumber needs a number as JSON spells it, not ${stringify(text)}`);
+    // Node's `structuredClone` refuses an object that has a function. It would copy any other as a plain object.
+    this.toString = () => text;
+    Object.freeze(this);
+  }
+  toNumber() {
+    return Number(this.toString());
+  }
+  toJSON() {
+    // Before version 21, Node can keep the digits only in a string.
+    return rawJSON ? rawJSON(this.toString()) : this.toString();
+  }
+  [Symbol.toPrimitive](hint) {
+    if (hint === "string") return this.toString();
+    throw new TypeError(`${this} is an ExactNumber, which a JavaScript number cannot hold: round it with .toNumber(), or take its digits with String(…)`);
+  }
+  [Symbol.for("nodejs.util.inspect.custom")]() {
+    return this.toString();
+  }
+}
+exports.ExactNumber = ExactNumber;
+
+// The significant digits of a number's text, and the power of ten of the first of them.
+function scientific(text) {
+  const [, whole, fraction = "", exponent = "0"] = NUMBER.exec(text);
+  const all = whole + fraction;
+  const first = all.search(/[1-9]/);
+  if (first < 0) return { digits: "", power: 0 };
+  let end = all.length;
+  while (all[end - 1] === "0") end--;
+  return { digits: all.slice(first, end), power: Number(exponent) + whole.length - first - 1 };
 }
 
-exports.encode = (value) => {
-  let text = stringify(value, plain) ?? "null";
-  if (text.includes("\uf8ff#")) text = text.replace(/"\\u0000\uf8ff#(-?\d+)"/g, "$1");
-  // Half of a surrogate pair is no character, and other parsers refuse it.
-  if (text.includes("\\ud")) text = text.replace(/\\\\|(\\ud[89a-f]..)/g, (all, half) => (half ? "\ufffd" : all));
-  return text;
+// Whether `number`, the double that is nearest to `text`, loses nothing of it.
+function holds(number, text) {
+  if (!Number.isFinite(number)) return false;
+  const shortest = `${number}`;
+  if (shortest === text) return true;
+  const wanted = scientific(text);
+  const isWanted = ({ digits, power }) => digits === wanted.digits && power === wanted.power;
+  if (isWanted(scientific(shortest))) return true;
+  return wanted.digits.length <= MOST_DIGITS && isWanted(scientific(number.toExponential(wanted.digits.length - 1)));
+}
+
+const isSafe = (number) => number >= -MAX_SAFE_INTEGER && number <= MAX_SAFE_INTEGER;
+
+// Takes note of the integers in a script that JavaScript rounds as it reads them, so that none of them leaves it.
+exports.noteLiterals = (source) => {
+  for (const literal of source.match(/(?<![\w$.])[1-9][\d_]{15,}(?![\w$.])/g) ?? []) {
+    const digits = literal.replaceAll("_", "");
+    const number = Number(digits);
+    if (Number.isFinite(number) && BigInt(number) !== BigInt(digits)) roundedLiterals.add(number);
+  }
 };
 
+// ---- Reading ----
+
+// Finds each number that is long or has an exponent, and at times a piece of a string. A double holds all others.
+const DOUBTFUL_NUMBER = /[:,[]\s*-?(?:\d[\d.]{15,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d+)/g;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+// Whether `JSON.parse` reads all the numbers in `text` as `readNumber` would.
+function hasOnlyPlainNumbers(text) {
+  const doubtful = `[${text}`.match(DOUBTFUL_NUMBER);
+  if (doubtful === null) return true;
+  for (const found of doubtful) {
+    const token = found.slice(1).trimStart();
+    const number = +token;
+    if (isSafe(number) && `${number}` === token) continue;
+    if (NUMBER.test(token) && !(isSafe(number) && holds(number, token))) return false;
+  }
+  return true;
+}
+
+function readNumber(token) {
+  const number = +token;
+  if (/[.eE]/.test(token)) {
+    if (!holds(number, token)) return new ExactNumber(token);
+    if (!isSafe(number)) receivedFloats.set(number, token);
+    return number;
+  }
+  if (isSafe(number)) return number;
+  try {
+    return BigInt(token);
+  } catch {
+    // QuickJS has no BigInt beyond a million bits.
+    return new ExactNumber(token);
+  }
+}
+
 exports.decode = (text) => {
-  if (!/[-:,[]\d{16}|^\d{16}/.test(text)) return parse(text);
-  const mark = (token) => (/^-?\d+$/.test(token) && !Number.isSafeInteger(+token) ? stringify(MARK + token) : token);
-  const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi, mark);
-  const isMarked = (value) => typeof value === "string" && /^-?\d+$/.test(value.slice(MARK.length)) && value.startsWith(MARK);
-  return parse(marked, (_, value) => (isMarked(value) ? BigInt(value.slice(MARK.length)) : value));
+  if (hasOnlyPlainNumbers(text)) return parse(text);
+  // Every number stands aside and leaves its index, so no marker is needed that a string could imitate.
+  const numbers = [];
+  const indexed = text.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : numbers.push(readNumber(token)) - 1));
+  return parse(indexed, (_, value) => (typeof value === "number" ? numbers[value] : value));
+};
+
+// ---- Writing ----
+
+// Stands before a number's text while that travels as a string. No other string can have it, as it is a lone surrogate.
+const MARK = "\ud800";
+const MARKED_NUMBER = /"\\ud800([^"]*)"/g;
+const HALF_A_CHARACTER = "half of a character (a lone surrogate): cut text between characters, or use .toWellFormed()";
+
+// Why a value cannot be written, as the words that follow its path.
+class Refusal {
+  constructor(problem) {
+    this.problem = problem;
+  }
+}
+
+// The text of a number beyond 2^53. It has an exponent, since plain digits would pass for an exact integer.
+function largeNumberText(number, isForTool) {
+  if (!Number.isFinite(number)) throw new Refusal(`is ${number}, which JSON does not have`);
+  const advice = "write an integer as a BigInt, such as 20000000000000000001n, and a float as new ExactNumber(x)";
+  if (roundedLiterals.has(Math.abs(number))) throw new Refusal(`is an integer that JavaScript has rounded to ${number}: ${advice}`);
+  if (receivedFloats.has(number)) return receivedFloats.get(number);
+  const text = number.toExponential();
+  const isClearlyFloat = Math.abs(number) >= FIRST_EXPONENTIAL && scientific(text).digits.length <= SAFE_DIGITS;
+  if (isForTool && !isClearlyFloat) throw new Refusal(`is ${number}, an integer beyond 2^53 that JavaScript may have rounded: ${advice}`);
+  return text;
+}
+
+function objectFromMap(map) {
+  const object = Object.create(null);
+  for (const [key, item] of map) {
+    const name = String(key);
+    if (typeof key === "object" && name.includes("[object ")) throw new Refusal("is a Map with an object for a key, and JSON's keys are text");
+    if (name in object) throw new Refusal(`is a Map with two keys that are both ${stringify(name)} as text`);
+    object[name] = item;
+  }
+  return object;
+}
+
+// What stands in JSON for an object that is neither an array nor a plain object.
+function simplify(object) {
+  if (object instanceof Number || object instanceof String || object instanceof Boolean || object instanceof BigInt) return object.valueOf();
+  if (object instanceof Promise) throw new Refusal("is a promise, which cannot be JSON: await it, or use `await Promise.all(…)` for several");
+  if (object instanceof RegExp) return `${object}`;
+  if (object instanceof Map) return objectFromMap(object);
+  if (object instanceof Error) return { name: object.name, message: object.message, ...object };
+  if (object instanceof ArrayBuffer) return Array.from(new Uint8Array(object));
+  if (object instanceof DataView) return Array.from(new Uint8Array(object.buffer, object.byteOffset, object.byteLength));
+  if (object instanceof Set || ArrayBuffer.isView(object) || (object.next && object[Symbol.iterator])) return Array.from(object);
+  const kind = object[Symbol.toStringTag] ?? (object[Symbol.iterator] && object.constructor?.name);
+  if (kind && Object.keys(object).length === 0) throw new Refusal(`is a ${kind}, whose contents cannot be JSON`);
+  return object;
+}
+
+function spellStep(holder, key) {
+  if (Array.isArray(holder)) return `[${key}]`;
+  return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${stringify(key)}]`;
+}
+
+// `name` begins the path in an error. More is refused when `isForTool`, since a tool acts on what it gets.
+function write(root, name, isForTool) {
+  // The arrays and objects from the root down to the latest one: as they are written, as the script had them, and their keys.
+  const holders = [];
+  const originals = [];
+  const keys = [];
+  let hasMarks = false;
+
+  function closeUpTo(holder) {
+    const depth = holders.lastIndexOf(holder) + 1;
+    holders.length = originals.length = keys.length = depth;
+  }
+
+  function marked(text) {
+    hasMarks = true;
+    return MARK + text;
+  }
+
+  // `given` is what the script had, and `value` is the same after its `toJSON`.
+  function convert(holder, key, given, value) {
+    if (typeof given === "bigint" || given instanceof ExactNumber) return marked(`${given}`);
+    switch (typeof value) {
+      case "string":
+        if (!value.isWellFormed()) throw new Refusal(`has ${HALF_A_CHARACTER}`);
+        return value;
+      case "number":
+        return isSafe(value) ? value : marked(largeNumberText(value, isForTool));
+      case "bigint":
+        return marked(`${value}`);
+      case "undefined":
+        if (isForTool && Array.isArray(holder)) throw new Refusal("is undefined, which JSON does not have: use null, or leave it out");
+        return value;
+      case "function":
+      case "symbol":
+        throw new Refusal(`is a ${typeof value}, which cannot be JSON`);
+    }
+    if (value === null && given instanceof Date) throw new Refusal("is an invalid Date");
+    if (value === null || typeof value === "boolean") return value;
+
+    const isPlain = Array.isArray(value) || (value.constructor === Object && !value.next);
+    const written = isPlain ? value : simplify(value);
+    if (typeof written !== "object") return convert(holder, key, written, written);
+    closeUpTo(holder);
+    if (originals.includes(given)) throw new Refusal("contains itself (a circular reference), so it cannot be JSON");
+    holders.push(written);
+    originals.push(given);
+    keys.push(key);
+    return written;
+  }
+
+  function replacer(key, value) {
+    try {
+      if (!key.isWellFormed()) throw new Refusal(`has a key with ${HALF_A_CHARACTER}`);
+      // Most values are one of these, and need no more than this.
+      const given = this[key];
+      if (typeof given === "string" && given.isWellFormed()) return value;
+      if (typeof given === "number" && given >= -MAX_SAFE_INTEGER && given <= MAX_SAFE_INTEGER) return value;
+      if (typeof given === "boolean" || given === null) return value;
+      return convert(this, key, given, value);
+    } catch (thrown) {
+      if (!(thrown instanceof Refusal)) throw thrown;
+      closeUpTo(this);
+      keys.push(key);
+      const steps = holders.map((holder, depth) => spellStep(holder, keys[depth + 1]));
+      throw new TypeError(`\`${name}${steps.join("")}\` ${thrown.problem}`, { cause: thrown });
+    }
+  }
+
+  const text = stringify(root, replacer) ?? "null";
+  return hasMarks ? text.replace(MARKED_NUMBER, "$1") : text;
+}
+
+// A script's value.
+exports.encode = (value) => write(value, "value", false);
+
+// A tool's arguments or a chain's steps, which an error calls `name`.
+exports.encodeInput = (input, name) => write(input, name, true);
+
+// The error of a tool call that a script did not catch. The script may have changed it, and then there may be nothing.
+exports.causeOf = ({ code, message, tool_id, details }) => {
+  try {
+    return exports.encode({ code, message, tool_id, details: details ?? undefined });
+  } catch {
+    return undefined;
+  }
 };
