@@ -1,7 +1,7 @@
 /** A value, or a promise of one. */
 export type Awaitable<T> = T | PromiseLike<T>;
 
-/** A JSON object. In any JSON value, an integer beyond 2^53 is a `bigint`. */
+/** A JSON object. In any JSON value, an integer beyond 2^53 is a `bigint`, and a decimal that a `number` cannot hold is an `ExactNumber`. */
 export type JsonObject = Record<string, unknown>;
 
 /** A schema from zod, or from another library that implements Standard Schema and Standard JSON Schema. */
@@ -191,7 +191,21 @@ export const attach: {
   link(uri: string, name: string): void;
 };
 
-/** Like `JSON`, but an integer beyond 2^53 is a `bigint` both ways. A `Map` is written as an object, a `Set` as an array. */
+/** A number that a `number` cannot hold, such as 0.1234567890123456789012 or 1e400. Arithmetic on it throws. */
+export class ExactNumber {
+  /** `digits` must be a number as JSON spells it. */
+  constructor(digits: string | number | bigint);
+  /** What is written for it in JSON. */
+  readonly text: string;
+  toString(): string;
+  /** The nearest `number`. */
+  toNumber(): number;
+}
+
+/**
+ * Like `JSON`, but with `bigint` and `ExactNumber` both ways. A `Map` is written as an object, a `Set` as an array.
+ * What JSON lacks, such as NaN or an invalid `Date`, is a `TypeError` that names its path.
+ */
 export const json: {
   parse<Value = unknown>(text: string): Value;
   stringify(value: unknown): string;

@@ -4,6 +4,7 @@ export { ToolError } from "./src/error.js";
 export { files } from "./src/files.js";
 export { fetch } from "./src/http.js";
 export { json } from "./src/json.js";
+export { ExactNumber } from "./src/number.js";
 export { backend, plugin } from "./src/plugin.js";
 export { log, progress } from "./src/reporting.js";
 export { config, env } from "./src/settings.js";

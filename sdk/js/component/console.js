@@ -13,7 +13,17 @@ function show(value) {
   try {
     return json.stringify(value);
   } catch {
-    return Object.prototype.toString.call(value);
+    return showRoughly(value);
+  }
+}
+
+/** For an object that has something in it which JSON lacks, such as NaN. */
+function showRoughly(object) {
+  const isSpelledOut = (item) => typeof item === "bigint" || (typeof item === "number" && !Number.isFinite(item));
+  try {
+    return JSON.stringify(object, (_, item) => (isSpelledOut(item) ? String(item) : item));
+  } catch {
+    return Object.prototype.toString.call(object);
   }
 }
 

@@ -1,6 +1,7 @@
 // The component's exports.
 import { connect } from "../src/host.js";
 import { json } from "../src/json.js";
+import { forgetReceivedFloats } from "../src/number.js";
 import { Plugin } from "../src/plugin.js";
 import { toWit } from "./failure.js";
 import { componentHost } from "./host.js";
@@ -13,6 +14,7 @@ const HEADROOM = 1 << 20;
 const toExport =
   (work) =>
   (...args) => {
+    forgetReceivedFloats();
     try {
       return runToEnd(() => work(...args));
     } catch (thrown) {

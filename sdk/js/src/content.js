@@ -1,7 +1,7 @@
 // From what a tool returned and attached to an MCP result.
 import { after } from "./after.js";
 import { toLatin1 } from "./bytes.js";
-import { json } from "./json.js";
+import { stringifyOutput } from "./json.js";
 
 let attached = [];
 
@@ -18,7 +18,7 @@ export const attach = {
 export function resultOf(run) {
   attached = [];
   return after(run(), (value) => {
-    const content = attached.length > 0 ? `,"content":${json.stringify(attached)}` : "";
-    return `{"structuredContent":${json.stringify(value)}${content}}`;
+    const content = attached.length > 0 ? `,"content":${stringifyOutput(attached, "content")}` : "";
+    return `{"structuredContent":${stringifyOutput(value, "result")}${content}}`;
   });
 }

@@ -2,7 +2,7 @@
 import { toBytes, toText, wellFormed } from "./bytes.js";
 import { ToolError, invalidInput } from "./error.js";
 import { host } from "./host.js";
-import { json } from "./json.js";
+import { json, stringifyInput } from "./json.js";
 
 const MAX_REDIRECTS = 10;
 /** How many bytes of a failed response's body its error quotes. */
@@ -63,7 +63,7 @@ function prepare(address, options) {
     Object.entries(options.headers ?? {}).map(([name, value]) => [wellFormed(name).toLowerCase(), wellFormed(value)]),
   );
   const isJson = options.json !== undefined;
-  const body = isJson ? json.stringify(options.json) : options.body;
+  const body = isJson ? stringifyInput(options.json, "json") : options.body;
   if (typeof body === "string" && !headers.has("content-type")) {
     headers.set("content-type", isJson ? "application/json" : "text/plain;charset=UTF-8");
   }

@@ -1,58 +1,147 @@
-// JSON with exact integers. Node 20 has neither `JSON.rawJSON` nor a number's source text in a reviver.
+// JSON in which each value passes exactly, or is refused with its path.
+// Node 20 has neither `JSON.rawJSON` nor a number's source text in a reviver.
+import { ExactNumber, isInSafeRange, isPlainNumber, largeNumberText, mayBeRounded, readNumber } from "./number.js";
 
-/** 2^53 has 16 digits. */
-const LONG_NUMBER = /\d{16}/;
+/** Finds each number that is long or has an exponent, and at times a piece of a string. A double holds all others. */
+const DOUBTFUL_NUMBER = /[:,[]\s*-?(?:\d[\d.]{15,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d+)/g;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
-const toNumber = (token) => (Number.isSafeInteger(+token) || /[.eE]/.test(token) ? +token : BigInt(token));
-
 function parse(text) {
-  if (!LONG_NUMBER.test(text)) return JSON.parse(text);
+  const doubtful = `[${text}`.match(DOUBTFUL_NUMBER) ?? [];
+  if (doubtful.every((found) => isPlainNumber(found.slice(1).trimStart()))) return JSON.parse(text);
   // Every number stands aside and leaves its index, so no marker is needed that a string could imitate.
   const numbers = [];
   const indexed = text.replace(STRING_OR_NUMBER, (token) =>
-    token[0] === '"' ? token : ` ${numbers.push(toNumber(token)) - 1} `,
+    token[0] === '"' ? token : ` ${numbers.push(readNumber(token)) - 1} `,
   );
   return JSON.parse(indexed, (_, value) => (typeof value === "number" ? numbers[value] : value));
 }
 
-/** Other parsers refuse half of a surrogate pair. */
-const quote = (text) => JSON.stringify(text.toWellFormed());
-
-function write(value, parents) {
-  if (typeof value === "object" && typeof value?.toJSON === "function") value = value.toJSON();
-  switch (typeof value) {
-    case "string":
-      return quote(value);
-    case "bigint":
-      return `${value}`;
-    case "number":
-      // Written as plain digits, a large float would pass for an exact integer.
-      return Number.isInteger(value) && !Number.isSafeInteger(value) ? value.toExponential() : JSON.stringify(value);
-    case "object":
-      return value === null ? "null" : writeObject(value, parents);
-    default:
-      return JSON.stringify(value);
-  }
+function spellStep(step) {
+  if (typeof step === "number") return `[${step}]`;
+  return /^[A-Za-z_$][\w$]*$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
 }
 
-function writeObject(value, parents) {
-  if (parents.includes(value)) throw new TypeError("a value that contains itself cannot be written as JSON");
-  if (typeof value.then === "function") throw new TypeError("a promise cannot be written as JSON: await it");
-  parents.push(value);
-  const isList = Array.isArray(value) || value instanceof Set || ArrayBuffer.isView(value);
-  const parts = [];
-  if (isList) {
-    for (const item of /** @type {Iterable<unknown>} */ (value)) parts.push(write(item, parents) ?? "null");
-  } else {
-    for (const [key, item] of value instanceof Map ? value : Object.entries(value)) {
-      const text = write(item, parents);
-      if (text !== undefined) parts.push(`${quote(String(key))}:${text}`);
+/** Writes one value. */
+class Writer {
+  /** The arrays and objects that contain the value which is being written. */
+  parents = [];
+  /** For each of `parents`, the index or key within it. */
+  steps = [];
+
+  /** `name` begins the path in an error. More is refused when `isInput`, since whoever gets an input acts on it. */
+  constructor(name, { isInput }) {
+    this.name = name;
+    this.isInput = isInput;
+  }
+
+  refusal(problem) {
+    const path = this.steps.slice(0, this.parents.length).map(spellStep).join("");
+    return new TypeError(`\`${this.name}${path}\` ${problem}`);
+  }
+
+  /** Gives nothing for `undefined`. */
+  write(value) {
+    if (typeof value === "object" && typeof value?.toJSON === "function") {
+      if (value instanceof ExactNumber) return value.text;
+      if (value instanceof Date && Number.isNaN(value.getTime())) throw this.refusal("is an invalid Date");
+      value = value.toJSON();
+    }
+    switch (typeof value) {
+      case "string":
+        return this.writeString(value);
+      case "number":
+        return isInSafeRange(value) ? `${value}` : this.writeLargeNumber(value);
+      case "bigint":
+      case "boolean":
+        return `${value}`;
+      case "object":
+        return value === null ? "null" : this.writeObject(value);
+      case "undefined":
+        return undefined;
+      default:
+        throw this.refusal(`is a ${typeof value}, which cannot be JSON`);
     }
   }
-  parents.pop();
-  return isList ? `[${parts.join(",")}]` : `{${parts.join(",")}}`;
+
+  writeString(text) {
+    if (!text.isWellFormed())
+      throw this.refusal("has half of a character (a lone surrogate): cut text between characters, or use .toWellFormed()");
+    return JSON.stringify(text);
+  }
+
+  writeLargeNumber(number) {
+    if (!Number.isFinite(number)) throw this.refusal(`is ${number}, which JSON does not have`);
+    if (this.isInput && mayBeRounded(number)) {
+      const advice = "write an integer as a BigInt, such as 20000000000000000001n, and a float as new ExactNumber(x)";
+      throw this.refusal(`is ${number}, an integer beyond 2^53 that JavaScript may have rounded: ${advice}`);
+    }
+    return largeNumberText(number);
+  }
+
+  writeObject(object) {
+    if (this.parents.includes(object)) throw this.refusal("contains itself, so it cannot be JSON");
+    if (typeof object.then === "function") throw this.refusal("is a promise, which cannot be JSON: await it");
+    if (Array.isArray(object)) return this.writeItems(object);
+    if (object.constructor === Object && !object.next) return this.writeMembers(object, Object.entries(object));
+
+    if (object instanceof ExactNumber) return object.text;
+    if ([Number, String, Boolean, BigInt].some((Box) => object instanceof Box)) return this.write(object.valueOf());
+    if (object instanceof Map) return this.writeMembers(object, this.entriesOfMap(object));
+    if (object instanceof Error)
+      return this.writeMembers(object, Object.entries({ ...object, name: object.name, message: object.message }));
+    if (object instanceof Set || (ArrayBuffer.isView(object) && Symbol.iterator in object)) return this.writeItems(object);
+    const entries = Object.entries(object);
+    const hidesContents = object instanceof RegExp || Symbol.toStringTag in object || Symbol.iterator in object;
+    if (hidesContents && entries.length === 0)
+      throw this.refusal(`is a ${object[Symbol.toStringTag] ?? object.constructor?.name}, whose contents cannot be JSON`);
+    return this.writeMembers(object, entries);
+  }
+
+  entriesOfMap(map) {
+    const entries = new Map();
+    for (const [key, item] of map) {
+      const name = String(key);
+      if (typeof key === "object" && name.includes("[object "))
+        throw this.refusal("is a Map with an object for a key, and JSON's keys are text");
+      if (entries.has(name)) throw this.refusal(`is a Map with two keys that are both ${JSON.stringify(name)} as text`);
+      entries.set(name, item);
+    }
+    return entries;
+  }
+
+  writeItems(items) {
+    const depth = this.parents.push(items) - 1;
+    const parts = [];
+    for (const item of items) {
+      this.steps[depth] = parts.length;
+      const text = this.write(item);
+      if (text === undefined && this.isInput)
+        throw this.refusal("is undefined, which JSON does not have: use null, or leave it out");
+      parts.push(text ?? "null");
+    }
+    this.parents.pop();
+    return `[${parts.join(",")}]`;
+  }
+
+  writeMembers(object, entries) {
+    const depth = this.parents.push(object) - 1;
+    const parts = [];
+    for (const [key, item] of entries) {
+      this.steps[depth] = key;
+      const text = this.write(item);
+      if (text !== undefined) parts.push(`${this.writeString(key)}:${text}`);
+    }
+    this.parents.pop();
+    return `{${parts.join(",")}}`;
+  }
 }
 
+/** What a plugin gives or stores, which an error calls `name`. */
+export const stringifyOutput = (value, name) => new Writer(name, { isInput: false }).write(value) ?? "null";
+
+/** A tool's arguments, a chain's steps or a request's body, which an error calls `name`. */
+export const stringifyInput = (value, name) => new Writer(name, { isInput: true }).write(value) ?? "null";
+
 /** @type {typeof import("../index.js").json} */
-export const json = { parse, stringify: (value) => write(value, []) ?? "null" };
+export const json = { parse, stringify: (value) => stringifyOutput(value, "value") };

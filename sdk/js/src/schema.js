@@ -1,6 +1,7 @@
 // From an author's schema to JSON Schema, and from JSON to the values that the schema describes.
 import { after } from "./after.js";
 import { invalidInput } from "./error.js";
+import { toBigInt, toDouble } from "./number.js";
 
 const isSafe = (value) => typeof value === "bigint" && Number.isSafeInteger(Number(value));
 
@@ -52,7 +53,7 @@ export function toObjectSchema(schema = /** @type {object} */ ({ type: "object",
 }
 
 /**
- * JSON has one kind of number, and JavaScript two. Where zod's `issues` show that it wanted the other kind, this
+ * JSON has one kind of number, and JavaScript three. Where zod's `issues` show that it wanted another kind, this
  * converts the number in place, and says whether there was any. `done` keeps a union from changing one back and forth.
  */
 function convertNumbers(root, issues, done, base = []) {
@@ -64,9 +65,9 @@ function convertNumbers(root, issues, done, base = []) {
     const attempt = JSON.stringify([expected, keys]);
     const key = keys.pop();
     const parent = keys.reduce((value, step) => value?.[step], root);
-    const isOtherKind = expected === "bigint" ? Number.isInteger(parent?.[key]) : typeof parent?.[key] === "bigint";
-    if (!isOtherKind || done.has(attempt)) continue;
-    parent[key] = expected === "bigint" ? BigInt(parent[key]) : Number(parent[key]);
+    const converted = expected === "bigint" ? toBigInt(parent?.[key]) : toDouble(parent?.[key]);
+    if (converted === undefined || done.has(attempt)) continue;
+    parent[key] = converted;
     done.add(attempt);
     isChanged = true;
   }

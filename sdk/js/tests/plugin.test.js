@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 
-import { ToolError, attach, backend, config, plugin, progress, skill, tool } from "../index.js";
+import { ExactNumber, ToolError, attach, backend, config, plugin, progress, skill, tool, tools } from "../index.js";
 import { TestHost } from "../testing.js";
 
 const z = createRequire(new URL("../../../tests/clients/", import.meta.url))("zod");
@@ -47,6 +47,33 @@ test("a number arrives as the kind that its schema names", async () => {
     await host.call("it", { a: [1, 2n ** 60n], b: 2, c: 2n ** 60n, d: 2n ** 60n }),
     "bigint bigint bigint number bigint",
   );
+});
+
+test("a number is converted for a schema only as far as that asks", async () => {
+  const [long, nearlyOne] = [new ExactNumber("0.1234567890123456789012"), new ExactNumber("1.00000000000000000001")];
+  const host = hostOf({ input: z.object({ a: z.number(), b: z.bigint(), c: z.unknown(), d: z.int().optional() }) });
+  assert.deepEqual(await host.call("it", { a: long, b: 1e30, c: long }), { a: long.toNumber(), b: 10n ** 30n, c: long });
+  await assert.rejects(host.call("it", { a: new ExactNumber("1e400"), b: long, c: 1, d: nearlyOne }), {
+    message: /^invalid arguments: a: .*; b: .*; d: /,
+  });
+});
+
+test("a result that JSON lacks fails with its path", async () => {
+  await assert.rejects(hostOf({ run: () => ({ mean: 0 / 0 }) }).call("it"), /`result\.mean` is NaN/);
+});
+
+test("another tool gets its arguments exactly, or is not called", async () => {
+  const calls = [];
+  const relay = (make, given = {}) => {
+    const it = tool({ description: "A tool.", run: (args) => tools.call("a:b", { n: make(args) }) });
+    return new TestHost(plugin({ tools: { it } }), { onCall: (_, args) => calls.push(args.n) }).call("it", given);
+  };
+  for (const value of [Number("12,50"), Number("20000000000000000001"), 2 ** 80, [undefined]]) {
+    await assert.rejects(relay(() => value), /`args\.n(\[0\])?` is /);
+  }
+  await relay(() => [1e21, 1e300, 20000000000000000001n]);
+  await relay(({ float }) => float, { float: 1e20 });
+  assert.deepEqual(calls, [[1e21, 1e300, 20000000000000000001n], 1e20]);
 });
 
 test("arguments that zod refuses are the caller's mistake", async () => {
