@@ -4,8 +4,51 @@ import binascii
 import dataclasses
 import enum
 import json
+import math
+import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal, InvalidOperation
 from typing import Any
+
+# A float has at most this many significant digits.
+_MOST_DIGITS = 17
+# A float holds every decimal of this many significant digits, within its range.
+_SAFE_DIGITS = 15
+# What the encoder makes of a key that is not a string. Only such a key can turn out the same as another.
+_CONVERTED_KEY = re.compile(r'"(?:-?\d[\d.e+-]*|true|false|null)":')
+
+
+def _read_decimal(written: str) -> float | Decimal:
+    """A JSON number that has a fraction or an exponent. It is a float only if that loses nothing."""
+    number = float(written)
+    if (len(written) <= _SAFE_DIGITS and "e" not in written and "E" not in written) or repr(number) == written:
+        return number
+    try:
+        exact = Decimal(written)
+    except InvalidOperation:
+        raise ValueError(f"the exponent of {written} is too large for Python") from None
+    if Decimal(repr(number)) == exact:
+        return number
+    digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
+    if digits <= _MOST_DIGITS and Decimal(f"{number:.{digits - 1}e}") == exact:
+        return number
+    return exact
+
+
+_DECODER = json.JSONDecoder(parse_float=_read_decimal)
+
+
+def loads(written: str | bytes) -> Any:
+    """The value of JSON text. An integer of any size is an `int`, and a number that a float cannot hold a `Decimal`."""
+    if isinstance(written, bytes):
+        written = written.decode(json.detect_encoding(written), "surrogatepass")
+    try:
+        return _DECODER.decode(written)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        # `int` refuses text of over 4300 digits, which `Decimal` takes.
+        return json.loads(written, parse_float=_read_decimal, parse_int=lambda digits: int(Decimal(digits)))
 
 
 def _simplify(value: object) -> object:
@@ -31,14 +74,81 @@ def text(value: object) -> str:
     return string if string.isascii() else string.encode(errors="replace").decode()
 
 
-def dumps(value: object) -> str:
-    """`value` as JSON. A dataclass is an object, an enum's member is its value, and bytes are base64."""
-    return text(_ENCODER.encode(value))
+def dumps(value: object, name: str = "value") -> str:
+    """`value` as JSON. A dataclass is an object, an enum's member is its value, and bytes are base64.
+
+    What would not arrive as it is raises `ValueError` or `TypeError`, with a path that begins with `name`.
+    """
+    # The standard encoder is fast, but it cannot write a `Decimal`, names no path, and lets two keys be the same.
+    try:
+        written = _ENCODER.encode(value)
+    except (TypeError, ValueError):
+        return _write(value, name, set())
+    if _has_surrogate(written) or _CONVERTED_KEY.search(written):
+        return _write(value, name, set())
+    return written
+
+
+def _has_surrogate(string: str) -> bool:
+    if string.isascii():
+        return False
+    try:
+        string.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def _write(value: object, path: str, parents: set[int]) -> str:
+    """Writes the value at `path`, and checks each part of it. `parents` has the IDs of the values that contain it."""
+    if isinstance(value, str):
+        if _has_surrogate(value):
+            raise ValueError(f"`{path}` has half of a character (a lone surrogate)")
+        return _ENCODER.encode(value)
+    if value is None or isinstance(value, bool):
+        return _ENCODER.encode(value)
+    if isinstance(value, int):
+        # `str` refuses an integer of over 4300 digits.
+        return str(Decimal(value))
+    if isinstance(value, float) and math.isfinite(value):
+        return float.__repr__(value)
+    if isinstance(value, Decimal) and value.is_finite():
+        return str(value)
+    if isinstance(value, float | Decimal):
+        raise ValueError(f"`{path}` is {value}, which JSON does not have")  # noqa: TRY004
+    if id(value) in parents:
+        raise ValueError(f"`{path}` contains itself (a circular reference), so it cannot be JSON")
+
+    inner = parents | {id(value)}
+    if isinstance(value, dict):
+        return _write_object(value, path, inner)
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(_write(item, f"{path}[{index}]", inner) for index, item in enumerate(value)) + "]"
+    try:
+        simpler = _simplify(value)
+    except TypeError as error:
+        raise TypeError(f"at `{path}`, {error}") from None
+    return _write(simpler, path, inner)
+
+
+def _write_object(members: dict[object, object], path: str, parents: set[int]) -> str:
+    written: dict[str, str] = {}
+    for key, item in members.items():
+        if key is not None and not isinstance(key, str | int | float):
+            raise TypeError(f"`{path}` has a key of the type `{type(key).__name__}`, which cannot be written as JSON")
+        quoted = _write(key, path, parents)
+        if not isinstance(key, str):
+            quoted = f'"{quoted}"'
+        if quoted in written:
+            raise ValueError(f"`{path}` has two keys that are both {quoted} as text")
+        name = quoted[1:-1]
+        written[quoted] = _write(item, f"{path}.{name}" if name.isidentifier() else f"{path}[{quoted}]", parents)
+    return "{" + ",".join(f"{quoted}:{item}" for quoted, item in written.items()) + "}"
 
 
 def plain(value: object) -> Any:
     """`value` as its reader will see it."""
-    return json.loads(dumps(value))
+    return loads(dumps(value))
 
 
 def without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A plugin: its manifest, and the roles that it takes."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar, Unpack, overload
 
@@ -75,7 +74,7 @@ class Plugin(Generic[Config]):
     def config(self) -> Config:
         """The settings that the operator wrote under `config`: of the declared type, or else a dict."""
         try:
-            config: Config = self._read_config(json.loads(_host.current.read_config()))
+            config: Config = self._read_config(_json.loads(_host.current.read_config()))
         except Mismatch as mismatch:
             raise ToolError(f"the plugin's config is not valid: {mismatch}") from None
         return config

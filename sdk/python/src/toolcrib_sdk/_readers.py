@@ -5,8 +5,10 @@ and so that a native test refuses what the host would.
 """
 
 import base64
+import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from . import _json
@@ -15,6 +17,7 @@ Reader = Callable[[Any], Any]
 
 # Past this, a float may not be the integer that its sender wrote.
 _EXACT = 2**53
+_NUMBERS = (int, float, Decimal)
 
 
 class Mismatch(Exception):
@@ -60,12 +63,15 @@ def integer(value: Any) -> int:
 
 
 def number(value: Any) -> float:
-    if type(value) not in (int, float):
+    if type(value) not in _NUMBERS:
         raise Mismatch("must be a number")
     try:
-        return float(value)
+        nearest = float(value)
     except OverflowError:
         raise Mismatch("is too large") from None
+    if math.isinf(nearest):
+        raise Mismatch("is too large")
+    return nearest
 
 
 def binary(value: Any) -> bytes:
@@ -137,6 +143,11 @@ def union(members: Sequence[Reader], as_they_are: Collection[type]) -> Reader:
     return read
 
 
+def _comparable(value: Any, bound: Any) -> Any:
+    """A bound such as 0.1 is a rounded float, so a `Decimal` is rounded as well before it is compared with one."""
+    return float(value) if type(value) is Decimal and type(bound) is float else value
+
+
 def bounded(inner: Reader, keyword: str, bound: Any) -> Reader:
     """Adds one of JSON Schema's bounds. As there, it says nothing of a value of another type."""
     kinds: tuple[type, ...]
@@ -144,9 +155,9 @@ def bounded(inner: Reader, keyword: str, bound: Any) -> Reader:
     if keyword == "pattern":
         kinds, fits, problem = (str,), re.compile(bound).search, f"must match {bound}"
     elif keyword == "minimum":
-        kinds, fits, problem = (int, float), lambda it: it >= bound, f"must be at least {bound}"
+        kinds, fits, problem = _NUMBERS, lambda it: _comparable(it, bound) >= bound, f"must be at least {bound}"
     elif keyword == "maximum":
-        kinds, fits, problem = (int, float), lambda it: it <= bound, f"must be at most {bound}"
+        kinds, fits, problem = _NUMBERS, lambda it: _comparable(it, bound) <= bound, f"must be at most {bound}"
     elif keyword.startswith("min"):
         kinds, fits, problem = (str, list, dict), lambda it: len(it) >= bound, f"must have a length of {bound} or more"
     else:

@@ -27,7 +27,6 @@ def result_of(call: Callable[[], object]) -> str:
     """The MCP result that holds what `call` returns, and whatever it attaches."""
     # A kept instance may still have what a failed call attached.
     _attached.clear()
-    result = {"structuredContent": call()}
-    if _attached:
-        result["content"] = _attached
-    return _json.dumps(result)
+    structured = _json.dumps(call(), "result")
+    content = f',"content":{_json.dumps(_attached, "content")}' if _attached else ""
+    return f'{{"structuredContent":{structured}{content}}}'

@@ -1,11 +1,10 @@
 """What a function's hints and docstring say about calling it with JSON."""
 
 import inspect
-import json
 from collections.abc import Callable
 from typing import Any
 
-from . import _docstring
+from . import _docstring, _json
 from ._errors import DefinitionError, ToolError
 from ._readers import Mismatch
 from ._shapes import Field, Schema, hints_of, shape_of, shape_of_fields
@@ -48,7 +47,7 @@ class Signature:
     def read(self, args: str) -> dict[str, Any]:
         """The keyword arguments that a JSON object stands for."""
         try:
-            arguments: dict[str, Any] = self._read(json.loads(args))
+            arguments: dict[str, Any] = self._read(_json.loads(args))
         except Mismatch as mismatch:
             raise ToolError.invalid_input(f"the arguments are not valid: {mismatch}") from None
         return arguments

@@ -48,7 +48,7 @@ class Steps:
 
 
 def error_json(error: ToolError) -> dict[str, Any]:
-    return {"code": error.code, "message": error.message} | _json.without_empty({"details": error.details})
+    return {"code": error.code, "message": _json.text(error.message)} | _json.without_empty({"details": error.details})
 
 
 Planner = TypeVar("Planner", bound=Callable[..., Iterable[Step]])

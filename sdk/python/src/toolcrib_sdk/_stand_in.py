@@ -1,7 +1,6 @@
 """A stand-in for the host, so that a plugin runs in ordinary unit tests."""
 
 import itertools
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -85,7 +84,7 @@ class StandIn:
     def call(self, tool_id: str, args: str) -> str:
         if self.on_call is None:
             raise _absent("other tools; set the stand-in's `on_call`")
-        return _json.dumps(self.on_call(tool_id, json.loads(args)))
+        return _json.dumps(self.on_call(tool_id, _json.loads(args)))
 
     def start(self, tool_id: str, args: str) -> int:
         try:

@@ -4,7 +4,6 @@ The host adds the operator's `credentials` itself, so a plugin need never hold a
 """
 
 import codecs
-import json as jsonlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -62,7 +61,7 @@ class Response:
 
     def json(self) -> Any:
         """The body as JSON."""
-        return jsonlib.loads(self.body.removeprefix(codecs.BOM_UTF8))
+        return _json.loads(self.body.removeprefix(codecs.BOM_UTF8))
 
     def raise_for_status(self) -> Self:
         """Fails unless the status is 2xx, with the start of the body, and `details.status`."""
@@ -112,7 +111,7 @@ def request(method: str, url: str, **options: Unpack[Options]) -> Response:
     headers = {name.lower(): value for name, value in options.get("headers", {}).items()}
     body = options.get("body", b"")
     if "json" in options:
-        body = _json.dumps(options["json"])
+        body = _json.dumps(options["json"], "json")
         headers.setdefault("content-type", "application/json")
     if isinstance(body, str):
         body = body.encode()

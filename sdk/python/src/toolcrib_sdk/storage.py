@@ -4,7 +4,6 @@ Values are kept as JSON, so a dataclass comes back as a dict. All callers of the
 at the same time, so change a value with `update`.
 """
 
-import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,7 +17,7 @@ Value = TypeVar("Value")
 def get(key: str, default: Any = None) -> Any:
     """The value under `key`, or `default` if there is none."""
     stored = _host.current.storage_get(_json.text(key))
-    return default if stored is None else json.loads(stored)
+    return default if stored is None else _json.loads(stored)
 
 
 def set(key: str, value: object) -> None:
@@ -39,7 +38,7 @@ def update(key: str, change: Callable[[Any], Value], default: Any = None) -> Val
     key = _json.text(key)
     while True:
         stored = _host.current.storage_get(key)
-        value = change(default if stored is None else json.loads(stored))
+        value = change(default if stored is None else _json.loads(stored))
         if _host.current.storage_swap(key, stored, _json.dumps(value).encode()):
             return value
 

@@ -4,7 +4,6 @@ A tool can be called as the function that it is. These functions also take it th
 any exception through as it is, so that a test shows its traceback.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,12 +28,12 @@ def call(plugin: Plugin[Any], name: str, args: Mapping[str, Any] | None = None) 
 
 def call_for_result(plugin: Plugin[Any], name: str, args: Mapping[str, Any] | None = None) -> Any:
     """Like `call`, but returns the whole MCP result, whose `content` has what the tool attached."""
-    return json.loads(find(plugin._tools, "tool", name).call(_json.dumps(args or {})))
+    return _json.loads(find(plugin._tools, "tool", name).call(_json.dumps(args or {})))
 
 
 def definition(plugin: Plugin[Any], name: str) -> Any:
     """The MCP definition of a tool."""
-    return json.loads(find(plugin._tools, "tool", name).definition)
+    return _json.loads(find(plugin._tools, "tool", name).definition)
 
 
 def check_examples(plugin: Plugin[Any]) -> None:

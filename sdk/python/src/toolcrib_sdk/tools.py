@@ -3,7 +3,6 @@
 A tool's failure is raised as a `ToolError`, which keeps its code if it is not caught.
 """
 
-import json
 import math
 import time
 import weakref
@@ -30,7 +29,7 @@ class Call:
         """Waits for it to end, and returns its result or raises its failure."""
         wait([self])
         if isinstance(self._outcome, str):
-            return json.loads(self._outcome)
+            return _json.loads(self._outcome)
         raise self._outcome or ToolError("the call was cancelled when the call that started it returned")
 
     def cancel(self) -> None:
@@ -45,7 +44,7 @@ _running: weakref.WeakValueDictionary[int, Call] = weakref.WeakValueDictionary()
 
 def call(tool_id: str, args: Mapping[str, Any] | None = None) -> Any:
     """Calls a tool, and returns its structured result."""
-    return json.loads(_host.current.call(_json.text(tool_id), _json.dumps(args or {})))
+    return _json.loads(_host.current.call(_json.text(tool_id), _json.dumps(args or {}, "args")))
 
 
 def call_all(calls: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Any]:
@@ -63,12 +62,12 @@ def call_all(calls: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Any]:
 
 def start(tool_id: str, args: Mapping[str, Any] | None = None) -> Call:
     """Begins a call without waiting for it."""
-    return Call(_host.current.start(_json.text(tool_id), _json.dumps(args or {})))
+    return Call(_host.current.start(_json.text(tool_id), _json.dumps(args or {}, "args")))
 
 
 def start_chain(steps: Sequence[Mapping[str, Any]]) -> Call:
     """Begins a chain of calls. `steps` and the result are those of the meta-tool `run_chain`."""
-    return Call(_host.current.start_chain(_json.dumps(steps)))
+    return Call(_host.current.start_chain(_json.dumps(steps, "steps")))
 
 
 def wait(calls: Sequence[Call], timeout: float | None = None) -> Call | None:
@@ -89,13 +88,13 @@ def wait(calls: Sequence[Call], timeout: float | None = None) -> Call | None:
 
 def search(query: str, limit: int = 10) -> list[dict[str, Any]]:
     """The best matches for `query`, each `{id, name, namespace, shortDescription, tags}`. `limit` is 1 to 100."""
-    matches: list[dict[str, Any]] = json.loads(_host.current.search(_json.text(query), _u32(limit)))
+    matches: list[dict[str, Any]] = _json.loads(_host.current.search(_json.text(query), _u32(limit)))
     return matches
 
 
 def describe(tool_id: str) -> dict[str, Any]:
     """All that is known of a tool. Its MCP definition is under `tool`."""
-    description: dict[str, Any] = json.loads(_host.current.describe(_json.text(tool_id)))
+    description: dict[str, Any] = _json.loads(_host.current.describe(_json.text(tool_id)))
     return description
 
 

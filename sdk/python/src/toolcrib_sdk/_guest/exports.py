@@ -119,7 +119,7 @@ class Backend:
 
     @_fallible
     def call_tool(self, name: str, data: bytes, args: str) -> str:
-        return result_of(lambda: self._backend.call(name, json.loads(data), json.loads(args)))
+        return result_of(lambda: self._backend.call(name, _json.loads(data), _json.loads(args)))
 
 
 class Executor:
@@ -128,7 +128,7 @@ class Executor:
 
     @_fallible
     def execute(self, request: str) -> str:
-        program = json.loads(request)
+        program = _json.loads(request)
         return _json.dumps({"value": find(_plugin._executors, "language", program["language"])(program["code"])})
 
 

@@ -1,12 +1,12 @@
 """The real host, behind the component's imports."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
 from componentize_py_types import Err
 from wit_world.imports import config, log, progress, storage, tools
 
+from .. import _json
 from .._errors import ToolError
 from . import wasi_http
 
@@ -15,7 +15,7 @@ _KEYS_PER_PAGE = 1000
 
 
 def _tool_error(error: Any) -> ToolError:
-    return ToolError(error.message, code=error.code, details=error.details and json.loads(error.details))
+    return ToolError(error.message, code=error.code, details=error.details and _json.loads(error.details))
 
 
 def _fallible(function: Callable[..., Any]) -> Callable[..., Any]:
