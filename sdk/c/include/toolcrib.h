@@ -73,7 +73,8 @@ bool tc_get_bool(const tc_value *object, const char *key);
 
 // ---- Making values ----
 
-/// A new value. A NULL string, NaN and the infinities become `null`. An array or object starts empty.
+/// A new value. A NULL string becomes `null`. An array or object starts empty.
+/// JSON has no NaN or infinity: a result that holds one fails with its path, and `tc_write` stops the call.
 tc_value *tc_null(void);
 tc_value *tc_bool(bool truth);
 tc_value *tc_integer(int64_t integer);

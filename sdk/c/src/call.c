@@ -24,6 +24,8 @@ tc_value *tc_call(const char *name, const char *json) {
     if (misfit) return tc_invalid_input(tc_concat("the arguments are not valid: ", misfit));
 
     tc_value *result = tool->run(args);
+    const char *non_finite = tc_find_non_finite(result, tc_kind_of(result) == TC_KIND_ERROR ? "error" : "result");
+    if (non_finite) return tc_error(non_finite);
     return result ? result : tc_null();
 }
 

@@ -7,12 +7,20 @@
 #include <stdio.h>
 #include <string.h>
 
+static bool are_equal_numbers(const tc_value *a, const tc_value *b) {
+    if (strcmp(a->text, b->text) == 0) return true;
+    // As doubles, two integers beyond 64 bits could be equal though their digits differ.
+    bool are_integers = !strpbrk(a->text, ".eE") && !strpbrk(b->text, ".eE");
+    if (are_integers || tc_overflows_double(a) || tc_overflows_double(b)) return false;
+    return tc_as_number(a) == tc_as_number(b);
+}
+
 static bool are_equal(const tc_value *a, const tc_value *b) {
     if (!a || !b || a->kind != b->kind || tc_length(a) != tc_length(b)) return false;
     if (a->kind == TC_KIND_BOOL) return a->truth == b->truth;
     if (a->kind == TC_KIND_STRING) return strcmp(a->text, b->text) == 0;
     if (tc_is_integer(a) && tc_is_integer(b)) return tc_as_integer(a) == tc_as_integer(b);
-    if (a->kind == TC_KIND_NUMBER) return tc_as_number(a) == tc_as_number(b);
+    if (a->kind == TC_KIND_NUMBER) return are_equal_numbers(a, b);
     for (size_t i = 0; i < tc_length(a); i++) {
         const char *key = tc_key_at(a, i);
         if (!are_equal(tc_at(a, i), key ? tc_get(b, key) : tc_at(b, i))) return false;

@@ -65,6 +65,10 @@ void tc_append(tc_value *container, const char *key, tc_value *member);
 // number.c
 
 bool tc_read_integer(const tc_value *value, int64_t *integer);
+/// Whether a number is one that JSON has: neither NaN nor an infinity.
+bool tc_is_finite(const tc_value *number);
+/// Whether a finite number is too large for a double.
+bool tc_overflows_double(const tc_value *number);
 
 // write.c
 
@@ -78,6 +82,8 @@ tc_value *tc_strings(const char *const *strings);
 tc_value *tc_schema(const tc_type *type);
 /// Fills in the defaults of `value`, which is called `name`. Returns why it does not fit `type`, or NULL if it does.
 const char *tc_fit(const tc_type *type, tc_value *value, const char *name);
+/// Says where `value`, which is called `name`, has NaN or an infinity. Returns NULL if it has none.
+const char *tc_find_non_finite(const tc_value *value, const char *name);
 
 // definition.c
 

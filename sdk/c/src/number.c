@@ -19,7 +19,9 @@ tc_value *tc_integer(int64_t integer) {
 }
 
 tc_value *tc_number(double number) {
-    if (!isfinite(number)) return tc_null();
+    // These are refused where they are written, which is when their path is known.
+    if (isnan(number)) return tc_scalar(TC_KIND_NUMBER, "NaN");
+    if (isinf(number)) return tc_scalar(TC_KIND_NUMBER, number < 0 ? "-Infinity" : "Infinity");
     // The fewest digits that read back as the same number, so that 0.1 is not 0.10000000000000001.
     char text[32];
     for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
@@ -27,6 +29,11 @@ tc_value *tc_number(double number) {
         if (strtod(text, NULL) == number) break;
     }
     return tc_scalar(TC_KIND_NUMBER, tc_copy(text, strlen(text)));
+}
+
+bool tc_is_finite(const tc_value *number) {
+    char first = number->text[*number->text == '-'];
+    return first >= '0' && first <= '9';
 }
 
 // It stops growing once it is larger than any number's count of digits.
@@ -42,7 +49,7 @@ static int64_t read_exponent(const char *text) {
 
 // Digit by digit, because a double would round 9007199254740993.0, and take 1.00000000000000001 for an integer.
 bool tc_read_integer(const tc_value *value, int64_t *integer) {
-    if (tc_kind_of(value) != TC_KIND_NUMBER) return false;
+    if (tc_kind_of(value) != TC_KIND_NUMBER || !tc_is_finite(value)) return false;
     bool is_negative = *value->text == '-';
     const char *at = value->text + is_negative, *point = at;
     while (*point >= '0' && *point <= '9') point++;
@@ -61,6 +68,27 @@ bool tc_read_integer(const tc_value *value, int64_t *integer) {
         }
     }
     *integer = is_negative && magnitude ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
+    return true;
+}
+
+// Digit by digit, which leaves `strtod` out of plugins that never read a double.
+bool tc_overflows_double(const tc_value *number) {
+    // The first digits of the least number that rounds to infinity, which has DBL_MAX_10_EXP + 1 digits in all.
+    static const char limit[] = "179769313486231580793728971405303415079";
+    const char *at = number->text + (*number->text == '-');
+    const char *end = at + strcspn(at, "eE");
+    int64_t places = (int64_t)strcspn(at, ".eE") + read_exponent(end);
+    for (; *at == '0' || *at == '.'; at++) {
+        if (*at == '0') places--;
+    }
+    if (at == end) return false;
+    if (places != DBL_MAX_10_EXP + 1) return places > DBL_MAX_10_EXP + 1;
+
+    for (const char *digit = limit; *digit; digit++, at++) {
+        if (*at == '.') at++;
+        if (at == end) return false;
+        if (*at != *digit) return *at > *digit;
+    }
     return true;
 }
 

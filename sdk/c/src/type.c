@@ -88,6 +88,11 @@ static const char *fit_range(const tc_type *type, const tc_value *value, const s
     return misfit_at(path, tc_concat("must be an integer from ", least, " to ", most));
 }
 
+static const char *fit_number(const tc_value *value, const struct path *path) {
+    if (value->kind != TC_KIND_NUMBER) return misfit_at(path, "must be a number");
+    return tc_overflows_double(value) ? misfit_at(path, "is too large for a double") : NULL;
+}
+
 static const char *fit_enum(const char *const *choices, const tc_value *value, const struct path *path) {
     for (const char *const *choice = choices; *choice && value->kind == TC_KIND_STRING; choice++) {
         if (strcmp(*choice, value->text) == 0) return NULL;
@@ -127,7 +132,7 @@ static const char *fit(const tc_type *type, tc_value *value, const struct path *
     case TC_SHAPE_STRING: return value->kind == TC_KIND_STRING ? NULL : misfit_at(path, "must be a string");
     case TC_SHAPE_INTEGER: return tc_is_integer(value) ? NULL : misfit_at(path, "must be a 64-bit integer");
     case TC_SHAPE_RANGE: return fit_range(type, value, path);
-    case TC_SHAPE_NUMBER: return value->kind == TC_KIND_NUMBER ? NULL : misfit_at(path, "must be a number");
+    case TC_SHAPE_NUMBER: return fit_number(value, path);
     case TC_SHAPE_BOOL: return value->kind == TC_KIND_BOOL ? NULL : misfit_at(path, "must be true or false");
     case TC_SHAPE_ENUM: return fit_enum(type->choices, value, path);
     case TC_SHAPE_ARRAY: return fit_array(type->items, value, path);
@@ -140,4 +145,23 @@ static const char *fit(const tc_type *type, tc_value *value, const struct path *
 const char *tc_fit(const tc_type *type, tc_value *value, const char *name) {
     if (value->kind == TC_KIND_ERROR) return tc_error_message(value);
     return type ? fit(type, value, &(struct path){NULL, name, 0}) : NULL;
+}
+
+static const char *find_non_finite(const tc_value *value, const struct path *path, int depth) {
+    tc_kind kind = tc_kind_of(value);
+    if (kind == TC_KIND_NUMBER && !tc_is_finite(value)) {
+        return misfit_at(path, tc_concat("is ", value->text, ", which JSON does not have"));
+    }
+    if (kind != TC_KIND_ARRAY && kind != TC_KIND_OBJECT && kind != TC_KIND_ERROR) return NULL;
+    if (depth >= TC_MAX_DEPTH) TC_MISUSE("a value nests too deeply to be written, or contains itself");
+    for (size_t i = 0; i < value->length; i++) {
+        struct path here = {path, value->members[i].key, i};
+        const char *found = find_non_finite(value->members[i].value, &here, depth + 1);
+        if (found) return found;
+    }
+    return NULL;
+}
+
+const char *tc_find_non_finite(const tc_value *value, const char *name) {
+    return find_non_finite(value, &(struct path){NULL, name, 0}, 0);
 }

@@ -118,6 +118,7 @@ static int64_t integer_of(const tc_value *value, const char *key) {
 
 static double number_of(const tc_value *value, const char *key) {
     if (tc_kind_of(value) != TC_KIND_NUMBER) misread(value, key, "a number");
+    if (tc_is_finite(value) && tc_overflows_double(value)) misread(value, key, "a double");
     return strtod(value->text, NULL);
 }
 

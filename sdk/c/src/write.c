@@ -68,6 +68,8 @@ static void write_value(tc_buffer *out, const tc_value *value, int depth) {
 }
 
 void tc_buffer_add_json(tc_buffer *buffer, const tc_value *value) {
+    const char *non_finite = tc_find_non_finite(value, "value");
+    if (non_finite) TC_MISUSE(non_finite);
     write_value(buffer, value, 0);
 }
 

@@ -68,8 +68,10 @@ static void integers_are_exact_however_they_are_spelled(void) {
 static void numbers_are_short_and_always_json(void) {
     CHECK_JSON(tc_number(0.1), 0.1);
     CHECK_JSON(tc_number(0.1 + 0.2), 0.30000000000000004);
-    CHECK_JSON(tc_number(NAN), null);
-    CHECK_JSON(tc_number(-INFINITY), null);
+    CHECK_STOPS(tc_write(tc_number(NAN)), "`value` is NaN, which JSON does not have");
+    CHECK_STOPS(tc_write(tc_push(tc_array(), tc_number(-INFINITY))), "`value[0]` is -Infinity");
+    CHECK(!tc_is_integer(tc_number(NAN)) && isinf(tc_as_number(tc_number(INFINITY))));
+    CHECK_STOPS(tc_as_number(tc_parse("1e400")), "a value was read as a double, but is not one");
 }
 
 static void bytes_that_are_not_utf8_are_replaced(void) {

@@ -1,5 +1,8 @@
 // Declaring tools, and calling them through the native host.
 
+#include <math.h>
+#include <stdlib.h>
+
 #include "../src/internal.h"
 #include "check.h"
 
@@ -18,6 +21,11 @@ static tc_value *talk(tc_value *args) {
 
 static tc_value *refuse(tc_value *args) {
     return tc_error_with("rate_limited", "slow down", args);
+}
+
+static tc_value *divide(tc_value *args) {
+    tc_value *ratios = tc_push(tc_array(), tc_number(tc_get_number(args, "a") / tc_get_number(args, "b")));
+    return tc_set(tc_object(), "ratios", ratios);
 }
 
 static bool should_drift;
@@ -40,6 +48,7 @@ static const tc_tool tools[] = {
                 TC_FIELD("x", TC_NUMBER, ""),
                 TC_FIELD("shown", TC_BOOL, "", .fallback = TC_JSON(true)))), "", .optional = true)),
     },
+    {.name = "divide", .run = divide, .input = TC_OBJECT(TC_FIELD("a", TC_NUMBER, ""), TC_FIELD("b", TC_NUMBER, ""))},
     {.name = "talk", .run = talk},
     {.name = "refuse", .run = refuse, .input = TC_SCHEMA({"type": "object", "minProperties": 1})},
     {
@@ -133,6 +142,7 @@ static void arguments_that_do_not_fit_never_reach_the_tool(void) {
         {TC_JSON({"id": 1, "size": 10}), "`args.size` must be an integer from -1 to 9"},
         {TC_JSON({"id": 1, "side": 0}), "`args.side` must be one of [\"left\",\"right\"]"},
         {TC_JSON({"id": 1, "points": [{"x": 1}, {"x": "1"}]}), "`args.points[1].x` must be a number"},
+        {TC_JSON({"id": 1, "points": [{"x": 1e400}]}), "`args.points[0].x` is too large for a double"},
         {TC_JSON({"id": 1, "di": 1}), "`args.di` is not a known field"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -140,6 +150,27 @@ static void arguments_that_do_not_fit_never_reach_the_tool(void) {
         CHECK_TEXT(tc_error_code(error), "validation_input");
         CHECK_TEXT(tc_error_message(error), tc_concat("the arguments are not valid: ", cases[i][1]));
     }
+}
+
+static void numbers_that_are_passed_on_keep_their_digits(void) {
+    const char *args = "{\"id\":1,\"size\":2,\"extra\":[20000000000000000001,0.1234567890123456789012,1e400,1.50]}";
+    CHECK_TEXT(tc_write(tc_test_call("echo", args)), args);
+}
+
+static void a_number_is_too_large_for_a_double_just_when_it_would_be_infinite(void) {
+    static const char *const numbers[] = {
+        "0", "0e999", "0.000e999", "1e-400", "1e308", "1e309", "-1e309", "0.01e310", "0.02e310", "17.9e307", "18e307",
+        "1.7976931348623157e308", "1.7976931348623158e308", "1.7976931348623159e308", "1e99999999999999999999",
+    };
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        CHECK(tc_overflows_double(tc_parse(numbers[i])) == (isinf(strtod(numbers[i], NULL)) != 0));
+    }
+}
+
+static void a_result_that_json_lacks_fails_with_its_path(void) {
+    tc_value *error = tc_test_call("divide", TC_JSON({"a": 1, "b": 0}));
+    CHECK_TEXT(tc_error_code(error), "execution_failed");
+    CHECK_TEXT(tc_error_message(error), "`result.ratios[0]` is Infinity, which JSON does not have");
 }
 
 static void an_error_keeps_its_code_and_details(void) {
@@ -183,6 +214,9 @@ void test_tools(void) {
     a_faulty_declaration_stops_the_listing();
     defaults_are_filled_in_at_any_depth();
     arguments_that_do_not_fit_never_reach_the_tool();
+    numbers_that_are_passed_on_keep_their_digits();
+    a_number_is_too_large_for_a_double_just_when_it_would_be_infinite();
+    a_result_that_json_lacks_fails_with_its_path();
     an_error_keeps_its_code_and_details();
     the_host_hears_each_call_by_itself();
     each_call_reuses_the_memory_of_the_last();
