@@ -12,7 +12,7 @@ import { chromium } from "playwright-core";
 
 const IMAGE = "<img src=x onerror=alert(1)>";
 const ODD = "odd:<b>bold";
-const BIG = "9007199254740993";
+const BIG = "20000000000000000001";
 const PATIENCE_MS = 60_000;
 
 const [link, folder] = process.argv.slice(2);
@@ -152,6 +152,10 @@ async function approving() {
   await page.getByRole("link", { name: ODD }).click();
   await sees(page.getByRole("article"), IMAGE);
   await box("text").fill(`${IMAGE}\u202e\u200b\u{e0041}`);
+  // A double would take this for a whole number.
+  await box("n").fill("1.00000000000000000001");
+  await button("Run").click();
+  await sees(page, "Enter a whole number.");
   await box("n").fill(BIG);
   await button("Run").click();
   await sees(result, "waits for approval");

@@ -4,9 +4,16 @@ import { parse, pretty, same, visible } from "./json.js";
 
 const plain = (value) => visible(typeof value === "string" && value ? value : JSON.stringify(value));
 
+/** Goes by the digits, since a double takes 1.00000000000000000001 for a whole number, and 1e400 for none. */
+function isWhole(text) {
+  const [, whole, fraction = "", exponent = "0"] = /(\d+)(?:\.(\d+))?(?:e(.+))?/i.exec(text);
+  const point = Math.max(whole.length + Number(exponent), 0);
+  return !/[1-9]/.test((whole + fraction).slice(point));
+}
+
 function readNumber(text, { type }) {
   if (!/^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(text)) throw new Error("Enter a number, such as 42.");
-  if (type === "integer" && !Number.isInteger(Number(text))) throw new Error("Enter a whole number.");
+  if (type === "integer" && !isWhole(text)) throw new Error("Enter a whole number.");
   return parse(text);
 }
 

@@ -6,6 +6,9 @@ export function parse(text) {
   return JSON.parse(text, (_, value, { source }) => (typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value));
 }
 
+/** The nearest double to a number from `parse`, to compare or compute with. Raw JSON would throw there. */
+export const toDouble = (number) => Number(JSON.isRawJSON(number) ? number.rawJSON : number);
+
 export const pretty = (value) => JSON.stringify(value, null, 2);
 
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON(value);

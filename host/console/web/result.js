@@ -1,7 +1,7 @@
 // What came of a call.
 import { el, put } from "./dom.js";
 import { duration } from "./format.js";
-import { code, pretty } from "./json.js";
+import { code, pretty, toDouble } from "./json.js";
 import { pill } from "./parts.js";
 
 // A result may be megabytes, which a browser takes many seconds to lay out.
@@ -20,7 +20,7 @@ function success({ structured = null, durationMs }) {
   const text = typeof structured === "string" ? structured : pretty(structured);
   const cut = text.length > SHOWN;
   const shown = cut || (text && typeof structured === "string") ? el("pre.code", {}, text.slice(0, SHOWN)) : code(structured);
-  const took = durationMs !== undefined && el("span.muted", {}, duration(Number(JSON.stringify(durationMs))));
+  const took = durationMs !== undefined && el("span.muted", {}, duration(toDouble(durationMs)));
   return card([pill("good", "ok"), took, copyButton(text)], shown, cut && el("p.muted", {}, "Only the start is shown. Copy takes all of it."));
 }
 

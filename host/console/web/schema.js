@@ -1,5 +1,5 @@
 // Reads an input schema as the fields of a form. The server validates; this only chooses a control for each.
-import { isObject } from "./json.js";
+import { isObject, toDouble } from "./json.js";
 
 // A schema may refer to itself, and by several branches at once.
 const MAX_DEPTH = 16;
@@ -45,7 +45,7 @@ function kindOf(schema) {
   if (schema.type === "integer" || schema.type === "number") return "number";
   if (schema.type !== "string") return "json";
   // A one-line input drops the line breaks of what is pasted, so it is only for strings that can have none.
-  return schema.format || schema.maxLength <= 100 ? "line" : "text";
+  return schema.format || toDouble(schema.maxLength) <= 100 ? "line" : "text";
 }
 
 /** Each top-level property, the required ones first. */
