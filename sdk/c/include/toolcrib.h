@@ -47,6 +47,9 @@ tc_kind tc_kind_of(const tc_value *value);
 /// Whether `value` is a whole number that fits in an int64_t. `3.0` and `3e0` are.
 bool tc_is_integer(const tc_value *value);
 
+/// Whether `value` is a number that a double holds, as 0.1 is. `tc_as_number` rounds others, such as 9007199254740993.
+bool tc_is_double(const tc_value *value);
+
 /// The member `key` of an object; NULL if there is none, or if `object` is not an object.
 tc_value *tc_get(const tc_value *object, const char *key);
 
@@ -184,6 +187,8 @@ typedef struct tc_type {
     const struct tc_type *items;
     const struct tc_field *fields;
     const char *schema;
+    // Only TC_NUMBER names this check, which leaves `strtod` and `snprintf` out of plugins that declare no double.
+    bool (*holds)(const tc_value *number);
 } tc_type;
 
 /// One member of a TC_OBJECT. It is required unless it is `optional` or has a `fallback`.
@@ -202,7 +207,7 @@ typedef struct tc_field {
 
 #define TC_STRING (&(const tc_type){.shape = TC_SHAPE_STRING})
 #define TC_INTEGER (&(const tc_type){.shape = TC_SHAPE_INTEGER})
-#define TC_NUMBER (&(const tc_type){.shape = TC_SHAPE_NUMBER})
+#define TC_NUMBER (&(const tc_type){.shape = TC_SHAPE_NUMBER, .holds = tc_is_double})
 #define TC_BOOL (&(const tc_type){.shape = TC_SHAPE_BOOL})
 #define TC_ANY TC_SCHEMA({})
 

@@ -92,6 +92,36 @@ bool tc_overflows_double(const tc_value *number) {
     return true;
 }
 
+// The digits of a number's text, with no zero at either end.
+static const char *significant_digits(const char *text) {
+    size_t size = strcspn(text, "eE"), count = 0;
+    char *digits = tc_alloc(size + 1, 1);
+    for (size_t i = 0; i < size; i++) {
+        bool is_digit = text[i] >= '0' && text[i] <= '9', is_leading_zero = text[i] == '0' && count == 0;
+        if (is_digit && !is_leading_zero) digits[count++] = text[i];
+    }
+    while (count > 0 && digits[count - 1] == '0') digits[--count] = '\0';
+    return digits;
+}
+
+bool tc_is_double(const tc_value *value) {
+    if (tc_kind_of(value) != TC_KIND_NUMBER || !tc_is_finite(value) || tc_overflows_double(value)) return false;
+    // A double holds every number that is this short and has no exponent.
+    if (strlen(value->text) <= DBL_DIG && !strpbrk(value->text, "eE")) return true;
+    const char *digits = significant_digits(value->text);
+    size_t count = strlen(digits);
+    if (count == 0) return true;
+    if (count > DBL_DECIMAL_DIG) return false;
+
+    double nearest = strtod(value->text, NULL);
+    char printed[32];
+    snprintf(printed, sizeof printed, "%.*e", (int)count - 1, nearest);
+    if (strcmp(significant_digits(printed), digits) == 0) return true;
+    // Some powers of two, printed to as many digits as their shortest form has, read back as another double. The text
+    // does read back as this one, so it is that shortest form: 5.684341886080802e-14, which prints as ...801e-14.
+    return strtod(printed, NULL) != nearest;
+}
+
 bool tc_is_integer(const tc_value *value) {
     int64_t integer;
     return tc_read_integer(value, &integer);

@@ -88,9 +88,10 @@ static const char *fit_range(const tc_type *type, const tc_value *value, const s
     return misfit_at(path, tc_concat("must be an integer from ", least, " to ", most));
 }
 
-static const char *fit_number(const tc_value *value, const struct path *path) {
+static const char *fit_number(const tc_type *type, const tc_value *value, const struct path *path) {
     if (value->kind != TC_KIND_NUMBER) return misfit_at(path, "must be a number");
-    return tc_overflows_double(value) ? misfit_at(path, "is too large for a double") : NULL;
+    if (tc_overflows_double(value)) return misfit_at(path, "is too large for a double");
+    return type->holds(value) ? NULL : misfit_at(path, "has more digits than a double holds");
 }
 
 static const char *fit_enum(const char *const *choices, const tc_value *value, const struct path *path) {
@@ -132,7 +133,7 @@ static const char *fit(const tc_type *type, tc_value *value, const struct path *
     case TC_SHAPE_STRING: return value->kind == TC_KIND_STRING ? NULL : misfit_at(path, "must be a string");
     case TC_SHAPE_INTEGER: return tc_is_integer(value) ? NULL : misfit_at(path, "must be a 64-bit integer");
     case TC_SHAPE_RANGE: return fit_range(type, value, path);
-    case TC_SHAPE_NUMBER: return fit_number(value, path);
+    case TC_SHAPE_NUMBER: return fit_number(type, value, path);
     case TC_SHAPE_BOOL: return value->kind == TC_KIND_BOOL ? NULL : misfit_at(path, "must be true or false");
     case TC_SHAPE_ENUM: return fit_enum(type->choices, value, path);
     case TC_SHAPE_ARRAY: return fit_array(type->items, value, path);

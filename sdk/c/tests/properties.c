@@ -112,6 +112,7 @@ static void numbers_survive_exactly(void) {
     CHECK(!tc_is_integer(tc_parse(tc_format("%" PRId64 ".001", integer))));
     double number = random_number();
     CHECK(tc_as_number(tc_parse(tc_write(tc_number(number)))) == number);
+    CHECK(tc_is_double(tc_number(number)) && tc_is_double(tc_parse(tc_format("%.17g", number))));
 }
 
 static void an_escape_means_its_code_point(void) {

@@ -157,6 +157,31 @@ static void numbers_that_are_passed_on_keep_their_digits(void) {
     CHECK_TEXT(tc_write(tc_test_call("echo", args)), args);
 }
 
+static tc_value *echo_number(const char *number) {
+    return tc_test_call("echo", tc_concat("{\"id\":1,\"points\":[{\"x\":", number, "}]}"));
+}
+
+static void a_number_field_takes_what_a_double_holds(void) {
+    static const char *const numbers[] = {
+        "0.1", "1.50", "0.10000000000000001", "1e300", "9007199254740992", "100000000000000000000", "-0.0", "0e999",
+        "1.5000000000000000000", "5e-324", "5.684341886080802e-14",
+    };
+    for (size_t i = 0; i < COUNT(numbers); i++) CHECK(tc_kind_of(echo_number(numbers[i])) == TC_KIND_OBJECT);
+}
+
+static void a_number_field_refuses_what_it_would_round(void) {
+    static const char *const numbers[] = {
+        "20000000000000000001", "9007199254740993", "-9007199254740993.0", "12345678901234567.89", "1e-400", "3e-324",
+        "1152921504606846976", "0.10000000000000002001", "0.30000000000000001",
+    };
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        tc_value *error = echo_number(numbers[i]);
+        CHECK_TEXT(tc_error_code(error), "validation_input");
+        CHECK_TEXT(tc_error_message(error),
+                   "the arguments are not valid: `args.points[0].x` has more digits than a double holds");
+    }
+}
+
 static void a_number_is_too_large_for_a_double_just_when_it_would_be_infinite(void) {
     static const char *const numbers[] = {
         "0", "0e999", "0.000e999", "1e-400", "1e308", "1e309", "-1e309", "0.01e310", "0.02e310", "17.9e307", "18e307",
@@ -215,6 +240,8 @@ void test_tools(void) {
     defaults_are_filled_in_at_any_depth();
     arguments_that_do_not_fit_never_reach_the_tool();
     numbers_that_are_passed_on_keep_their_digits();
+    a_number_field_takes_what_a_double_holds();
+    a_number_field_refuses_what_it_would_round();
     a_number_is_too_large_for_a_double_just_when_it_would_be_infinite();
     a_result_that_json_lacks_fails_with_its_path();
     an_error_keeps_its_code_and_details();

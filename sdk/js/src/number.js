@@ -104,10 +104,13 @@ export function toBigInt(value) {
   return text.startsWith("-") ? -magnitude : magnitude;
 }
 
-/** The double that is nearest to a `bigint` or an `ExactNumber`, for a schema that asks for a `number`. */
+/** Whether a value from `readNumber` has more digits than a double holds. */
+export function exceedsDouble(value) {
+  if (typeof value === "bigint") return !holds(Number(value), `${value}`);
+  return value instanceof ExactNumber;
+}
+
+/** The `number` that a `bigint` is, if a double holds it. */
 export function toDouble(value) {
-  if (typeof value === "bigint") return Number(value);
-  if (!(value instanceof ExactNumber)) return undefined;
-  // 1.00000000000000000001 would pass for an integer, and the schema may be one that asks for that.
-  return Number.isSafeInteger(value.toNumber()) ? undefined : value.toNumber();
+  return typeof value === "bigint" && !exceedsDouble(value) ? Number(value) : undefined;
 }

@@ -1,7 +1,7 @@
 // From an author's schema to JSON Schema, and from JSON to the values that the schema describes.
 import { after } from "./after.js";
 import { invalidInput } from "./error.js";
-import { toBigInt, toDouble } from "./number.js";
+import { exceedsDouble, toBigInt, toDouble } from "./number.js";
 
 const isSafe = (value) => typeof value === "bigint" && Number.isSafeInteger(Number(value));
 
@@ -52,6 +52,8 @@ export function toObjectSchema(schema = /** @type {object} */ ({ type: "object",
   return { type: "object", ...described };
 }
 
+const valueAt = (root, keys) => keys.reduce((value, key) => value?.[key], root);
+
 /**
  * JSON has one kind of number, and JavaScript three. Where zod's `issues` show that it wanted another kind, this
  * converts the number in place, and says whether there was any. `done` keeps a union from changing one back and forth.
@@ -64,7 +66,7 @@ function convertNumbers(root, issues, done, base = []) {
     if (expected !== "bigint" && expected !== "number") continue;
     const attempt = JSON.stringify([expected, keys]);
     const key = keys.pop();
-    const parent = keys.reduce((value, step) => value?.[step], root);
+    const parent = valueAt(root, keys);
     const converted = expected === "bigint" ? toBigInt(parent?.[key]) : toDouble(parent?.[key]);
     if (converted === undefined || done.has(attempt)) continue;
     parent[key] = converted;
@@ -74,8 +76,24 @@ function convertNumbers(root, issues, done, base = []) {
   return isChanged;
 }
 
-function explain({ path = [], message }) {
-  return path.length > 0 ? `${path.map((step) => step?.key ?? step).join(".")}: ${message}` : message;
+const keysOf = ({ path = [] }) => path.map((step) => step?.key ?? step);
+
+/** The keys to a number that `issue` refuses for its digits, if there is one. A union's issue has those of its members. */
+function findLongNumber(root, issue, base = []) {
+  const keys = [...base, ...keysOf(issue)];
+  if (issue.expected === "number" && exceedsDouble(valueAt(root, keys))) return keys;
+  for (const inner of issue.errors?.flat() ?? []) {
+    const found = findLongNumber(root, inner, keys);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+function explain(root, issue) {
+  const longNumber = findLongNumber(root, issue);
+  const keys = longNumber ?? keysOf(issue);
+  const message = longNumber ? "has more digits than a double holds" : issue.message;
+  return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
 }
 
 /** What `schema` makes of `value`, or a promise of that. A plain JSON Schema has been checked by the host already. */
@@ -85,7 +103,7 @@ export function parse(schema, value, subject, done) {
   return after(standard.validate(value), (outcome) => {
     if (!outcome.issues) return outcome.value;
     if (convertNumbers(value, outcome.issues, (done ??= new Set()))) return parse(schema, value, subject, done);
-    throw invalidInput(`invalid ${subject}: ${outcome.issues.map(explain).join("; ")}`);
+    throw invalidInput(`invalid ${subject}: ${outcome.issues.map((issue) => explain(value, issue)).join("; ")}`);
   });
 }
 

@@ -44,7 +44,7 @@ test("a number arrives as the kind that its schema names", async () => {
   });
   const host = hostOf({ input, run: ({ a, b, c, d }) => [...a, b, c, d].map((it) => typeof it).join(" ") });
   assert.equal(
-    await host.call("it", { a: [1, 2n ** 60n], b: 2, c: 2n ** 60n, d: 2n ** 60n }),
+    await host.call("it", { a: [1, 2n ** 60n], b: 2, c: 2n ** 53n, d: 2n ** 60n }),
     "bigint bigint bigint number bigint",
   );
 });
@@ -52,10 +52,36 @@ test("a number arrives as the kind that its schema names", async () => {
 test("a number is converted for a schema only as far as that asks", async () => {
   const [long, nearlyOne] = [new ExactNumber("0.1234567890123456789012"), new ExactNumber("1.00000000000000000001")];
   const host = hostOf({ input: z.object({ a: z.number(), b: z.bigint(), c: z.unknown(), d: z.int().optional() }) });
-  assert.deepEqual(await host.call("it", { a: long, b: 1e30, c: long }), { a: long.toNumber(), b: 10n ** 30n, c: long });
+  assert.deepEqual(await host.call("it", { a: 10n ** 20n, b: 1e30, c: long }), { a: 1e20, b: 10n ** 30n, c: long });
   await assert.rejects(host.call("it", { a: new ExactNumber("1e400"), b: long, c: 1, d: nearlyOne }), {
     message: /^invalid arguments: a: .*; b: .*; d: /,
   });
+});
+
+test("z.number() takes what a double holds", async () => {
+  const host = hostOf({ input: z.object({ n: z.number() }) });
+  for (const held of ["0.1", "1.50", "0.10000000000000001", "1e300", "9007199254740992", "100000000000000000000"]) {
+    assert.deepEqual(await host.call("it", { n: new ExactNumber(held) }), { n: Number(held) });
+  }
+});
+
+test("z.number() refuses what it would round, with its path", async () => {
+  const list = z.array(z.number());
+  const schemas = [list, z.array(z.number().nullable()), z.array(z.union([z.string(), z.number()])), z.union([z.string(), list])];
+  for (const schema of schemas) {
+    const host = hostOf({ input: z.object({ n: schema }) });
+    for (const digits of ["20000000000000000001", "9007199254740993", "12345678901234567.89", "1e-400", 2n ** 60n]) {
+      await assert.rejects(host.call("it", { n: [1, new ExactNumber(digits)] }), {
+        code: "validation_input",
+        message: "invalid arguments: n.1: has more digits than a double holds",
+      });
+    }
+  }
+});
+
+test("a union gives a long integer to the member that keeps it", async () => {
+  const host = hostOf({ input: z.object({ n: z.union([z.number(), z.bigint()]) }) });
+  assert.deepEqual(await host.call("it", { n: 9007199254740993n }), { n: 9007199254740993n });
 });
 
 test("a result that JSON lacks fails with its path", async () => {

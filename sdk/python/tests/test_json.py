@@ -6,6 +6,21 @@ from toolcrib_sdk import Bounds, Plugin, ToolError, _json, storage, testing, too
 
 LONG = "0.1234567890123456789012"
 
+plugin = Plugin()
+
+
+@plugin.tool
+def keep(value: Any) -> Any:
+    """Gives its argument back, by way of storage."""
+    storage.set("value", value)
+    return storage.get("value")
+
+
+@plugin.tool
+def weigh(weights: list[Annotated[float, Bounds(minimum=0)]]) -> list[float]:
+    """Gives its argument back."""
+    return weights
+
 
 class Numbers(unittest.TestCase):
     def test_a_decimal_is_a_float_only_if_that_loses_nothing(self):
@@ -19,21 +34,25 @@ class Numbers(unittest.TestCase):
             self.assertIs(type(_json.loads(digits)), int)
             self.assertEqual(_json.dumps(_json.loads(f"[{digits}]")), f"[{digits}]")
 
-    def test_a_number_is_rounded_only_for_a_float_parameter(self):
-        plugin = Plugin()
-
-        @plugin.tool
-        def both(rounded: Annotated[float, Bounds(minimum=0)], kept: Any) -> Any:
-            """Gives its arguments back, by way of storage."""
-            storage.set("both", [rounded, kept])
-            return storage.get("both")
-
+    def test_a_parameter_of_any_type_keeps_every_digit(self):
         testing.use(testing.StandIn())
-        result = testing.call(plugin, "both", {"rounded": Decimal(LONG), "kept": Decimal(LONG)})
-        self.assertEqual(result, [float(LONG), Decimal(LONG)])
-        for rounded, problem in [("1e400", "is too large"), ("-" + LONG, "must be at least 0")]:
-            with self.assertRaisesRegex(ToolError, f"`rounded` {problem}"):
-                testing.call(plugin, "both", {"rounded": Decimal(rounded), "kept": 1})
+        self.assertEqual(testing.call(plugin, "keep", {"value": Decimal(LONG)}), Decimal(LONG))
+
+    def test_a_float_parameter_takes_what_a_double_holds(self):
+        for held in ["0.1", "1.50", "0.10000000000000001", "1e300", "9007199254740992", "100000000000000000000"]:
+            self.assertEqual(testing.call(plugin, "weigh", {"weights": [Decimal(held)]}), [float(held)])
+
+    def test_a_float_parameter_refuses_what_it_would_round(self):
+        for digits in ["20000000000000000001", "9007199254740993", "12345678901234567.89", "1e-400", str(2**60), LONG]:
+            with self.subTest(digits), self.assertRaises(ToolError) as caught:
+                testing.call(plugin, "weigh", {"weights": [1, Decimal(digits)]})
+            self.assertEqual(caught.exception.code, "validation_input")
+            self.assertIn("`weights.1` has more digits than a double holds", str(caught.exception))
+
+    def test_a_float_parameter_refuses_what_is_out_of_range(self):
+        for digits, problem in [("1e400", "is too large"), ("-" + LONG, "must be at least 0")]:
+            with self.assertRaisesRegex(ToolError, f"`weights.0` {problem}"):
+                testing.call(plugin, "weigh", {"weights": [Decimal(digits)]})
 
 
 class Refusals(unittest.TestCase):

@@ -91,6 +91,7 @@ class Reading(unittest.TestCase):
     def test_a_mismatch_says_where_it_is(self):
         for hint, value, message in [
             (int, True, "the value must be an integer"),
+            (str | float, 2**53 + 1, "the value has more digits than a double holds"),
             (bytes, "é", "the value must be a string in base64"),
             (Query, {}, "`text` is missing"),
             (Query, {"text": "", "limit": 0}, "`limit` must be at least 1"),

@@ -35,6 +35,11 @@ def _read_decimal(written: str) -> float | Decimal:
     return exact
 
 
+def fits_float(number: int | Decimal) -> bool:
+    """Whether making `number` a float loses nothing."""
+    return type(_read_decimal(str(Decimal(number)))) is float
+
+
 _DECODER = json.JSONDecoder(parse_float=_read_decimal)
 
 

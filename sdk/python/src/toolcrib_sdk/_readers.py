@@ -18,6 +18,7 @@ Reader = Callable[[Any], Any]
 # Past this, a float may not be the integer that its sender wrote.
 _EXACT = 2**53
 _NUMBERS = (int, float, Decimal)
+_TOO_MANY_DIGITS = "has more digits than a double holds"
 
 
 class Mismatch(Exception):
@@ -71,6 +72,8 @@ def number(value: Any) -> float:
         raise Mismatch("is too large") from None
     if math.isinf(nearest):
         raise Mismatch("is too large")
+    if type(value) is not float and not _json.fits_float(value):
+        raise Mismatch(_TOO_MANY_DIGITS)
     return nearest
 
 
@@ -126,7 +129,7 @@ def record(fields: Mapping[str, Reader], required: Collection[str], make: Callab
 
 
 def union(members: Sequence[Reader], as_they_are: Collection[type]) -> Reader:
-    """Takes the first member that fits. `as_they_are` come before all, so that `float | int` rounds no integer."""
+    """Takes the first member that fits. `as_they_are` come before all, so that `float | int` keeps an integer."""
 
     def read(value: Any) -> Any:
         if type(value) in as_they_are:
@@ -137,8 +140,9 @@ def union(members: Sequence[Reader], as_they_are: Collection[type]) -> Reader:
                 return member(value)
             except Mismatch as mismatch:
                 mismatches.append(mismatch)
-        # The member that got furthest is most likely the one that was meant.
-        raise max(mismatches, key=lambda mismatch: len(mismatch.path))
+        # The member that got furthest is most likely the one that was meant. A float that refused only the
+        # digits got further than a member of another type.
+        raise max(mismatches, key=lambda mismatch: (len(mismatch.path), mismatch.problem == _TOO_MANY_DIGITS))
 
     return read
 
