@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::Result;
+use crate::json::refuse_rounding;
 use crate::result::{begin_call, write_result};
+use crate::{Error, Result};
 
 /// A source of tools that depend on the plugin's config or on the world outside. Name the type
 /// after `backend:` in [`plugin!`](crate::plugin).
@@ -51,5 +52,6 @@ pub fn list_backend_tools<B: Backend>() -> Result<Vec<(String, Vec<u8>)>> {
 /// The export `backend.call-tool`.
 pub fn call_backend_tool<B: Backend>(name: &str, data: &[u8], args: &str) -> Result<String> {
     begin_call();
+    refuse_rounding(args).map_err(Error::invalid_input)?;
     write_result(&B::call(name, serde_json::from_slice(data)?, serde_json::from_str(args)?)?)
 }

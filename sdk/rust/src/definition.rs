@@ -5,6 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::json::{is_rounded, refuse_rounding};
 use crate::{Error, Result};
 
 /// A function with `#[tool]` on it.
@@ -111,7 +112,12 @@ fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> Map<String, Value> {
 }
 
 /// Reads a tool's arguments.
-pub fn read_args<T: DeserializeOwned>(args: &str) -> Result<T> {
+pub fn read_args<T: DeserializeOwned + JsonSchema>(args: &str) -> Result<T> {
+    if let Err(cause) = refuse_rounding(args)
+        && !has_128_bit_integer::<T>()
+    {
+        return Err(Error::invalid_input(cause));
+    }
     serde_json::from_str(args).or_else(|_| {
         let mut args = serde_json::from_str(args)?;
         make_whole_numbers_integers(&mut args);
@@ -120,15 +126,24 @@ pub fn read_args<T: DeserializeOwned>(args: &str) -> Result<T> {
     })
 }
 
+/// Such a type is read exactly, though a `Value` would not hold it.
+fn has_128_bit_integer<T: JsonSchema>() -> bool {
+    input_schema::<T>().to_string().contains("int128\"")
+}
+
 /// To JSON Schema `3.0` is an integer, and to serde it is not.
 fn make_whole_numbers_integers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
         Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
-        _ => {
-            if let Some(whole) = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53)) {
-                *value = (whole as i64).into();
+        Value::Number(number) => {
+            let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53));
+            if let Some(whole) = whole
+                && !is_rounded(&number.to_string())
+            {
+                *number = (whole as i64).into();
             }
         }
+        _ => {}
     }
 }

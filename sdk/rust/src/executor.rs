@@ -38,5 +38,5 @@ pub fn execute<E: Executor>(request: &str) -> Result<String> {
     }
 
     let Request { language, code } = serde_json::from_str(request)?;
-    Ok(serde_json::to_string(&Ending { value: E::execute(&language, &code)? })?)
+    crate::json::write(&Ending { value: E::execute(&language, &code)? })
 }

@@ -36,7 +36,7 @@ pub struct Request {
     /// What it carries.
     pub body: Vec<u8>,
     /// How many redirects to follow. The host checks each against the grant, like any request.
-    /// A 301 or 302 that answers a POST is never followed.
+    /// A 301 or 302 is followed only for a GET or a HEAD.
     pub max_redirects: u8,
 }
 
@@ -91,11 +91,28 @@ impl Request {
     /// Sets the body to `value` as JSON, and the `content-type` if there is none.
     pub fn json(self, value: &impl Serialize) -> Result<Self> {
         let own = self.headers.iter().find(|(name, _)| name == "content-type").map(|(_, value)| value.clone());
-        Ok(self.body(own.as_deref().unwrap_or("application/json"), serde_json::to_vec(value)?))
+        Ok(self.body(own.as_deref().unwrap_or("application/json"), crate::json::write(value)?))
     }
 
     /// Sends it, and reads the whole response. An origin that is not granted is `permission_denied`.
     pub fn send(mut self) -> Result<Response> {
+        let method = self.method.clone();
+        let outcome = self.follow_redirects();
+        // Only a 303 changes the method. It says that the write is done, so nobody must think that it failed.
+        let was_accepted = self.method != method;
+        let outcome = if was_accepted { outcome.and_then(Response::error_for_status) } else { outcome };
+        outcome.map_err(|mut error| {
+            if was_accepted {
+                error.message = format!(
+                    "the {method} was accepted with status 303, so do not send it again. Its result could not be read: {}",
+                    error.message
+                );
+            }
+            error
+        })
+    }
+
+    fn follow_redirects(&mut self) -> Result<Response> {
         let mut redirects = 0;
         loop {
             if !matches!(self.url.scheme(), "http" | "https")
@@ -106,9 +123,9 @@ impl Request {
                     "a URL must start with http:// or https://, and hold no user name or password",
                 ));
             }
-            let response = host::send(&self)?;
-            // After these two, browsers drop a POST's body and send a GET, which would pass for success.
-            let is_unclear = self.method == "POST" && matches!(response.status, 301 | 302);
+            let response = host::send(self)?;
+            // These two do not say whether a write was done. They often lead to a sign-in page, which would pass for success.
+            let is_unclear = !matches!(self.method.as_str(), "GET" | "HEAD") && matches!(response.status, 301 | 302);
             let is_redirect = self.max_redirects > 0 && matches!(response.status, 301..=303 | 307 | 308) && !is_unclear;
             let Some(location) = response.header("location").filter(|_| is_redirect) else { return Ok(response) };
             if redirects == self.max_redirects {

@@ -39,6 +39,7 @@ pub mod files;
 mod host;
 #[cfg(feature = "http")]
 pub mod http;
+mod json;
 pub mod log;
 pub mod progress;
 mod result;
@@ -71,8 +72,9 @@ pub use toolcrib_sdk_macros::tool;
 
 /// The settings that the operator wrote under `config`.
 pub fn config<T: serde::de::DeserializeOwned>() -> Result<T> {
-    serde_json::from_str(&host::config())
-        .map_err(|cause| Error::new(format!("the plugin's config is not valid: {cause}")))
+    let (config, invalid) = (host::config(), |cause: String| format!("the plugin's config is not valid: {cause}"));
+    json::refuse_rounding(&config).map_err(invalid)?;
+    Ok(serde_json::from_str(&config).map_err(|cause| invalid(cause.to_string()))?)
 }
 
 /// What the macros expand to. It is no part of the API.

@@ -53,5 +53,5 @@ pub fn write_result<T: Serialize>(value: &T) -> Result<String> {
         #[serde(skip_serializing_if = "Vec::is_empty")]
         content: Vec<Content>,
     }
-    Ok(serde_json::to_string(&ToolResult { structured_content: value, content: ATTACHED.take() })?)
+    crate::json::write(&ToolResult { structured_content: value, content: ATTACHED.take() })
 }

@@ -6,7 +6,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Result, host};
+use crate::{Result, host, json};
 
 /// The value under `key`, if there is one.
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
@@ -15,7 +15,7 @@ pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
 
 /// Puts `value` under `key`. Past the quota it fails with `limit_exceeded`, and changes nothing.
 pub fn set<T: Serialize + ?Sized>(key: &str, value: &T) -> Result<()> {
-    host::storage_set(key, &serde_json::to_vec(value)?)
+    host::storage_set(key, json::write(value)?.as_bytes())
 }
 
 /// Removes `key`, if it is there.
@@ -29,7 +29,7 @@ pub fn update<T: Serialize + DeserializeOwned>(key: &str, mut change: impl FnMut
     loop {
         let old = host::storage_get(key)?;
         let new = change(read(old.as_deref())?);
-        if host::storage_swap(key, old.as_deref(), &serde_json::to_vec(&new)?)? {
+        if host::storage_swap(key, old.as_deref(), json::write(&new)?.as_bytes())? {
             return Ok(new);
         }
     }

@@ -9,11 +9,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Result, host};
+use crate::{Result, host, json};
 
 /// Calls a tool, and gives its structured result.
 pub fn call(tool_id: &str, args: impl Serialize) -> Result<Value> {
-    parse(host::call_tool(tool_id, &serde_json::to_string(&args)?))
+    parse(host::call_tool(tool_id, &json::write(&args)?))
 }
 
 /// Makes all the calls at the same time, and gives their outcomes in the order of the calls.
@@ -47,12 +47,12 @@ pub struct Ticket(u32);
 
 /// Begins a call without waiting for it. One that is still running when the plugin returns is cancelled.
 pub fn start(tool_id: &str, args: impl Serialize) -> Result<Ticket> {
-    Ok(Ticket(host::start(tool_id, &serde_json::to_string(&args)?)))
+    Ok(Ticket(host::start(tool_id, &json::write(&args)?)))
 }
 
 /// Begins a chain of calls. `steps` and the outcome are those of the meta-tool `run_chain`.
 pub fn start_chain(steps: impl Serialize) -> Result<Ticket> {
-    Ok(Ticket(host::start_chain(&serde_json::to_string(&steps)?)))
+    Ok(Ticket(host::start_chain(&json::write(&steps)?)))
 }
 
 /// Waits for any started call to end. Gives `None` after `timeout`, or at once if there is neither
@@ -70,7 +70,7 @@ pub fn search(query: &str, limit: u32) -> Result<Vec<Value>> {
 
 /// All that is known of a tool. Its MCP definition is under `tool`.
 pub fn describe(tool_id: &str) -> Result<Value> {
-    parse(host::describe_tool(tool_id))
+    Ok(serde_json::from_str(&host::describe_tool(tool_id)?)?)
 }
 
 /// The namespaces that have tools, sorted.
@@ -78,6 +78,8 @@ pub fn namespaces() -> Result<Vec<String>> {
     host::namespaces()
 }
 
-fn parse<T: DeserializeOwned>(json: Result<String>) -> Result<T> {
-    Ok(serde_json::from_str(&json?)?)
+fn parse<T: DeserializeOwned>(outcome: Result<String>) -> Result<T> {
+    let result = outcome?;
+    json::refuse_rounding(&result).map_err(|cause| format!("the call succeeded, but in its result {cause}"))?;
+    Ok(serde_json::from_str(&result)?)
 }
