@@ -84,7 +84,7 @@ def make_wheel(binary: Path, version: Version, stage: Path, out: Path) -> str:
 def make_archive(binary: Path, name: str, stage: Path, out: Path) -> None:
     tree = stage / name
     copy(binary, tree, "toolcrib", 0o755)
-    for file in ["README.md", *LICENCES]:
+    for file in ["README.md", "CHANGELOG.md", *LICENCES]:
         copy(ROOT / file, tree)
     # The README links to them.
     for page in (ROOT / "docs").iterdir():

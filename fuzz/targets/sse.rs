@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let (head, tail) = stream.split_at(stream.len() / 2);
     let _ = (salvage::id(stream), salvage::id_at_either_end(head, tail));
     if let Ok(json) = serde_json::from_slice::<serde_json::Value>(stream) {
-        assert_eq!(serde_json::from_str(&salvage::mend(stream)).ok(), Some(json), "mending leaves good JSON alone");
+        assert_eq!(serde_json::from_str(&salvage::mend(stream).text).ok(), Some(json), "mending leaves good JSON alone");
     }
     salvage::mend(stream);
 });

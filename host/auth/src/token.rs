@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, get_current_timestamp};
@@ -15,6 +16,7 @@ use crate::key_set::{KeySet, KeySource};
 const CLOCK_SKEW: u64 = 60;
 const MAX_SUBJECT: usize = 256;
 const EXPIRED: Rejection = Invalid("the token has expired");
+const INCOMPLETE: Rejection = Invalid("the token needs the claims iss, aud, exp and sub");
 const FORGED: Rejection = Invalid("the token is not signed by a key of the issuer");
 
 /// Whose tokens are good, and for what.
@@ -50,14 +52,16 @@ impl Tokens {
         Self { issuer, keys: KeySource::new(egress) }
     }
 
-    pub(crate) async fn verify(&self, token: &str, digest: blake3::Hash) -> Result<Identity, Rejection> {
+    /// Whose token it is, and how long it is still good.
+    pub(crate) async fn verify(&self, token: &str, digest: blake3::Hash) -> Result<(Identity, Duration), Rejection> {
         let recall = |set: &KeySet| set.verified.get(digest.as_bytes());
         let known = self.keys.current.load().as_deref().filter(|set| set.is_fresh()).and_then(recall);
         let Verified { identity, expires } = match known {
             Some(known) => known,
             None => Box::pin(self.verify_anew(token, digest)).await?,
         };
-        (get_current_timestamp() < expires).then_some(identity).ok_or(EXPIRED)
+        let time_left = Duration::from_secs(expires).saturating_sub(UNIX_EPOCH.elapsed().unwrap_or_default());
+        if time_left.is_zero() { Err(EXPIRED) } else { Ok((identity, time_left)) }
     }
 
     async fn verify_anew(&self, token: &str, digest: blake3::Hash) -> Result<Verified, Rejection> {
@@ -79,27 +83,29 @@ impl Tokens {
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.issuer.name]);
         validation.set_audience(&[&self.issuer.audience]);
-        validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
-        (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW);
+        validation.set_required_spec_claims(&["iss", "aud", "sub"]);
+        // The times are checked below. They may have a fraction, which jsonwebtoken cannot read as an exact number.
+        validation.validate_exp = false;
         let decode = |key| jsonwebtoken::decode::<Value>(token, key, &validation).map_err(|it| explain(it.kind()));
         let claims =
             set.fitting(header).map(decode).find(|it| it.as_ref().err() != Some(&FORGED)).ok_or(FORGED)??.claims;
         let subject = claims["sub"].as_str().filter(|it| (1..=MAX_SUBJECT).contains(&it.len()));
         let caller = Caller::Subject(subject.ok_or(Invalid("the token's subject has to have 1 to 256 bytes"))?.into());
-        let expires = claims["exp"].as_f64().unwrap_or_default() as u64;
+        let expires = claims["exp"].as_f64().ok_or(INCOMPLETE)? as u64;
+        if let Some(not_before) = claims.get("nbf")
+            && not_before.as_f64().ok_or(INCOMPLETE)? as u64 > get_current_timestamp() + CLOCK_SKEW
+        {
+            return Err(Invalid("the token is not valid yet"));
+        }
         Ok(Verified { identity: Identity::new(caller, self.issuer.toolsets(&claims)), expires })
     }
 }
 
 fn explain(fault: &ErrorKind) -> Rejection {
     match fault {
-        ErrorKind::ExpiredSignature => EXPIRED,
-        ErrorKind::ImmatureSignature => Invalid("the token is not valid yet"),
         ErrorKind::InvalidIssuer => Invalid("the token is from another issuer"),
         ErrorKind::InvalidAudience => Invalid("the token is for another audience"),
-        ErrorKind::MissingRequiredClaim(_) | ErrorKind::InvalidClaimFormat(_) | ErrorKind::Json(_) => {
-            Invalid("the token needs the claims iss, aud, exp and sub")
-        }
+        ErrorKind::MissingRequiredClaim(_) | ErrorKind::InvalidClaimFormat(_) | ErrorKind::Json(_) => INCOMPLETE,
         _ => FORGED,
     }
 }

@@ -16,12 +16,13 @@ function copyButton(text) {
   return navigator.clipboard && button;
 }
 
-function success({ structured = null, durationMs }) {
+function success({ structured = null, text: remark, durationMs }) {
   const text = typeof structured === "string" ? structured : pretty(structured);
   const cut = text.length > SHOWN;
   const shown = cut || (text && typeof structured === "string") ? el("pre.code", {}, text.slice(0, SHOWN)) : code(structured);
   const took = durationMs !== undefined && el("span.muted", {}, duration(toDouble(durationMs)));
-  return card([pill("good", "ok"), took, copyButton(text)], shown, cut && el("p.muted", {}, "Only the start is shown. Copy takes all of it."));
+  const beside = remark && el("p.prose", {}, remark.slice(0, SHOWN));
+  return card([pill("good", "ok"), took, copyButton(text)], beside, shown, cut && el("p.muted", {}, "Only the start is shown. Copy takes all of it."));
 }
 
 function waiting({ details }, again) {

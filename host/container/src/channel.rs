@@ -8,7 +8,7 @@ use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::stream::FuturesUnordered;
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, TryFutureExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
@@ -21,6 +21,9 @@ use crate::runtime::Launch;
 
 /// How many requests may be unanswered, or their answers unread, before the script has to wait.
 const MAX_OPEN: usize = 256;
+
+/// The same for the bytes of those requests.
+const MAX_OPEN_BYTES: usize = 32 << 20;
 
 /// How the runner said that the script ended, if it did.
 pub(crate) struct Report(Option<Result<Value>>);
@@ -57,10 +60,11 @@ async fn listen(
     context: &CallContext,
 ) -> Result<Report> {
     let (mut output, mut open, mut report) = (pin!(output), FuturesUnordered::new(), None);
+    let mut open_bytes = 0;
     loop {
         let (channel, bytes) = tokio::select! {
             Some(served) = open.next() => {
-                served?;
+                open_bytes -= served?;
                 if let Some(interruption) = context.page().and_then(Page::interruption) {
                     // What is under way ends first.
                     while open.next().await.is_some() {}
@@ -68,7 +72,7 @@ async fn listen(
                 }
                 continue;
             }
-            next = output.next(), if open.len() < MAX_OPEN => match next {
+            next = output.next(), if open.len() < MAX_OPEN && open_bytes < MAX_OPEN_BYTES => match next {
                 Some(next) => next,
                 None => return transcript.write(Channel::Stderr, frames.finish()).map(|()| Report(report)),
             },
@@ -84,7 +88,11 @@ async fn listen(
                 // A shell has only text.
                 "value" => report = Some(request.parse().or_else(|why| request.as_text().ok_or(why))),
                 "error" => report = Some(request.parse().and_then(|error| Err(uncaught(&error)))),
-                _ => open.push(request.serve(replies, context)),
+                _ => {
+                    let size = request.input.len();
+                    open_bytes += size;
+                    open.push(request.serve(replies, context).map_ok(move |()| size));
+                }
             }
         }
     }
@@ -157,6 +165,11 @@ fn uncaught(report: &Value) -> ToolError {
 }
 
 impl Report {
+    /// Whether the runner got as far as saying how the script ended.
+    pub fn is_complete(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// The script's value, now that its runner has exited with `status`.
     pub fn conclude(self, status: i64, transcript: &Transcript) -> Result<Value> {
         match self.0 {

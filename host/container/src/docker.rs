@@ -11,10 +11,10 @@ use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigL
 use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 use futures_util::StreamExt;
 use serde_json::Value;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 use toolcrib_core::{
-    CallContext, CancellationToken, Channel, Executor, Language, Result, Script, ToolError, async_trait,
+    CallContext, CancellationToken, Channel, Executor, Language, Result, Script, ToolError, Turns, async_trait,
 };
 
 use crate::channel::converse;
@@ -56,7 +56,7 @@ struct Shared {
     limits: DockerLimits,
     folder: PathBuf,
     engine: OnceCell<(Engine, Owner)>,
-    places: Semaphore,
+    places: Turns,
     runs: TaskTracker,
     closing: CancellationToken,
     has_leftovers: AtomicBool,
@@ -70,7 +70,7 @@ impl Docker {
             limits,
             folder,
             engine: OnceCell::new(),
-            places: Semaphore::new(limits.concurrency.into()),
+            places: Turns::new(limits.concurrency.into()),
             runs: TaskTracker::new(),
             closing: CancellationToken::new(),
             has_leftovers: AtomicBool::new(false),
@@ -97,7 +97,7 @@ impl Shared {
     /// Whatever `stop` interrupts, a container that was created is removed.
     async fn run(&self, script: &Script, context: &CallContext, stop: &CancellationToken) -> Result<Value> {
         let runtime = self.runtimes.get(&script.language).ok_or_else(|| ToolError::internal("no such runtime"))?;
-        let _place = until(stop, context, async { self.places.acquire().await.map_err(ToolError::internal) }).await?;
+        let _place = until(stop, context, async { Ok(self.places.take(context.caller()).await) }).await?;
         let pause = context.pause();
         let get_ready = async {
             let connect = async || Ok::<_, ToolError>((Engine::connect().await?, Owner::new(&self.folder)?));
@@ -129,13 +129,21 @@ impl Shared {
         Script { transcript, .. }: &Script,
         context: &CallContext,
     ) -> Result<Value> {
-        let output = output.take_while(|item| std::future::ready(item.is_ok())).filter_map(async |item| match item {
+        let has_broken_off = AtomicBool::new(false);
+        let output = output.take_while(|item| {
+            has_broken_off.fetch_or(item.is_err(), Ordering::Relaxed);
+            std::future::ready(item.is_ok())
+        });
+        let output = output.filter_map(async |item| match item {
             Ok(LogOutput::StdOut { message }) => Some((Channel::Stdout, message)),
             Ok(LogOutput::StdErr { message }) => Some((Channel::Stderr, message)),
             _ => None,
         });
         let report = converse(launch, input, output, transcript, context).await?;
         let status = match engine.0.wait_container(name, None).next().await.transpose() {
+            Ok(_) if has_broken_off.load(Ordering::Relaxed) && !report.is_complete() => {
+                return Err(ToolError::failed("the code ran, but the engine broke off its output, so some is missing"));
+            }
             Ok(_) => return report.conclude(0, transcript),
             Err(Error::DockerContainerWaitError { code, .. }) => code,
             Err(cause) => return Err(ToolError::failed(fault(cause).message)),

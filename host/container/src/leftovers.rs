@@ -28,7 +28,10 @@ impl Owner {
         let name = crate::unique()?;
         let file = folder.join(&name);
         let hold = || -> io::Result<File> {
-            fs::create_dir_all(folder)?;
+            let mut private = fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
+            private.recursive(true).create(folder)?;
             // Under another name until it is locked, or it would look like a dead server's.
             let draft = tempfile::NamedTempFile::new_in(folder)?;
             draft.as_file().lock()?;

@@ -37,7 +37,10 @@ impl Executor for Subprocess {
         let launch = runtime.launch(script)?;
         let unfit =
             |cause| ToolError::new(ErrorCode::NoBackends, format!("`{}` cannot be started: {cause}", launch.argv[0]));
-        let folder = tempfile::tempdir().map_err(unfit)?;
+        let mut private = tempfile::Builder::new();
+        #[cfg(unix)]
+        private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = private.tempdir().map_err(unfit)?;
 
         let mut command = Command::new(&launch.argv[0]);
         command.args(&launch.argv[1..]).current_dir(&folder).kill_on_drop(true).env_clear();

@@ -41,6 +41,19 @@ pub trait Authenticator: Send + Sync {
     /// Whose `credential` is.
     async fn authenticate(&self, credential: &str) -> Result<Identity, Rejection>;
 
+    /// Waits until `credential` no longer stands for `identity`. The streams and calls that were opened with it then
+    /// end. By default it is authenticated again every 30 seconds.
+    async fn withdrawn(&self, credential: &str, identity: &Identity) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(30)).await;
+            match self.authenticate(credential).await {
+                Ok(current) if current == *identity => {}
+                Err(Rejection::Unavailable(_)) => {}
+                Ok(_) | Err(Rejection::Invalid(_)) => return,
+            }
+        }
+    }
+
     /// The authorization server at which a client gets a token, if there is one.
     fn issuer(&self) -> Option<String>;
 }

@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
-    Boundary, CancellationToken, Deadline, Page, Pause, Peer, Progress, Result, Scope, SourceId, Span, Step, ToolError,
-    Toolbox,
+    Backlog, Boundary, CancellationToken, Deadline, Page, Pause, Peer, Progress, Result, Scope, ScriptRun, SourceId,
+    Span, Step, ToolError, Toolbox,
 };
 
 /// On whose behalf a call is made.
@@ -28,6 +28,14 @@ pub enum Caller {
     Subject(Arc<str>),
     /// An operator who tries a tool in the console.
     Console,
+}
+
+impl Caller {
+    /// Whether it has a key or a token, and so may share the server with callers that it does not trust.
+    #[doc(hidden)]
+    pub fn is_signed_in(&self) -> bool {
+        matches!(self, Self::Key(_) | Self::Subject(_))
+    }
 }
 
 /// Different for any two callers, so that it can be stored.
@@ -59,6 +67,8 @@ pub struct CallContext {
     peer: Option<Arc<dyn Peer>>,
     page: Option<Page>,
     span: Option<Span>,
+    backlog: Option<Backlog>,
+    script: Option<Arc<ScriptRun>>,
 }
 
 /// A tool that is running, and so may call others.
@@ -181,6 +191,48 @@ impl CallContext {
     /// The client that made the request, if one did.
     pub fn peer(&self) -> Option<&dyn Peer> {
         self.peer.as_deref()
+    }
+
+    /// Names the answers that the request's client has not read yet.
+    #[must_use]
+    pub fn with_backlog(self, backlog: Backlog) -> Self {
+        Self { backlog: Some(backlog), ..self }
+    }
+
+    /// The answers that the request's client has not read yet, if it has a client.
+    pub fn backlog(&self) -> Option<&Backlog> {
+        self.backlog.as_ref()
+    }
+
+    /// Waits, off the clock, while the client has too many answers still to read.
+    pub async fn wait_for_client(&self) {
+        if let Some(backlog) = &self.backlog
+            && backlog.is_full()
+        {
+            let _pause = self.pause();
+            backlog.room().await;
+        }
+    }
+
+    /// Whether the client has too many answers still to read.
+    pub fn is_client_behind(&self) -> bool {
+        self.backlog.as_ref().is_some_and(Backlog::is_full)
+    }
+
+    /// Makes the calls in this context those of `script`.
+    #[must_use]
+    pub fn with_script(self, script: Arc<ScriptRun>) -> Self {
+        Self { script: Some(script), ..self }
+    }
+
+    /// The script that makes the call, at any depth.
+    pub fn script(&self) -> Option<&ScriptRun> {
+        self.script.as_deref()
+    }
+
+    /// How long it is until a time limit runs out, if there is one.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.as_ref().map(Deadline::left)
     }
 
     /// Makes `span` the parent of the calls that are made in this context.

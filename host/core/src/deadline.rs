@@ -57,6 +57,11 @@ impl Deadline {
         }
     }
 
+    /// How long it is until time runs out.
+    pub fn left(&self) -> Duration {
+        self.nearest().0
+    }
+
     /// The limit that has run out, if one has.
     pub fn run_out(&self) -> Option<Duration> {
         Some(self.nearest()).filter(|(left, _)| left.is_zero()).map(|(_, limit)| limit)

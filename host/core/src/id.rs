@@ -136,6 +136,18 @@ impl Pattern {
         fits(&self.0, text)
     }
 
+    /// Whether the tool ID `id` fits, where fitting grants something. The pattern is split at its first colon as the
+    /// ID is, so a `*` in its namespace cannot reach into a name: `*:read` does not allow `up:wipe:read`.
+    pub fn allows(&self, id: &str) -> bool {
+        let Some((namespace_pattern, name_pattern)) = self.0.split_once(':') else {
+            return fits(&self.0, id);
+        };
+        let Some((namespace, name)) = id.split_once(':') else {
+            return false;
+        };
+        fits(namespace_pattern, namespace) && fits(name_pattern, name)
+    }
+
     /// Whether an ID in `namespace` could fit, with a name that has no colon.
     #[doc(hidden)]
     pub fn could_match_in(&self, namespace: &Namespace) -> bool {

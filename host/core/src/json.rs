@@ -50,6 +50,15 @@ pub fn has_too_many_values(text: &[u8]) -> bool {
     text.len() > MAX_VALUES && count_values(text) > MAX_VALUES
 }
 
+/// The keys by which serde_json marks its own types. It would read an object that has one as another value.
+const RESERVED_KEY: &str = "\"$serde_json::private::";
+
+/// Whether the JSON `text` has an object that could not be parsed without being changed.
+pub fn has_reserved_key(text: &[u8]) -> bool {
+    // Within a string the quote would follow a backslash, and not a brace.
+    memchr::memmem::find_iter(text, RESERVED_KEY).any(|at| text[..at].trim_ascii_end().ends_with(b"{"))
+}
+
 /// Every value but the outermost follows a comma or an opening bracket.
 fn count_values(mut text: &[u8]) -> usize {
     let mut count = 0;

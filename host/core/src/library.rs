@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 
-use crate::{CallContext, JsonObject, Result, async_trait};
+use crate::{CallContext, Caller, JsonObject, Result, async_trait};
 
 /// The lists that a server has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,16 +75,16 @@ pub type Subscription = BoxStream<'static, String>;
 #[async_trait]
 pub trait Library: Send + Sync {
     /// The list as it was last read. It is read now if it never was, or if `afresh` and that starts nothing.
-    async fn list(&self, kind: ListKind, afresh: bool) -> Result<Arc<[JsonObject]>>;
+    async fn list(&self, kind: ListKind, afresh: bool, caller: &Caller) -> Result<Arc<[JsonObject]>>;
 
     /// Whether one of its tools has lately given out `uri`, which need not be in any list.
-    fn has_linked(&self, uri: &str) -> bool;
+    fn has_linked(&self, uri: &str, caller: &Caller) -> bool;
 
     /// Reads a resource, gets a prompt or completes an argument, within the context's time.
     async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject>;
 
     /// Follows a resource, across restarts of the source.
-    async fn subscribe(&self, uri: &str) -> Result<Subscription>;
+    async fn subscribe(&self, uri: &str, caller: &Caller) -> Result<Subscription>;
 
     /// What it says from now on.
     fn notices(&self) -> BoxStream<'static, Notice>;

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::json::has_reserved_key;
 use crate::{JsonObject, Original, Result, ToolError};
 
 const STRUCTURED: &str = "structuredContent";
@@ -15,12 +16,14 @@ pub struct Output {
     rest: JsonObject,
     /// Whether `structured` was worked out from text blocks.
     derived: bool,
+    /// What the host has to say about it, such as that it had to be mended.
+    remark: Option<String>,
 }
 
 impl Output {
     /// A result that is only data.
     pub fn new(structured: Value) -> Self {
-        Self { structured, rest: JsonObject::new(), derived: false }
+        Self { structured, rest: JsonObject::new(), derived: false, remark: None }
     }
 
     /// Reads an MCP tool result. One with `isError` becomes an error.
@@ -44,12 +47,36 @@ impl Output {
         let structured = structured.unwrap_or_else(|| match texts(&result).as_slice() {
             [] => Value::Null,
             [text] => match serde_json::from_str(text) {
-                Ok(data @ (Value::Object(_) | Value::Array(_))) => data,
+                Ok(data @ (Value::Object(_) | Value::Array(_))) if !has_reserved_key(text.as_bytes()) => data,
                 _ => Value::from(*text),
             },
             texts => Value::from(texts),
         });
-        Ok(Self { structured, rest: result, derived })
+        Ok(Self { structured, rest: result, derived, remark: None })
+    }
+
+    /// A result with its data, the blocks that are attached to it, and what it says beside its data.
+    pub(crate) fn from_parts(structured: Value, attachments: Vec<Value>, text: Option<String>) -> Self {
+        let rest = JsonObject::from_iter([("content".into(), attachments.into())]);
+        Self { structured, rest, derived: false, remark: text }
+    }
+
+    /// Adds words of the host's own to the result's [text](Output::text).
+    #[must_use]
+    #[doc(hidden)]
+    pub fn with_remark(self, remark: String) -> Self {
+        Self { remark: Some(remark), ..self }
+    }
+
+    /// What the text blocks say beyond the data, such as that only some rows are shown.
+    pub fn text(&self) -> Option<String> {
+        let mut said = if self.derived { Vec::new() } else { texts(&self.rest) };
+        if said.len() > 1 && is_one_text_for_each_item(&said, unwrapped(&self.structured)) {
+            said.clear();
+        }
+        said.retain(|text| !text.trim().is_empty() && !repeats(text, &self.structured));
+        said.extend(self.remark.as_deref());
+        if said.is_empty() { None } else { Some(said.join("\n")) }
     }
 
     /// The content blocks that are not text: images, audio and resources.
@@ -70,6 +97,7 @@ impl Output {
             size_of::<Value>()
                 + match value {
                     Value::String(text) => text.capacity(),
+                    Value::Number(number) => number.as_str().len().max(32),
                     Value::Array(items) => items.iter().map(of).sum(),
                     Value::Object(fields) => fields.iter().map(|(key, value)| 64 + key.len() + of(value)).sum(),
                     _ => 0,
@@ -80,8 +108,11 @@ impl Output {
 
     /// The whole MCP tool result, with a text block if the source gave no content.
     pub fn into_mcp(self) -> JsonObject {
-        let Self { structured, rest: mut result, derived } = self;
-        result.entry("content").or_insert_with(|| Value::Array(vec![text_block(&structured)]));
+        let Self { structured, rest: mut result, derived, remark } = self;
+        let content = result.entry("content").or_insert_with(|| Value::Array(vec![text_block(&structured)]));
+        if let (Value::Array(blocks), Some(remark)) = (content, remark) {
+            blocks.push(json!({"type": "text", "text": remark}));
+        }
         if !derived {
             result.insert(STRUCTURED.into(), structured);
         }
@@ -95,6 +126,52 @@ pub fn text_block(data: &Value) -> Value {
     // `Value::to_string` goes through `fmt`, which is several times slower.
     block["text"] = serde_json::to_string(data).unwrap_or_default().into();
     block
+}
+
+/// Whether `text` is `data`, as JSON or as the string that it is.
+fn is_json_of(text: &str, data: &Value) -> bool {
+    if data.as_str() == Some(text) {
+        return true;
+    }
+    serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *data)
+}
+
+/// Whether `text` only says `data` again, as MCP asks servers to do for older clients.
+pub fn repeats(text: &str, data: &Value) -> bool {
+    let inner = unwrapped(data);
+    if inner.as_str() == Some(text) {
+        return true;
+    }
+    if is_spelled_like(text, data) {
+        return true;
+    }
+    let Ok(parsed) = serde_json::from_str::<Value>(text) else {
+        return false;
+    };
+    parsed == *data || parsed == *inner || is_one_text_for_each_item(&[text], inner)
+}
+
+/// Whether `text` is the JSON of `data` but for white space. That is the usual case, and quicker to check than parsing.
+fn is_spelled_like(text: &str, data: &Value) -> bool {
+    let json = serde_json::to_vec(data).unwrap_or_default();
+    let is_visible = |byte: &u8| !byte.is_ascii_whitespace();
+    json == text.as_bytes() || json.into_iter().filter(is_visible).eq(text.bytes().filter(is_visible))
+}
+
+/// The official Python SDK gives a list as one text block for each item.
+fn is_one_text_for_each_item(texts: &[&str], data: &Value) -> bool {
+    let Value::Array(items) = data else {
+        return false;
+    };
+    items.len() == texts.len() && texts.iter().zip(items).all(|(text, item)| is_json_of(text, item))
+}
+
+/// Servers wrap a result that is no object as `{"result": …}` or the like, and give the bare result as text.
+fn unwrapped(data: &Value) -> &Value {
+    match data {
+        Value::Object(fields) if fields.len() == 1 => fields.values().next().unwrap_or(data),
+        _ => data,
+    }
 }
 
 fn texts(result: &JsonObject) -> Vec<&str> {

@@ -45,6 +45,8 @@ pub struct StepReport {
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     pub value: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<JsonObject>,
 }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -29,6 +30,26 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 pub(crate) struct Connector {
     pub network: Arc<Network>,
     pub grants: Arc<[OriginGrant]>,
+    pub upstream: Option<Arc<Upstream>>,
+}
+
+/// The MCP server that a gate is for.
+pub(crate) struct Upstream {
+    origin: Origin,
+    /// It is never forgotten, or a server could become private for a moment by changing what its name resolves to.
+    has_been_public: AtomicBool,
+}
+
+impl Upstream {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, has_been_public: AtomicBool::new(false) }
+    }
+
+    fn note_addresses(&self, addresses: &[IpAddr]) {
+        if addresses.iter().any(|&address| Realm::of(address) == Realm::Public) {
+            self.has_been_public.store(true, Ordering::Relaxed);
+        }
+    }
 }
 
 impl Connector {
@@ -51,13 +72,39 @@ impl Connector {
         self.grants.iter().filter(|grant| grant.covers(origin))
     }
 
+    async fn resolve(&self, origin: &Origin) -> Result<Vec<IpAddr>, EgressError> {
+        match &origin.host {
+            Host::Address(address) => Ok(vec![*address]),
+            host if host.is_localhost() => Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]),
+            Host::Name(name) => self.network.resolver.resolve(name).await.map_err(|_| EgressError::UnknownHost),
+        }
+    }
+
+    /// Whether a server on the internet has pointed us at `origin`, and that is inside our own network.
+    async fn leads_inside(&self, upstream: &Upstream, origin: &Origin, addresses: &[IpAddr]) -> bool {
+        if *origin == upstream.origin {
+            upstream.note_addresses(addresses);
+            return false;
+        }
+        if addresses.iter().all(|&address| Realm::of(address) == Realm::Public) {
+            return false;
+        }
+        let Ok(own_addresses) = self.resolve(&upstream.origin).await else {
+            return true;
+        };
+        upstream.note_addresses(&own_addresses);
+        upstream.has_been_public.load(Ordering::Relaxed)
+    }
+
     /// The addresses of `origin`, provided that every one of them is admitted.
     async fn addresses(&self, origin: &Origin) -> Result<Vec<IpAddr>, EgressError> {
-        let addresses = match &origin.host {
-            Host::Address(address) => vec![*address],
-            host if host.is_localhost() => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
-            Host::Name(name) => self.network.resolver.resolve(name).await.map_err(|_| EgressError::UnknownHost)?,
-        };
+        let addresses = self.resolve(origin).await?;
+        if let Some(upstream) = &self.upstream
+            && self.leads_inside(upstream, origin, &addresses).await
+        {
+            let why = format!("{origin} is at a private address, and a server that is not private may not point there");
+            return Err(EgressError::Other(why));
+        }
         match addresses.iter().find(|&&address| !self.covering(origin).any(|grant| grant.admits(address))) {
             Some(&address) => {
                 let can_opt_in = Realm::of(address) != Realm::Special && matches!(origin.host, Host::Name(_));

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{HOST, PROXY_AUTHORIZATION};
+use http::header::{ACCEPT_ENCODING, HOST, PROXY_AUTHORIZATION};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
 use http_body_util::BodyExt;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -13,9 +13,10 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::sync::OnceCell;
 use toolcrib_core::{Body, Egress, EgressError, Secret, async_trait};
 
-use crate::connect::Connector;
+use crate::connect::{Connector, Upstream};
 use crate::network::Network;
 use crate::origin::{Origin, OriginGrant};
+use crate::redact::Redactor;
 
 /// How long an unused connection is kept, and how many to one origin.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
@@ -52,6 +53,7 @@ impl Credential {
 /// Sends one plugin's requests. Its connections are its own.
 pub struct Gate {
     connector: Connector,
+    redactor: Redactor,
     credentials: Vec<Credential>,
     client: OnceCell<Client<HttpsConnector<Connector>, Body>>,
 }
@@ -59,7 +61,17 @@ pub struct Gate {
 impl Gate {
     /// A gate to what `grants` cover, and to nothing else.
     pub fn new(network: Arc<Network>, grants: Vec<OriginGrant>, credentials: Vec<Credential>) -> Self {
-        Self { connector: Connector { network, grants: grants.into() }, credentials, client: OnceCell::new() }
+        let connector = Connector { network, grants: grants.into(), upstream: None };
+        let redactor = Redactor::new(credentials.iter().map(|credential| &credential.value));
+        Self { connector, redactor, credentials, client: OnceCell::new() }
+    }
+
+    /// Makes it the gate of the MCP server at `origin`, which may name other origins for its sign-in. Those are then
+    /// reached at a private address only if that server is private too.
+    #[must_use]
+    pub fn for_upstream(mut self, origin: Origin) -> Self {
+        self.connector.upstream = Some(Arc::new(Upstream::new(origin)));
+        self
     }
 
     async fn client(&self) -> Result<&Client<HttpsConnector<Connector>, Body>, EgressError> {
@@ -93,11 +105,15 @@ impl Egress for Gate {
         for credential in self.credentials.iter().filter(|credential| credential.origin == origin) {
             headers.insert(credential.header.clone(), credential.value.clone());
         }
+        if !self.redactor.is_empty() {
+            headers.remove(ACCEPT_ENCODING);
+        }
         let proxy = self.connector.proxy(&origin).filter(|_| !origin.is_secure);
         headers.extend(proxy.and_then(|proxy| Some((PROXY_AUTHORIZATION, proxy.basic_auth()?.clone()))));
 
         let response = self.client().await?.request(request).await.map_err(|cause| classify(&cause))?;
-        Ok(response.map(|body| body.map_err(|cause| classify(&cause)).boxed_unsync()))
+        let response = response.map(|body| body.map_err(|cause| classify(&cause)).boxed_unsync());
+        if self.redactor.is_empty() { Ok(response) } else { self.redactor.apply(response) }
     }
 }
 

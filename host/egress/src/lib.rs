@@ -9,6 +9,7 @@ mod connect;
 mod gate;
 mod network;
 mod origin;
+mod redact;
 
 pub use gate::{Credential, Gate};
 pub use network::{Network, Proxies, Resolver};

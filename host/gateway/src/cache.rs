@@ -56,7 +56,7 @@ impl Cache {
     pub fn key(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Option<String> {
         // The same caller may have had more rights last time, and the result may show what they reached.
         let depends_on_scope = route.source().backend.calls_tools() && !context.scope().is_everything();
-        let is_named = self.settings.tools.iter().any(|pattern| pattern.matches(route.id.as_str()));
+        let is_named = self.settings.tools.iter().any(|pattern| pattern.allows(route.id.as_str()));
         (is_named && !depends_on_scope).then(|| digest(json!([context.caller().to_string(), route.id, args])))
     }
 

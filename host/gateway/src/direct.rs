@@ -45,8 +45,7 @@ impl Direct {
         let mut latest = self.latest.lock();
         if latest.0 != snapshot.version && !self.patterns.is_empty() {
             let everything = Scope::default();
-            let is_direct =
-                |route: &&Arc<Route>| self.patterns.iter().any(|pattern| pattern.matches(route.id.as_str()));
+            let is_direct = |route: &&Arc<Route>| self.patterns.iter().any(|pattern| pattern.allows(route.id.as_str()));
             let routes: Vec<_> = snapshot.tools(&everything, |_| true).filter(is_direct).collect();
             let candidates: Vec<_> = routes.iter().map(|route| candidate(route)).collect();
             let ids = || routes.iter().map(|route| route.id.clone());
@@ -88,7 +87,7 @@ impl Gateway {
             Some(ToolId::new(&it.namespace, name.strip_prefix(&names::plain(&format!("{}__", it.namespace)))?))
         };
         let mut ids = snapshot.sources.iter().filter(|source| source.prefix).filter_map(id);
-        ids.find(|id| self.direct.patterns.iter().any(|pattern| pattern.matches(id.as_str())))
+        ids.find(|id| self.direct.patterns.iter().any(|pattern| pattern.allows(id.as_str())))
     }
 
     pub(crate) async fn call_direct(

@@ -21,6 +21,7 @@ use crate::local;
 use crate::meta::{self, AnyMetaTool, Replacement};
 use crate::pipeline::Pipeline;
 use crate::policy::{LivePolicy, Policy};
+use crate::rate_limit::RateLimit;
 use crate::witness::Observers;
 
 /// How long the first listing or search waits for sources that are still loading.
@@ -49,6 +50,8 @@ pub struct GatewayOptions {
     pub debounce: Duration,
     /// What stands around every call, outermost first.
     pub middleware: Vec<Arc<dyn Middleware>>,
+    /// How often each caller may run tools and scripts. It stands outside the other middleware.
+    pub rate_limit: Option<Arc<RateLimit>>,
     /// What is told of every call.
     pub observers: Vec<Arc<dyn Observer>>,
     /// Which results are given again.
@@ -80,6 +83,7 @@ impl Default for GatewayOptions {
             announces_tools: true,
             debounce: Duration::from_millis(150),
             middleware: Vec::new(),
+            rate_limit: None,
             observers: Vec::new(),
             caching: Caching::default(),
             docs: Arc::new(SourceDocs),
@@ -118,6 +122,7 @@ pub struct Gateway {
     pub(crate) catalog: Catalog,
     pub(crate) runner: Arc<dyn Runner>,
     pub(crate) observers: Observers,
+    pub(crate) rate_limit: Option<Arc<RateLimit>>,
     pub(crate) searcher: Searcher,
     pub(crate) docs: Arc<dyn Docs>,
     pub(crate) approvals: Option<Arc<dyn Approvals>>,
@@ -148,11 +153,15 @@ impl Gateway {
         let (catalog, policy) = (Catalog::default(), LivePolicy::new(Arc::new(options.policy).into()));
         let (observers, wrap) = (Observers(options.observers.into()), options.runner.unwrap_or(Box::new(|own| own)));
         catalog.insert([local::source()]);
+        let mut middleware = options.middleware;
+        if let Some(rate_limit) = &options.rate_limit {
+            middleware.insert(0, rate_limit.clone());
+        }
         Arc::new_cyclic(|gateway: &Weak<Self>| Self {
             runner: wrap(Arc::new(Pipeline {
                 catalog: catalog.clone(),
                 policy: policy.clone(),
-                middleware: options.middleware,
+                middleware,
                 observers: observers.clone(),
                 cache: Cache::new(options.caching),
                 limits: options.limits,
@@ -160,6 +169,7 @@ impl Gateway {
             })),
             catalog,
             observers,
+            rate_limit: options.rate_limit,
             searcher: Searcher::new(index),
             docs: options.docs,
             approvals: options.approvals,
@@ -221,10 +231,7 @@ impl Gateway {
     /// later ones take what there is.
     pub(crate) async fn listing(&self, context: &CallContext) -> Arc<Snapshot> {
         let _pause = context.pause();
-        let is_first = !self.first_listing.initialized();
-        let snapshot = self.survey(&self.first_listing, |_| true).await;
-        is_first.then(|| self.policy.load().warn_of_idle_denials(&snapshot));
-        snapshot
+        self.survey(&self.first_listing, |_| true).await
     }
 
     /// The same, for a listing of the direct tools.

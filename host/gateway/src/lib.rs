@@ -28,7 +28,7 @@ mod toolset;
 mod witness;
 
 pub use cache::Caching;
-pub use catalog::{Catalog, Override, Refresher, Source, SourceOptions, SourceState, SourceStatus};
+pub use catalog::{Catalog, Mention, Override, Refresher, Source, SourceOptions, SourceState, SourceStatus};
 pub use confirm::{Answerer, Condition, Confirmation};
 pub use executors::Executors;
 pub use gateway::{Gateway, GatewayOptions, RequestLimits};

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use toolcrib_core::json::text;
 use toolcrib_core::text::clip;
 use toolcrib_core::{
-    CallContext, Inquiry, JsonObject, Library, ListKind, Pattern, Refusal, Subject, Subscription, ToolError,
+    CallContext, Caller, Inquiry, JsonObject, Library, ListKind, Pattern, Refusal, Subject, Subscription, ToolError,
 };
 
 use crate::catalog::OpenSource;
@@ -43,9 +43,9 @@ enum Effort {
 
 type Items = Arc<[JsonObject]>;
 
-/// A source that has a library.
+/// A source that has a library, and the caller who is looking at it.
 #[derive(Clone)]
-struct Owner(Arc<OpenSource>);
+struct Owner(Arc<OpenSource>, Caller);
 
 /// An item, and the name or URI under which clients know it.
 struct Entry<'a> {
@@ -57,6 +57,16 @@ struct Entry<'a> {
 impl Owner {
     fn library(&self) -> &dyn Library {
         self.0.backend.library().expect("an owner is chosen for having one")
+    }
+
+    /// Whether the source's `include` and `exclude` let an item of a list through. One with no name goes by its URI.
+    fn admits(&self, item: &JsonObject, kind: ListKind) -> bool {
+        let name = item.get("name").and_then(Value::as_str).unwrap_or_else(|| text(item, kind.key()));
+        self.0.options.admits_library_item(name)
+    }
+
+    fn has_linked(&self, uri: &str) -> bool {
+        self.library().has_linked(uri, &self.1)
     }
 
     fn alias(&self) -> String {
@@ -80,7 +90,7 @@ impl Gateway {
             .iter()
             .zip(&snapshot.sources)
             .filter(is_visible)
-            .map(|(source, _)| Owner(source.clone()))
+            .map(|(source, _)| Owner(source.clone(), context.caller().clone()))
             .collect()
     }
 
@@ -109,7 +119,7 @@ impl Gateway {
     ) -> Option<Items> {
         let (owner, catalog, (sender, answer)) = (owner.clone(), self.catalog.clone(), oneshot::channel());
         tokio::spawn(async move {
-            match owner.library().list(kind, known.is_some()).await.map(|items| sender.send(items)) {
+            match owner.library().list(kind, known.is_some(), &owner.1).await.map(|items| sender.send(items)) {
                 Ok(Err(late)) if is_shown && late != known.unwrap_or_default() => catalog.news().announce(kind),
                 Ok(_) => {}
                 Err(why) => tracing::info!("{why}"),
@@ -165,17 +175,17 @@ impl Gateway {
 
     pub(crate) async fn follow_resource(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal> {
         let (owner, own, alias) = self.resource(uri, context).await?;
-        let updates = context.cancellation().run_until_cancelled(owner.library().subscribe(&own)).await;
+        let updates = context.cancellation().run_until_cancelled(owner.library().subscribe(&own, &owner.1)).await;
         Ok(updates.ok_or_else(ToolError::cancelled)??.map(move |uri| format!("{alias}{uri}")).boxed())
     }
 
     /// The owner of a prompt, and its own name for it.
     async fn prompt(&self, name: &str, context: &CallContext) -> Result<(Owner, String), Refusal> {
         let mut owners = self.owners(context).await;
-        owners.retain(|Owner(it)| names::could_be_from(name, &it.options.namespace, it.options.prefix));
+        owners.retain(|Owner(it, _)| names::could_be_from(name, &it.options.namespace, it.options.prefix));
         for effort in [Effort::Known, Effort::Patient, Effort::Fresh] {
             // A name that says whose it is waits for that source as a call would, and learns why it is down.
-            if let [Owner(only)] = &owners[..]
+            if let [Owner(only, _)] = &owners[..]
                 && only.options.prefix
                 && effort == Effort::Patient
             {
@@ -192,16 +202,51 @@ impl Gateway {
         )))
     }
 
-    /// The owner of a resource or template, its own URI for it, and what clients put before that.
+    /// Whether the filters of `owner` let its resource or template `uri` through.
+    ///
+    /// Filters go by names, and only a list gives a URI one. So a source that has filters serves no URI that it has
+    /// neither listed nor linked to, which might be another spelling of one that is left out.
+    async fn serves(&self, owner: &Owner, uri: &str) -> bool {
+        if !owner.0.options.filters_library() {
+            return true;
+        }
+        for effort in [Effort::Patient, Effort::Fresh] {
+            let resources = self.items_of(owner, ListKind::Resources, effort).await;
+            if let Some(resource) = resources.iter().find(|resource| text(resource, "uri") == uri) {
+                return owner.admits(resource, ListKind::Resources);
+            }
+            let templates = self.items_of(owner, ListKind::Templates, effort).await;
+            let mut fitting =
+                templates.iter().filter(|item| pattern(text(item, "uriTemplate")).matches(uri)).peekable();
+            if fitting.peek().is_some() {
+                return fitting.all(|template| owner.admits(template, ListKind::Templates));
+            }
+        }
+        owner.has_linked(uri)
+    }
+
+    /// The owner of a resource or template that is served, its own URI for it, and what clients put before that.
+    async fn resource(&self, uri: &str, context: &CallContext) -> Result<(Owner, String, String), Refusal> {
+        let mut owners = self.owners(context).await;
+        loop {
+            let (owner, own, alias) = self.find_owner(uri, &owners).await?;
+            if self.serves(&owner, &own).await {
+                return Ok((owner, own, alias));
+            }
+            // Another source may have a resource with the same URI.
+            owners.retain(|other| other.0.id != owner.0.id);
+        }
+    }
+
+    /// Which of `owners` has `uri`, whatever its filters say.
     ///
     /// A URI is never tried on one source after another: it may say something that only its owner should know.
-    async fn resource(&self, uri: &str, context: &CallContext) -> Result<(Owner, String, String), Refusal> {
-        let owners = self.owners(context).await;
+    async fn find_owner(&self, uri: &str, owners: &[Owner]) -> Result<(Owner, String, String), Refusal> {
         if let Some((owner, own)) = owners.iter().find_map(|owner| Some((owner, uri.strip_prefix(&owner.alias())?))) {
             return Ok((owner.clone(), own.into(), owner.alias()));
         }
         for effort in [Effort::Known, Effort::Patient, Effort::Fresh] {
-            let list = |kind| self.shelves(owners.clone(), kind, effort);
+            let list = |kind| self.shelves(owners.to_vec(), kind, effort);
             let (resources, templates) = tokio::join!(list(ListKind::Resources), list(ListKind::Templates));
             let having = |shelves: &[(Owner, Items)], fits: &dyn Fn(&JsonObject) -> bool| {
                 shelves.iter().find(|(_, items)| items.iter().any(fits)).map(|(owner, _)| owner.clone())
@@ -212,7 +257,7 @@ impl Gateway {
             let fitting: Vec<_> =
                 templates.iter().filter(|(_, items)| items.iter().any(fits)).map(|it| it.0.clone()).collect();
             // A link settles only what no list does, or one server could take over another's resource.
-            let has_linked = |owner: &&Owner| owner.library().has_linked(uri);
+            let has_linked = |owner: &&Owner| owner.has_linked(uri);
             let owner = having(&resources, &|item| text(item, "uri") == uri)
                 .or_else(|| having(&templates, &|item| text(item, "uriTemplate") == uri))
                 .or_else(|| fitting.iter().find(has_linked).or(fitting.first()).cloned())
@@ -229,6 +274,7 @@ impl Gateway {
 fn entries(shelves: &[(Owner, Items)], kind: ListKind) -> Vec<Entry<'_>> {
     let all =
         shelves.iter().flat_map(|(owner, items)| items.iter().map(move |item| (owner, item, text(item, kind.key()))));
+    let all = all.filter(|(owner, item, _)| owner.admits(item, kind));
     let mut seen = HashSet::new();
     if kind != ListKind::Prompts {
         let shown = |owner: &Owner, uri: &str, is_first| if is_first { uri.into() } else { owner.alias() + uri };
@@ -239,7 +285,7 @@ fn entries(shelves: &[(Owner, Items)], kind: ListKind) -> Vec<Entry<'_>> {
     // As with a tool, one ID from several sources is one prompt.
     let mut ids = HashSet::new();
     let all: Vec<_> = all.filter(|(owner, _, name)| ids.insert((&owner.0.options.namespace, *name))).collect();
-    let candidates = all.iter().map(|(Owner(it), _, name)| Candidate {
+    let candidates = all.iter().map(|(Owner(it, _), _, name)| Candidate {
         namespace: &it.options.namespace,
         name,
         prefix: it.options.prefix,

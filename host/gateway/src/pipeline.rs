@@ -193,6 +193,7 @@ impl Pipeline {
     }
 
     async fn execute(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Result<Output> {
+        context.wait_for_client().await;
         let source = route.source();
         let context = context.clone().entering(source.id.clone(), self.toolbox.clone());
         let context = if context.has_budget() { context } else { context.with_budget(self.limits.max_tool_calls) };

@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use toolcrib_core::ListKind;
 use toolcrib_core::text::is_active;
 
-use crate::{Confirmation, Gateway, Skill, SkillLimits, Toolset};
+use crate::{Confirmation, Gateway, Mention, Skill, SkillLimits, Toolset};
 
 /// The most bytes in the name of a toolset, a skill or a step.
 const MAX_NAME: usize = 128;
@@ -24,6 +24,27 @@ pub struct Policy {
     pub skill_limits: SkillLimits,
     /// Beside each source's own rule.
     pub confirmation: Confirmation,
+    /// The tools that settings outside the policy name, so that a misspelled one is warned of.
+    pub other_mentions: Vec<Mention>,
+}
+
+impl Policy {
+    /// Every tool that a rule or a filter names.
+    fn mentions(&self) -> Vec<Mention> {
+        let mut mentions = self.other_mentions.clone();
+        for toolset in &self.toolsets {
+            for (verb, patterns) in [("allows", &toolset.allow_ids), ("denies", &toolset.deny_ids)] {
+                let setting = format!("toolset `{}` {verb}", toolset.name);
+                mentions.extend(patterns.iter().map(|pattern| Mention::of_id(&setting, pattern)));
+            }
+        }
+        for rule in &self.confirmation.when {
+            let setting = "`confirmation.when` names";
+            mentions.extend(rule.texts_compared_with("tool").into_iter().map(|id| Mention::of_id(setting, id)));
+            mentions.extend(rule.texts_compared_with("name").into_iter().map(|name| Mention::of_name(setting, name)));
+        }
+        mentions
+    }
 }
 
 pub(crate) type LivePolicy = Arc<ArcSwap<Policy>>;
@@ -65,6 +86,7 @@ impl Gateway {
     pub fn apply(&self, policy: Policy) {
         let (new, news) = (Arc::new(policy), self.catalog.news());
         let old = self.policy.swap(new.clone());
+        self.catalog.set_mentions(new.mentions());
         let files = |policy: &Policy| policy.skills.iter().flat_map(|skill| skill.resources()).collect::<Vec<_>>();
         if old.toolsets != new.toolsets {
             [ListKind::Tools, ListKind::Resources, ListKind::Prompts].into_iter().for_each(|kind| news.announce(kind));

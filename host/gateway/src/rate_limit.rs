@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolcrib_core::{
-    Bucket, CallContext, ErrorCode, Middleware, Next, Output, Page, Pattern, Rates, ResolvedCall, Result, ToolError,
-    async_trait,
+    Bucket, CallContext, ErrorCode, Middleware, Next, Output, Page, Pattern, Rates, ResolvedCall, Result, ScriptRun,
+    ToolError, async_trait,
 };
 
 /// How often something may happen.
@@ -27,31 +27,53 @@ pub struct RateLimit {
     pub rates: Arc<dyn Rates>,
 }
 
-impl RateLimit {
-    fn buckets(&self, tool_id: &str, context: &CallContext) -> Vec<Bucket> {
-        let caller = context.caller().to_string();
-        // No ID holds a NUL, so different parts never join into the same text.
-        let bucket = |limit: &str, Rate { interval, burst }| {
-            let key = blake3::hash([limit, &caller].join("\0").as_bytes()).to_hex()[..32].into();
-            Bucket { key, interval, burst }
-        };
-        let own = self.per_tool.iter().filter(|(pattern, _)| pattern.matches(tool_id));
-        own.map(|(pattern, rate)| bucket(&format!("{pattern}\0{tool_id}"), *rate))
-            .chain(self.overall.map(|rate| bucket("\0", rate)))
-            .collect()
-    }
+/// The name of the limit on all of a caller's calls. No pattern and ID join into it.
+const OVERALL: &str = "\0";
+
+/// The caller's allowance under the limit called `limit`.
+fn bucket(limit: &str, rate: Rate, context: &CallContext) -> Bucket {
+    // No ID holds a NUL, so different parts never join into the same text.
+    let key = blake3::hash(format!("{limit}\0{}", context.caller()).as_bytes()).to_hex()[..32].into();
+    Bucket { key, interval: rate.interval, burst: rate.burst }
 }
 
 #[async_trait]
 impl Middleware for RateLimit {
     async fn handle(&self, call: ResolvedCall<'_>, context: &CallContext, next: Next<'_>) -> Result<Output> {
-        let buckets = self.buckets(call.id.as_str(), context);
         // One that a person has agreed to was counted when it came to ask.
-        if buckets.is_empty() || context.page().is_some_and(Page::is_confirmed) {
+        if context.page().is_some_and(Page::is_confirmed) {
             return next.await;
         }
-        let error = match self.rates.take(&buckets).await {
-            Ok(None) => return next.await,
+        let mut buckets = Vec::new();
+        for (pattern, rate) in self.per_tool.iter().filter(|(pattern, _)| pattern.matches(call.id.as_str())) {
+            buckets.push(bucket(&format!("{pattern}\0{}", call.id), *rate, context));
+        }
+        let is_prepaid = context.script().is_some_and(ScriptRun::take_prepaid_call);
+        if !is_prepaid && let Some(rate) = self.overall {
+            buckets.push(bucket(OVERALL, rate, context));
+        }
+        self.take(&buckets).await?;
+        next.await
+    }
+}
+
+impl RateLimit {
+    /// Counts a script as one call before it starts. Its first call to a tool is then not counted again.
+    pub(crate) async fn count_script(&self, script: &ScriptRun, context: &CallContext) -> Result<()> {
+        let was_counted = context.page().is_some_and(Page::is_replay);
+        if !was_counted && let Some(rate) = self.overall {
+            self.take(&[bucket(OVERALL, rate, context)]).await?;
+            script.prepay_call();
+        }
+        Ok(())
+    }
+
+    async fn take(&self, buckets: &[Bucket]) -> Result<()> {
+        if buckets.is_empty() {
+            return Ok(());
+        }
+        let error = match self.rates.take(buckets).await {
+            Ok(None) => return Ok(()),
             Ok(Some(wait)) => {
                 let millis = wait.as_millis() as u64 + 1;
                 let message = format!("this caller has run too many tools lately; try again in {millis} ms");

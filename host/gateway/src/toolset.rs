@@ -5,9 +5,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_core::text::{clip, nearest};
-use toolcrib_core::{Boundary, CallContext, ErrorCode, Namespace, Pattern, Result, Scope, Tool, ToolError, ToolId};
+use toolcrib_core::{Boundary, CallContext, ErrorCode, Namespace, Pattern, Result, Tool, ToolError, ToolId};
 
-use crate::catalog::Snapshot;
 use crate::policy::LivePolicy;
 use crate::{Flaw, Gateway, Policy};
 
@@ -70,7 +69,7 @@ impl Toolset {
         self.policy == Stance::AllowAll
             && passes(&self.namespace_filters, id.namespace())
             && self.tag_filters.iter().all(has_tag)
-            && passes(&self.allow_ids, id.as_str())
+            && is_allowed(&self.allow_ids, id)
             && !self.deny_ids.iter().any(|pattern| pattern.matches(id.as_str()))
     }
 
@@ -91,8 +90,13 @@ impl Toolset {
 }
 
 /// An empty filter passes everything.
-pub(crate) fn passes(filter: &[Pattern], text: &str) -> bool {
+fn passes(filter: &[Pattern], text: &str) -> bool {
     filter.is_empty() || filter.iter().any(|pattern| pattern.matches(text))
+}
+
+/// Whether a list of IDs that are allowed has `id`. An empty list allows everything.
+pub(crate) fn is_allowed(allow_ids: &[Pattern], id: &ToolId) -> bool {
+    allow_ids.is_empty() || allow_ids.iter().any(|pattern| pattern.allows(id.as_str()))
 }
 
 /// Such as a bare name, one in curly quotes, or several that lack the brackets of a list.
@@ -110,22 +114,6 @@ impl Policy {
     /// The toolset with that name or ID.
     pub fn toolset(&self, id: &str) -> Option<&Toolset> {
         self.toolsets.iter().find(|toolset| toolset.name == name_in(id))
-    }
-
-    /// A misspelled denial leaves its tool in the toolset.
-    pub(crate) fn warn_of_idle_denials(&self, snapshot: &Snapshot) {
-        let everything = Scope::default();
-        for (toolset, denial) in
-            self.toolsets.iter().flat_map(|it| it.deny_ids.iter().map(move |id| (it, id.to_string())))
-        {
-            let is_idle = !denial.contains('*') && snapshot.routes(&denial, &everything).next().is_none();
-            if let Some(near) = is_idle.then(|| snapshot.nearest(&denial, &everything, 1).pop()).flatten() {
-                tracing::warn!(
-                    "toolset `{}` denies `{denial}`, which is no tool; did you mean `{near}`?",
-                    toolset.name
-                );
-            }
-        }
     }
 
     pub(crate) fn visible_toolsets<'a>(&'a self, context: &'a CallContext) -> impl Iterator<Item = &'a Toolset> {

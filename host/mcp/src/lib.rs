@@ -16,8 +16,8 @@ mod wire;
 #[cfg(unix)]
 pub use client::keep_child;
 pub use client::{
-    Client, ClientOptions, Dial, Endpoint, Event, Flavor, Keeper, Login, Manager, McpToolset, OAuthSettings, Program,
-    Refresh, Remote, State, Status, Streams,
+    Client, ClientOptions, Dial, Endpoint, Event, Flavor, Instance, Keeper, Login, Manager, McpToolset, OAuthSettings,
+    Program, Refresh, Remote, State, Status, Streams,
 };
 pub use server::{Handler, Http, HttpOptions, Stdio, TlsFiles};
 pub use wire::Revision;

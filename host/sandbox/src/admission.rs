@@ -1,15 +1,17 @@
 //! How many instances there may be at once, and who gets the next.
 //!
-//! A call first takes its turn among its own plugin's calls, and only then asks for a place in the
-//! pool. Both queues are first come, first served. So a busy plugin holds, or waits for, no more
-//! places than its own limit, and another plugin's call never stands behind its backlog.
+//! A call first takes its turn among its own plugin's calls, and only then asks for a place in the pool. So a busy
+//! plugin holds, or waits for, no more places than its own limit, and another plugin's call never stands behind its
+//! backlog. In both queues callers take turns, so no caller stands behind another's backlog either.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit as Permit, Semaphore};
-use toolcrib_core::{CallContext, Result, ToolError};
+use parking_lot::Mutex;
+use toolcrib_core::{CallContext, Caller, Result, ToolError, Turn, Turns};
 
 use crate::limits::Limits;
+use crate::scheduler::StartPermit;
 
 /// Places for calls from outside, for calls that tools make, and for kept instances.
 const OUTER: u32 = 128;
@@ -21,64 +23,122 @@ pub(crate) const MAX_INSTANCES: u32 = OUTER + NESTED + KEPT;
 
 /// The places in the pool.
 pub(crate) struct Places {
-    outer: Arc<Semaphore>,
-    nested: Arc<Semaphore>,
-    kept: Arc<Semaphore>,
+    outer: Turns,
+    nested: Turns,
+    kept: Turns,
 }
 
 impl Default for Places {
     fn default() -> Self {
-        let [outer, nested, kept] = [OUTER, NESTED, KEPT].map(|places| Arc::new(Semaphore::new(places as usize)));
-        Self { outer, nested, kept }
+        Self { outer: Turns::new(OUTER as usize), nested: Turns::new(NESTED as usize), kept: Turns::new(KEPT as usize) }
     }
 }
 
 impl Places {
     /// A nested call does not wait: those that hold the places may be waiting for it.
-    pub async fn for_call(&self, context: &CallContext) -> Result<Permit> {
+    pub async fn for_call(&self, context: &CallContext) -> Result<Turn> {
         if context.depth() > 1 {
-            return self
-                .nested
-                .clone()
-                .try_acquire_owned()
-                .map_err(|_| busy(&format!("{NESTED} calls by tools are running")));
+            return self.nested.try_take(context.caller()).ok_or_else(|| busy("too many calls by tools are running"));
         }
-        self.outer.clone().acquire_owned().await.map_err(ToolError::internal)
+        Ok(self.outer.take(context.caller()).await)
     }
 
-    pub fn for_kept(&self) -> Result<Permit> {
-        self.kept.clone().try_acquire_owned().map_err(|_| busy(&format!("{KEPT} instances are being kept")))
+    pub fn for_kept(&self, context: &CallContext) -> Result<Turn> {
+        self.kept.try_take(context.caller()).ok_or_else(|| busy("too many instances are being kept"))
     }
 }
 
 /// One plugin's calls.
 pub(crate) struct Queue {
-    /// For those that run or wait.
-    present: Arc<Semaphore>,
-    running: Arc<Semaphore>,
+    /// How many calls of each caller run or wait.
+    present: Arc<Mutex<HashMap<Caller, usize>>>,
+    max_present: usize,
+    running: Turns,
+    starting: Turns,
+}
+
+/// What a call holds when it begins.
+pub(crate) struct Admission {
+    /// Among its plugin's calls.
+    pub turn: Option<Turn>,
+    /// In the pool.
+    pub place: Turn,
+    pub start: Option<StartPermit>,
+}
+
+/// A call's place in a [`Queue`], until it is dropped.
+pub(crate) struct Present {
+    counts: Arc<Mutex<HashMap<Caller, usize>>>,
+    caller: Caller,
 }
 
 impl Queue {
-    pub fn new(limits: &Limits) -> Self {
-        let semaphore = |permits: usize| Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
+    /// `starts` is how many of its calls may be [starting](Queue::admit) at once.
+    pub fn new(limits: &Limits, starts: usize) -> Self {
         Self {
-            present: semaphore(limits.concurrency.saturating_add(limits.queue)),
-            running: semaphore(limits.concurrency),
+            present: Arc::default(),
+            max_present: limits.concurrency.saturating_add(limits.queue),
+            running: Turns::new(limits.concurrency),
+            starting: Turns::new(starts),
         }
     }
 
-    /// Refuses at once if too many are waiting. Like the turn, a place is shared with the calls
+    /// Refuses at once if too many of this caller's calls are waiting. Like the turn, a place is shared with the calls
     /// that a plugin makes to itself, so that it never waits for itself.
-    pub fn join(&self, context: &CallContext) -> Result<Option<Permit>> {
-        let place = (!context.is_reentrant()).then(|| self.present.clone().try_acquire_owned());
-        place.transpose().map_err(|_| busy("the plugin is busy and its queue is full"))
-    }
-
-    pub async fn turn(&self, context: &CallContext) -> Result<Option<Permit>> {
+    pub fn join(&self, context: &CallContext) -> Result<Option<Present>> {
         if context.is_reentrant() {
             return Ok(None);
         }
-        self.running.clone().acquire_owned().await.map(Some).map_err(ToolError::internal)
+        let mut counts = self.present.lock();
+        let count = counts.entry(context.caller().clone()).or_default();
+        if *count >= self.max_present {
+            return Err(busy("the plugin is busy and its queue is full"));
+        }
+        *count += 1;
+        Ok(Some(Present { counts: self.present.clone(), caller: context.caller().clone() }))
+    }
+
+    /// Waits for a turn among the plugin's calls. A call whose client does not read its answers waits without one, so
+    /// that it holds up no other caller.
+    pub async fn turn(&self, context: &CallContext) -> Option<Turn> {
+        if context.is_reentrant() {
+            return None;
+        }
+        loop {
+            context.wait_for_client().await;
+            let turn = self.running.take(context.caller()).await;
+            if !context.is_client_behind() {
+                return Some(turn);
+            }
+        }
+    }
+
+    /// Waits for all that a call needs to have a fresh instance.
+    ///
+    /// Calls that all start together all answer together. Letting them start a few at a time costs nothing, as there
+    /// are only so many processors, and it lets a client that does not read be noticed after the first answers.
+    pub async fn admit(&self, places: &Places, context: &CallContext) -> Result<Admission> {
+        loop {
+            let turn = self.turn(context).await;
+            let place = places.for_call(context).await?;
+            if context.depth() > 1 {
+                return Ok(Admission { turn, place, start: None });
+            }
+            let start = Some(self.starting.take(context.caller()).await);
+            if !context.is_client_behind() {
+                return Ok(Admission { turn, place, start });
+            }
+        }
+    }
+}
+
+impl Drop for Present {
+    fn drop(&mut self) {
+        let mut counts = self.counts.lock();
+        match counts.get_mut(&self.caller) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(counts.remove(&self.caller)),
+        }
     }
 }
 

@@ -41,8 +41,11 @@ impl From<types::Error> for ToolError {
     fn from(types::Error { code, message, details }: types::Error) -> Self {
         let known = PLUGIN_CODES.into_iter().find(|known| known.to_string() == code);
         let mut error = Self::new(known.unwrap_or(ErrorCode::ExecutionFailed), message);
-        let details = details.filter(|details| details.len() <= MAX_DETAILS);
-        error.details = details.and_then(|details| serde_json::from_str::<JsonObject>(&details).ok()).map(Box::new);
+        match details {
+            Some(details) if details.len() > MAX_DETAILS => error = error.with_detail("omitted_bytes", details.len()),
+            Some(details) => error.details = serde_json::from_str::<JsonObject>(&details).ok().map(Box::new),
+            None => {}
+        }
         if known.is_some() { error } else { error.with_detail("code", clip(&code, 64)) }
     }
 }

@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::draft::LockedFolder;
 use crate::outline::Outline;
 use crate::system;
 
@@ -93,9 +94,10 @@ impl Cache {
 
     // Nothing is synced: what a crash tears fails its hash, and is compiled again.
     fn write(&self, digest: blake3::Hash, extension: &str, bytes: &[u8]) -> io::Result<()> {
-        let mut file = NamedTempFile::new_in(&self.folder)?;
-        file.write_all(bytes)?;
-        file.persist(self.path(digest, extension)).map(drop).map_err(|failure| failure.error)
+        let mut draft = LockedFolder::open(&self.folder)?.draft(None)?;
+        system::make_private(draft.file())?;
+        draft.file().write_all(bytes)?;
+        draft.put(self.path(digest, extension).file_name().unwrap_or_default())
     }
 
     fn prune(&self) -> io::Result<()> {

@@ -19,6 +19,8 @@ use crate::sandbox::unblock;
 use crate::{engine, system};
 
 const REJECTED: u8 = 3;
+/// The helper may take half of the machine's memory, and at least this much.
+const MIN_MEMORY: usize = 2 << 30;
 
 /// Gives the command that runs [`serve_compilation`] in this very program.
 pub type Helper = fn() -> io::Result<Command>;
@@ -79,6 +81,7 @@ fn rejection(cause: impl std::fmt::Display) -> ToolError {
 
 /// The whole of the helper's work: it compiles one component, from stdin to stdout.
 pub fn serve_compilation() -> ExitCode {
+    system::limit_own_memory(system::memory().map_or(MIN_MEMORY, |all| (all / 2).max(MIN_MEMORY)));
     let compile = || {
         let mut head = [0; 10];
         io::stdin().read_exact(&mut head)?;
@@ -98,7 +101,7 @@ pub fn serve_compilation() -> ExitCode {
 }
 
 /// Threads that give way to those which answer clients, and that end with the work.
-fn on_own_threads<T: Send>(work: impl FnOnce() -> wasmtime::Result<T> + Send) -> wasmtime::Result<T> {
+pub(crate) fn on_own_threads<T: Send>(work: impl FnOnce() -> wasmtime::Result<T> + Send) -> wasmtime::Result<T> {
     let threads = rayon_core::ThreadPoolBuilder::new().start_handler(|_| system::lower_thread_priority());
     threads.build_scoped(rayon_core::ThreadBuilder::run, |threads| threads.install(work))?
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
-use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError, Transcript};
+
+use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError, Transcript, Turn};
 use wasmtime::Store;
 use wasmtime::component::Val;
 
@@ -16,7 +16,7 @@ use crate::limits::{Limits, MAX_HANDLES, parse_json};
 use crate::link::Linked;
 use crate::plain;
 use crate::sandbox::Sandbox;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Scheduler, StartPermit};
 
 /// One call to a tool, in the form that the component's role takes it.
 pub(crate) enum Request {
@@ -44,20 +44,39 @@ impl Recipe {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send,
     {
+        let place = self.context.bound(sandbox.0.places.for_call(&self.context)).await?;
+        self.run_in(sandbox, place, None, work).await
+    }
+
+    /// As [`Self::run_once`], for a call that has its `place` in the pool. The scheduler gives `start` back.
+    pub async fn run_in<T, F>(
+        self,
+        sandbox: &Sandbox,
+        place: Turn,
+        start: Option<StartPermit>,
+        work: impl FnOnce(Instance) -> F + Send + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
         let context = self.context.clone();
         let run = async {
             sandbox.0.sweeper.sweep();
-            let place = sandbox.0.places.for_call(&context).await?;
-            sandbox.0.scheduler.run(async move { work(self.instantiate(place).await?).await }).await
+
+            let shared = sandbox.clone();
+            let run = async move { work(self.instantiate(&shared, place).await?).await };
+            sandbox.0.scheduler.run(run, start).await
         };
         context.bound(run).await
     }
 
-    pub async fn instantiate(self, place: OwnedSemaphorePermit) -> Result<Instance> {
+    pub async fn instantiate(self, sandbox: &Sandbox, place: Turn) -> Result<Instance> {
+        sandbox.0.warm_slots.until_free().await;
         let Self { code, profile, context, stdin } = self;
         let fuel = copy_limit(&profile.settings.limits, !code.functions.is_empty());
-        let mut store = Store::new(code.pre.engine(), Guest::new(profile, context, stdin)?);
-        store.limiter(|guest| &mut guest.meter);
+        let mut store = Store::new(code.pre.engine(), Guest::new(profile, context, stdin, &sandbox.0.memory)?);
+        store.limiter_async(|guest| &mut guest.meter);
         store.set_hostcall_fuel(fuel);
         store.set_max_component_handles(2 * MAX_HANDLES);
         Scheduler::begin_slice(&mut store);
@@ -72,7 +91,7 @@ pub(crate) struct Instance {
     code: Arc<Linked>,
     has_trapped: bool,
     /// After the store, so that the pool has the slot back before the next call is let in.
-    _place: OwnedSemaphorePermit,
+    _place: Turn,
 }
 
 impl Instance {
@@ -82,7 +101,13 @@ impl Instance {
         (!self.has_trapped).then_some(self)
     }
 
+    /// Says that it is kept until its caller's next call, and will not give its memory back soon.
+    pub fn rest(&mut self) {
+        self.store.data_mut().meter.account.rest();
+    }
+
     pub fn resume(mut self, context: CallContext) -> Self {
+        self.store.data_mut().meter.account.resume(&context);
         self.store.data_mut().begin_call(context);
         Scheduler::begin_slice(&mut self.store);
         self
@@ -125,6 +150,7 @@ impl Instance {
         self.store.data_mut().begin_script(transcript);
         let executor = self.code.roles.executor.as_ref().ok_or_else(wrong_role)?.load(&mut self.store, &self.instance);
         let ending = self.survived(executor)?.call_execute(&mut self.store, &request).await;
+        self.store.data().add_remark_to_script();
         Ok(self.read_object(ending)?.swap_remove("value").unwrap_or_default())
     }
 
@@ -156,7 +182,11 @@ impl Instance {
 
     pub async fn call(&mut self, request: Request) -> Result<Output> {
         let output = self.dispatch(request).await;
-        self.store.data().incidents.judge(output)
+        let output = self.store.data().incidents.judge(output)?;
+        Ok(match self.store.data().remark() {
+            Some(remark) => output.with_remark(remark),
+            None => output,
+        })
     }
 
     async fn dispatch(&mut self, request: Request) -> Result<Output> {

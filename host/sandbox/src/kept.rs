@@ -47,7 +47,8 @@ impl Lease {
     }
 
     /// Keeps `instance` for the next call, if that comes within `idle`.
-    pub fn keep(mut self, instance: Instance, idle: Duration) {
+    pub fn keep(mut self, mut instance: Instance, idle: Duration) {
+        instance.rest();
         let slot = Arc::downgrade(OwnedMutexGuard::mutex(&self.0));
         *self.0 =
             Slot { instance: Some(instance), expiry: Some(AbortOnDropHandle::new(tokio::spawn(expire(slot, idle)))) };

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
-use toolcrib_core::ToolError;
 use toolcrib_core::json::{MAX_VALUES, has_too_many_values};
-use wasmtime::ResourceLimiter;
+use toolcrib_core::{ToolError, async_trait};
+use wasmtime::ResourceLimiterAsync;
+
+use crate::memory::Account;
+use crate::scheduler;
 
 /// The native stack of a guest. QuickJS needs this much to reach its own limit, and report it, first.
 pub(crate) const MAX_STACK: usize = 7 << 20;
@@ -23,6 +26,9 @@ pub(crate) const MAX_HANDLES: usize = 256;
 /// The bytes in one request for randomness.
 pub(crate) const MAX_RANDOM: u64 = 1 << 20;
 
+/// An instance that grows past this leaves the thread that answers clients. Filling memory cannot be interrupted.
+const LARGE_MEMORY: usize = 32 << 20;
+
 /// The limits that the operator can set for a plugin. Its time limit is the call's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -37,7 +43,7 @@ pub struct Limits {
     pub storage: usize,
     /// How many of its calls run at once.
     pub concurrency: usize,
-    /// How many more may wait for their turn.
+    /// How many more of each caller's may wait for their turn.
     pub queue: usize,
     /// How long a kept instance lasts without a call.
     pub idle: Duration,
@@ -89,29 +95,48 @@ pub(crate) fn parse_json<T: DeserializeOwned>(text: &str) -> Result<serde_json::
 /// Counts an instance's memories and tables. Going past a limit traps, so a guest cannot catch it,
 /// and the caller learns the real cause, not that of the abort which would follow.
 pub(crate) struct Meter {
+    pub account: Account,
     max_memory: usize,
     memory: usize,
     table_elements: usize,
 }
 
 impl Meter {
-    pub fn new(limits: &Limits) -> Self {
-        Self { max_memory: limits.memory, memory: 0, table_elements: 0 }
+    pub fn new(limits: &Limits, account: Account) -> Self {
+        Self { account, max_memory: limits.memory, memory: 0, table_elements: 0 }
     }
 }
 
-impl ResourceLimiter for Meter {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+#[async_trait]
+impl ResourceLimiterAsync for Meter {
+    async fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         let total = self.memory.saturating_add(desired.saturating_sub(current));
         if total > self.max_memory {
             return Err(exceeded("memory", self.max_memory).into());
         }
-        let fits = maximum.is_none_or(|maximum| desired <= maximum);
-        self.memory = if fits { total } else { self.memory };
-        Ok(fits)
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.account.take(total - self.memory).await?;
+        // `current` is 0 for the memory that an instance starts with, which it does not fill.
+        if current > 0 && total > LARGE_MEMORY {
+            scheduler::move_to_background().await;
+        }
+        self.memory = total;
+        Ok(true)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+    async fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
         if self.table_elements > MAX_TABLE_ELEMENTS {
             let message = format!("the plugin's tables went past the limit of {MAX_TABLE_ELEMENTS} elements");

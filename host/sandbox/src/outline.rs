@@ -113,7 +113,11 @@ impl Outline {
             [Role::Plain] => Ok(outline),
             _ => {
                 let asked = outline.ask(sandbox, code).await;
-                asked.map(|()| outline).map_err(|why| ToolError::failed(format!("could not describe itself: {why}")))
+                asked.map(|()| outline).map_err(|why| {
+                    let mut error = ToolError::failed(format!("could not describe itself: {why}"));
+                    error.retryable = why.retryable;
+                    error
+                })
             }
         }
     }

@@ -15,7 +15,7 @@ use toolcrib_core::{
     ToolError, async_trait,
 };
 
-use crate::admission::Queue;
+use crate::admission::{Admission, Queue};
 use crate::binary::Binary;
 use crate::bindings::backend;
 use crate::capability::Profile;
@@ -59,7 +59,7 @@ impl Plugin {
         Self {
             sandbox: sandbox.clone(),
             binary,
-            queue: Queue::new(&settings.limits),
+            queue: Queue::new(&settings.limits, sandbox.0.scheduler.max_starting),
             kept: Kept::default(),
             dismissals: AtomicUsize::new(0),
             profile: Arc::new(Profile::new(name, settings)),
@@ -157,7 +157,7 @@ impl Plugin {
         }
         recipe.run_once(&self.sandbox, Instance::list_backend_tools).await.map_err(|mut error| {
             // What it lists may come from a server that is only down for now.
-            error.retryable = self.profile.settings.grants.http.is_some() && error.code != ErrorCode::PermissionDenied;
+            error.retryable |= self.profile.settings.grants.http.is_some() && error.code != ErrorCode::PermissionDenied;
             error
         })
     }
@@ -186,8 +186,9 @@ impl Plugin {
         F: Future<Output = Result<T>> + Send,
     {
         let _present = self.queue.join(&recipe.context)?;
-        let _turn = recipe.context.bound(self.wait_for(self.queue.turn(&recipe.context))).await?;
-        recipe.run_once(&self.sandbox, work).await
+        let admission = self.wait_for(self.queue.admit(&self.sandbox.0.places, &recipe.context));
+        let Admission { turn: _turn, place, start } = recipe.context.bound(admission).await?;
+        recipe.run_in(&self.sandbox, place, start, work).await
     }
 
     pub(crate) fn profile(&self) -> &Arc<Profile> {
@@ -210,16 +211,19 @@ impl Plugin {
     async fn call_kept(&self, recipe: Recipe, request: Request) -> Result<Output> {
         let _present = self.queue.join(&recipe.context)?;
         let mut lease = self.wait_for(self.kept.lease(&recipe.context)).await?;
-        let _turn = self.wait_for(self.queue.turn(&recipe.context)).await?;
+        let _turn = self.wait_for(async { Ok(self.queue.turn(&recipe.context).await) }).await?;
         let (old, sandbox) = (lease.take(), self.sandbox.clone());
         let call = async move {
             let mut instance = match old {
                 Some(instance) => instance.resume(recipe.context),
-                None => recipe.instantiate(sandbox.0.places.for_kept()?).await?,
+                None => {
+                    let place = sandbox.0.places.for_kept(&recipe.context)?;
+                    recipe.instantiate(&sandbox, place).await?
+                }
             };
             Ok((instance.call(request).await, instance.suspend()))
         };
-        let (output, survivor) = self.sandbox.0.scheduler.run(call).await?;
+        let (output, survivor) = self.sandbox.0.scheduler.run(call, None).await?;
         if let Some(instance) = survivor {
             lease.keep(instance, self.profile.settings.limits.idle);
         }

@@ -17,9 +17,11 @@ use crate::capability::{self, Guest};
 use crate::compiler::Helper;
 use crate::component::{Build, Component};
 use crate::engine::engine;
+use crate::memory::{self, TotalMemory};
 use crate::outline::Outline;
 use crate::scheduler::Scheduler;
 use crate::sweeper::Sweeper;
+use crate::warm_slots::WarmSlots;
 
 /// How many components compile at once. With more than one, a small one need not wait for a large.
 const MAX_COMPILATIONS: usize = 4;
@@ -34,6 +36,8 @@ pub(crate) struct Shared {
     pub helper: Option<Helper>,
     pub scheduler: Scheduler,
     pub places: Places,
+    pub memory: TotalMemory,
+    pub warm_slots: Arc<WarmSlots>,
     pub sweeper: Sweeper,
     pub compilations: Semaphore,
     linker: OnceLock<Result<Linker<Guest>>>,
@@ -45,15 +49,30 @@ impl Sandbox {
     /// A sandbox that keeps compiled code under `cache`. If it cannot, it warns and compiles anew
     /// in each process. Without a `helper`, it compiles in this one.
     pub fn new(cache: &Path, helper: Option<Helper>) -> Result<Self> {
+        Self::with_total_memory(cache, helper, None)
+    }
+
+    /// As [`Sandbox::new`], with the most memory that all instances take together. By default that is half of the
+    /// machine's, and at most 2 GiB.
+    pub fn with_total_memory(cache: &Path, helper: Option<Helper>, total_memory: Option<usize>) -> Result<Self> {
         crate::system::raise_file_limit();
         let engine = engine().map_err(|cause| ToolError::internal(format_args!("{cause:#}")))?;
         let warn = |cause: &_| tracing::warn!("plugins will compile at every start: {}: {cause}", cache.display());
+        let warm_slots = Arc::new(WarmSlots::new(engine.clone()));
+        let to_release = warm_slots.clone();
+        let when_idle = move || {
+            let warm_slots = to_release.clone();
+            // Without a thread, the memory stays until the next time.
+            let _ = std::thread::Builder::new().name("release".into()).spawn(move || warm_slots.release());
+        };
         Ok(Self(Arc::new(Shared {
             cache: Cache::open(cache, &engine).inspect_err(warn).ok(),
-            scheduler: Scheduler::new(engine.clone()).map_err(ToolError::internal)?,
+            scheduler: Scheduler::new(engine.clone(), when_idle).map_err(ToolError::internal)?,
             engine,
             helper,
             places: Places::default(),
+            memory: TotalMemory::new(total_memory.unwrap_or_else(memory::default_total)),
+            warm_slots,
             sweeper: Sweeper::default(),
             compilations: Semaphore::new(MAX_COMPILATIONS),
             linker: OnceLock::new(),

@@ -4,6 +4,7 @@
 //! So a guest starts on its caller's thread. If it is still computing after two ticks, it moves to
 //! background threads, where it takes turns with others of its kind and holds up no client.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,11 +12,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Poll;
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{self, Runtime};
 use tokio_util::task::AbortOnDropHandle;
-use toolcrib_core::{Result, ToolError};
+use toolcrib_core::{Result, ToolError, Turn};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::system;
@@ -28,7 +29,35 @@ const FIRST_SLICE: u64 = 2;
 /// which a steady run of calls should not pay each time.
 const LINGER: u32 = 25;
 
+/// How long a guest that computes in the background still counts as starting.
+const STARTING: Duration = Duration::from_millis(100);
+/// How long no guest has to run before the sandbox counts as idle.
+const IDLE_AFTER: Duration = Duration::from_secs(5);
+
+thread_local! {
+    /// Whether the guest that this thread is running has asked to go on in the background.
+    static WANTS_BACKGROUND: Cell<bool> = const { Cell::new(false) };
+    /// Whether it has stopped only to let others run, and not to wait for something.
+    static HAS_YIELDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Lets a guest start. It is given back once the guest has ended, waits for something, or has computed for a while.
+pub(crate) type StartPermit = Turn;
+
+/// For a host function, when its guest is about to do something long that cannot be interrupted.
+pub(crate) async fn move_to_background() {
+    WANTS_BACKGROUND.set(true);
+    let_others_run().await;
+}
+
+async fn let_others_run() {
+    HAS_YIELDED.set(true);
+    tokio::task::yield_now().await;
+}
+
 pub(crate) struct Scheduler {
+    /// How many calls of one plugin are worth starting at once.
+    pub max_starting: usize,
     clock: Arc<Clock>,
     ticker: Thread,
     background: OnceLock<io::Result<Runtime>>,
@@ -44,35 +73,57 @@ struct Clock {
 }
 
 impl Scheduler {
-    pub fn new(engine: Engine) -> io::Result<Self> {
+    /// `when_idle` is called each time that no guest has run for a few seconds. It must not block.
+    pub fn new(engine: Engine, when_idle: impl Fn() + Send + 'static) -> io::Result<Self> {
         let clock = Arc::<Clock>::default();
         let weak = Arc::downgrade(&clock);
-        let ticker = thread::Builder::new().name("ticker".into()).spawn(move || tick(&engine, &weak))?;
-        Ok(Self { clock, ticker: ticker.thread().clone(), background: OnceLock::new() })
+        let ticker = thread::Builder::new().name("ticker".into()).spawn(move || tick(&engine, &weak, when_idle))?;
+        let max_starting = thread::available_parallelism().map_or(2, |count| count.get() + 1);
+        Ok(Self { max_starting, clock, ticker: ticker.thread().clone(), background: OnceLock::new() })
     }
 
     /// Makes the guest in `store` yield on every tick, from now on.
     pub fn begin_slice<T>(store: &mut Store<T>) {
         store.set_epoch_deadline(FIRST_SLICE);
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(let_others_run()))));
     }
 
     /// Runs `work`, which drives a guest. Dropping the future stops the guest within a tick.
-    pub async fn run<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+        mut start: Option<StartPermit>,
+    ) -> Result<T> {
         let mut work = Box::pin(work);
         let mut spent = 0;
         let quick = poll_fn(|cx| {
             let before = self.clock.ticks.load(SeqCst);
+            WANTS_BACKGROUND.set(false);
             let poll = self.clock.while_running(&self.ticker, || work.as_mut().poll(cx));
             spent += self.clock.ticks.load(SeqCst) - before;
-            if poll.is_pending() && spent >= FIRST_SLICE { Poll::Ready(None) } else { poll.map(Some) }
+            if poll.is_pending() && (spent >= FIRST_SLICE || WANTS_BACKGROUND.get()) {
+                return Poll::Ready(None);
+            }
+            start = None;
+            poll.map(Some)
         });
         if let Some(result) = quick.await {
             return result;
         }
         let (clock, ticker) = (self.clock.clone(), self.ticker.clone());
-        let slow = poll_fn(move |cx| clock.while_running(&ticker, || work.as_mut().poll(cx)));
-        AbortOnDropHandle::new(self.background()?.spawn(slow)).await.map_err(ToolError::internal)?
+        let moved_at = Instant::now();
+        let slow = poll_fn(move |cx| {
+            HAS_YIELDED.set(false);
+            let poll = clock.while_running(&ticker, || work.as_mut().poll(cx));
+            if poll.is_pending() && (!HAS_YIELDED.get() || moved_at.elapsed() > STARTING) {
+                start = None;
+            }
+            // A permit that is left goes back with the result, so that the answer is counted before the next call starts.
+            poll.map(|result| (result, start.take()))
+        });
+        let task = AbortOnDropHandle::new(self.background()?.spawn(slow));
+        let (result, _start) = task.await.map_err(ToolError::internal)?;
+        result
     }
 
     fn background(&self) -> Result<&Runtime> {
@@ -114,11 +165,18 @@ impl Clock {
 }
 
 /// An OS thread, because a timer on the runtime would wait behind the guest that it is to stop.
-fn tick(engine: &Engine, clock: &Weak<Clock>) {
-    let mut idle = LINGER;
+fn tick(engine: &Engine, clock: &Weak<Clock>, when_idle: impl Fn()) {
+    let mut idle = 0;
+    thread::park();
     loop {
         if idle >= LINGER {
-            thread::park();
+            let parked_at = Instant::now();
+            thread::park_timeout(IDLE_AFTER);
+            let has_guest = |clock: Arc<Clock>| clock.has_run.load(SeqCst) || clock.running.load(SeqCst) > 0;
+            if parked_at.elapsed() >= IDLE_AFTER && clock.upgrade().is_some_and(|clock| !has_guest(clock)) {
+                when_idle();
+                thread::park();
+            }
         }
         thread::sleep(TICK);
         let Some(clock) = clock.upgrade() else { return };

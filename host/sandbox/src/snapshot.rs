@@ -33,7 +33,8 @@ pub(crate) async fn after_setup(sandbox: &Sandbox, component: &[u8]) -> Result<V
     let code = compile(engine, sandbox.0.helper, Arc::new(open), Effort::Least).await?;
 
     let _place = sandbox.0.places.for_call(&CallContext::default()).await?;
-    let mut store = Store::new(engine, Guest::new(Arc::new(Profile::anonymous()), CallContext::default(), None)?);
+    let guest = Guest::new(Arc::new(Profile::anonymous()), CallContext::default(), None, &sandbox.0.memory)?;
+    let mut store = Store::new(engine, guest);
     store.set_epoch_deadline(u32::MAX.into());
     let linker = sandbox.linker()?;
     let work = async {

@@ -1,9 +1,10 @@
 //! What the sandbox asks of the operating system beyond the standard library. Each function does
 //! less, or nothing, where the system cannot help.
 
-use std::fs::{DirBuilder, Metadata};
+use std::fs::{DirBuilder, File, Metadata};
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
@@ -52,6 +53,88 @@ fn keep_free_memory(bytes: i32) {
         libc::mallopt(libc::M_MMAP_THRESHOLD, bytes);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * bytes);
     }
+}
+
+/// Hands back the heap that is free now.
+pub(crate) fn release_free_heap() {
+    drop(Thrift::begin());
+}
+
+/// Hands back the whole pages of `memory`, which holds only zeros.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn release_zeroed_pages(memory: &mut [u8]) {
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code)]
+    // SAFETY: the range is borrowed exclusively, and the pages of a private mapping read as zeros again afterwards.
+    let _ = unsafe { rustix::mm::madvise(memory.as_mut_ptr().cast(), memory.len(), rustix::mm::Advice::LinuxDontNeed) };
+}
+
+/// The bytes of memory that the machine has, or that this process's control group may use if that is less.
+pub(crate) fn memory() -> Option<usize> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    let machine = usize::try_from(system.total_memory()).ok().filter(|&bytes| bytes > 0);
+    [machine, control_group_limit()].into_iter().flatten().min()
+}
+
+/// The lowest limit of this process's control group and of those above it, in either version of Linux's interface.
+fn control_group_limit() -> Option<usize> {
+    let mut limits = Vec::new();
+    for line in std::fs::read_to_string("/proc/self/cgroup").ok()?.lines() {
+        let (root, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
+            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
+            _ => continue,
+        };
+        for group in Path::new(group.trim_start_matches('/')).ancestors() {
+            let limit = std::fs::read_to_string(Path::new(root).join(group).join(file)).unwrap_or_default();
+            limits.extend(limit.trim().parse::<usize>());
+        }
+    }
+    limits.into_iter().min()
+}
+
+/// From now on, this process cannot allocate more than `bytes`.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn limit_own_memory(bytes: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Data);
+        let _ =
+            setrlimit(Resource::Data, Rlimit { current: Some(current.unwrap_or(u64::MAX).min(bytes as u64)), maximum });
+    }
+}
+
+/// The same for two names of one file or folder, and different for any others. Only Unix says that.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
+    #[cfg(unix)]
+    return (std::os::unix::fs::MetadataExt::dev(metadata), std::os::unix::fs::MetadataExt::ino(metadata));
+    #[cfg(not(unix))]
+    (0, 0)
+}
+
+/// Differs once a file has been written to or replaced.
+pub(crate) fn version_of(metadata: &Metadata) -> ((u64, u64), u64, Option<SystemTime>) {
+    (identity(metadata), metadata.len(), metadata.modified().ok())
+}
+
+/// Whether the file has hard links.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn has_other_names(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::nlink(metadata) > 1;
+    #[cfg(not(unix))]
+    false
+}
+
+/// Lets only this user read and write `file`.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn make_private(file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    Ok(())
 }
 
 /// Lifts the soft limit on open files, often 1,024, which a few busy guests would use up.

@@ -1,7 +1,7 @@
 //! The audit log: one line of JSON for each call.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +41,8 @@ struct State {
     /// What could not be written yet. It is only of calls that were under way, since no others start.
     backlog: Vec<u8>,
     is_failing: bool,
+    /// Whether this process has tried to write before.
+    has_begun: bool,
 }
 
 #[derive(Serialize)]
@@ -114,7 +116,12 @@ impl Audit {
         state.backlog.extend_from_slice(line);
         let written = match &self.target {
             AuditTarget::Stderr => drain(&mut state.backlog, &mut io::stderr().lock()),
-            AuditTarget::File(path) => open(path, &mut state.file).and_then(|it| drain(&mut state.backlog, it)),
+            AuditTarget::File(path) => {
+                if !std::mem::replace(&mut state.has_begun, true) && ends_within_a_line(path).unwrap_or(false) {
+                    state.backlog.insert(0, b'\n');
+                }
+                open(path, &mut state.file).and_then(|it| drain(&mut state.backlog, it))
+            }
         };
         match (&written, std::mem::replace(&mut state.is_failing, written.is_err())) {
             (Err(cause), false) => tracing::error!("the audit log cannot be written, so no tool runs: {cause}"),
@@ -167,6 +174,18 @@ fn open<'a>(path: &Path, held: &'a mut Option<(File, Metadata)>) -> io::Result<&
     // A device that takes nothing says so even to this, before a call has run.
     let metadata = file.write(&[]).and_then(|_| file.metadata())?;
     Ok(&mut held.insert((file, metadata)).0)
+}
+
+/// Whether an earlier process has left half a line, as one does that ends while the disk is full.
+fn ends_within_a_line(path: &Path) -> io::Result<bool> {
+    if !path.is_file() {
+        return Ok(false);
+    }
+    let mut file = File::open(path)?;
+    let mut last = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last != *b"\n")
 }
 
 fn is_same_file(a: &Metadata, b: &Metadata) -> bool {

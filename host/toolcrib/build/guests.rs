@@ -25,7 +25,7 @@ impl Workshop {
 
     /// Gives a folder with `NAME.wasm` for each.
     pub fn build(&self, with_engines: bool) -> Result<PathBuf> {
-        for input in ["plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
+        for input in ["host/sandbox/wit", "plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
             println!("cargo::rerun-if-changed={}", self.root.join(input).display());
         }
         let built = self.folder.join("built-in");

@@ -46,12 +46,24 @@ impl Facilities {
 
     /// A way to origins that the operator has named, who may mean some on a private network.
     pub fn gate<'a>(&self, origins: impl IntoIterator<Item = &'a str>) -> Arc<dyn Egress> {
+        Arc::new(self.private_gate(origins))
+    }
+
+    /// As [`Self::gate`], but the other `origins` may be private only if the upstream at `own` is.
+    pub fn gate_for_upstream<'a>(&self, own: &str, origins: impl IntoIterator<Item = &'a str>) -> Arc<dyn Egress> {
+        match own.parse() {
+            Ok(own) => Arc::new(self.private_gate(origins).for_upstream(own)),
+            Err(_) => self.gate([]),
+        }
+    }
+
+    fn private_gate<'a>(&self, origins: impl IntoIterator<Item = &'a str>) -> Gate {
         let grant = |origin: &str| {
             let mut grant: OriginGrant = origin.parse().ok()?;
             grant.private = true;
             Some(grant)
         };
-        Arc::new(Gate::new(self.network.clone(), origins.into_iter().filter_map(grant).collect(), Vec::new()))
+        Gate::new(self.network.clone(), origins.into_iter().filter_map(grant).collect(), Vec::new())
     }
 
     /// For fetching and publishing components, and for fetching a model.

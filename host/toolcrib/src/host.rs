@@ -68,7 +68,8 @@ impl Host {
             .take()
             .unwrap_or_else(|| search::index(&config, &setup, &facilities, additions.is_a_command));
         let gateway = Gateway::new(options, index);
-        let sandbox = subprocess::sandbox(&setup.home).map_err(|cause| ConfigError::new(cause.message))?;
+        let sandbox =
+            subprocess::sandbox(&setup.home, config.total_memory()).map_err(|cause| ConfigError::new(cause.message))?;
         if !additions.is_a_command {
             // What the first call needs is made while the client shakes hands.
             let sandbox = sandbox.clone();
@@ -77,7 +78,7 @@ impl Host {
         gateway.catalog().insert(std::mem::take(&mut additions.sources));
         let mut host = Self {
             plugins: Plugins::new(sandbox, facilities.clone(), gateway.catalog().clone()),
-            upstreams: Upstreams::new(facilities.clone(), gateway.catalog().clone()),
+            upstreams: Upstreams::new(facilities.clone(), gateway.catalog().clone(), additions.is_a_command),
             scripts: Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone()),
             auth: config.auth.is_on().then(Arc::default),
             refusals: Warnings::default(),
@@ -162,7 +163,7 @@ impl Host {
             Ok(mut config) => {
                 if self.auth.is_none() && config.auth.is_on() && !self.config.auth.is_on() {
                     tracing::error!(
-                        "this server started without `auth`, and stays open to everyone until it is restarted"
+                        "this server started without `auth`, and asks nobody to sign in until it is restarted"
                     );
                 } else if self.config.needs_restart_for(&config) {
                     tracing::warn!(

@@ -26,6 +26,7 @@ mod facilities;
 mod home;
 mod host;
 pub mod mcp;
+mod model_hub;
 mod oversight;
 mod plugins;
 mod scripts;

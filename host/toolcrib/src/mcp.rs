@@ -3,8 +3,8 @@
 use toolcrib_core::Secret;
 use toolcrib_mcp::Remote;
 pub use toolcrib_mcp::{
-    Client, ClientOptions, Dial, Endpoint, Event, Flavor, Handler, Http, HttpOptions, Manager, McpToolset, Program,
-    Refresh, Revision, State, Status, Stdio, Streams, TlsFiles,
+    Client, ClientOptions, Dial, Endpoint, Event, Flavor, Handler, Http, HttpOptions, Instance, Manager, McpToolset,
+    Program, Refresh, Revision, State, Status, Stdio, Streams, TlsFiles,
 };
 
 use crate::config::ConfigError;

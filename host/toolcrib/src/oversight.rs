@@ -18,7 +18,7 @@ pub struct Oversight {
 }
 
 impl Oversight {
-    /// Puts its parts into `options`, outside any middleware that is there.
+    /// Puts its parts into `options`.
     pub fn new(
         setup: &Setup,
         config: &Config,
@@ -30,7 +30,7 @@ impl Oversight {
         let traces = traces(&options.name, facilities).map(Arc::new);
         options.observers.extend(audit.clone().map(|it| it as _));
         options.observers.extend(traces.clone().map(|it| it as _));
-        options.middleware.splice(..0, config.rate_limit(facilities.rates.clone()).map(|it| Arc::new(it) as _));
+        options.rate_limit = config.rate_limit(facilities.rates.clone()).map(Arc::new);
         Ok(Self { audit, traces })
     }
 

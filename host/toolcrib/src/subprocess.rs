@@ -32,8 +32,12 @@ pub fn run_as_helper() -> Option<ExitCode> {
     }
 }
 
-pub fn sandbox(home: &Home) -> toolcrib_core::Result<Sandbox> {
-    Sandbox::new(&home.cache, CAN_HELP.load(Ordering::Relaxed).then_some(|| start(COMPILER)))
+pub fn sandbox(home: &Home, total_memory: Option<usize>) -> toolcrib_core::Result<Sandbox> {
+    Sandbox::with_total_memory(
+        &home.cache,
+        CAN_HELP.load(Ordering::Relaxed).then_some(|| start(COMPILER)),
+        total_memory,
+    )
 }
 
 pub fn keeper() -> Option<Keeper> {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use toolcrib_sdk::Result;
 use toolcrib_sdk::http::Response;
@@ -31,24 +31,42 @@ pub fn unpack(mut response: Response) -> Result<Response> {
     Ok(response)
 }
 
+/// A body as text.
+#[derive(Default)]
+pub struct Decoded {
+    pub text: String,
+    /// What its reader has to know about how it was read.
+    pub note: Option<String>,
+}
+
 /// `None` if the body is not text.
-pub fn text(response: &Response) -> Option<String> {
+pub fn text(response: &Response) -> Option<Decoded> {
     let (body, media_type) = (&response.body, response.media_type());
     let head = &body[..body.len().min(PRESCAN)];
-    let in_page = || {
-        let head = String::from_utf8_lossy(head);
-        let in_xml = head.strip_prefix("<?xml").and_then(|it| named("encoding", it.split_once("?>")?.0));
-        let in_html = || named("charset", &head).filter(|_| media_type.contains("html"));
-        in_xml.or_else(in_html).map(Encoding::output_encoding)
-    };
-    let declared = response.header("content-type").and_then(|it| named("charset", it)).or_else(in_page);
-    let is_utf8 = std::str::from_utf8(body).is_ok();
-    // This lets a byte order mark overrule what was declared.
-    let (text, _, _) = declared.unwrap_or(if is_utf8 { UTF_8 } else { WINDOWS_1252 }).decode(body);
-
     let says_text = media_type.starts_with("text/") || ["json", "xml"].iter().any(|it| media_type.ends_with(it));
-    let looks_like_text = is_utf8 && !body.starts_with(b"%PDF") && !head.contains(&0);
-    (says_text || looks_like_text).then(|| text.into_owned())
+    let looks_like_text = std::str::from_utf8(body).is_ok() && !body.starts_with(b"%PDF") && !head.contains(&0);
+    if !says_text && !looks_like_text {
+        return None;
+    }
+
+    let in_header = response.header("content-type").and_then(|it| named("charset", it));
+    let declared = in_header.or_else(|| declared_in_page(&String::from_utf8_lossy(head), &media_type));
+    // This lets a byte order mark overrule what was declared.
+    let (text, encoding, has_replacements) = declared.unwrap_or(UTF_8).decode(body);
+    let note = has_replacements.then(|| format!("Bytes that are not {} are shown as \u{fffd}.", encoding.name()));
+    Some(Decoded { text: text.into_owned(), note })
+}
+
+/// The encoding in an XML declaration or a `<meta>` tag.
+fn declared_in_page(head: &str, media_type: &str) -> Option<&'static Encoding> {
+    let head = head.to_ascii_lowercase();
+    let mut tags = head.split('<').filter_map(|rest| rest.split('>').next());
+    let declared = tags.find_map(|tag| match tag.split_once(char::is_whitespace)? {
+        ("?xml", attributes) => named("encoding", attributes),
+        ("meta", attributes) if media_type.contains("html") => named("charset", attributes),
+        _ => None,
+    });
+    declared.map(Encoding::output_encoding)
 }
 
 /// The encoding that `text` gives as the value of `key`.

@@ -3,8 +3,12 @@
 mod decode;
 mod markdown;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use toolcrib_sdk::http::{Request, Response};
 use toolcrib_sdk::{Content, Error, Result, Value, attach, data, plugin, tool};
+
+use self::decode::Decoded;
 
 plugin! { name: "fetch", tools: [fetch] }
 
@@ -16,17 +20,18 @@ const MAX_IMAGE: usize = 5 << 20;
 const QUOTED: usize = 500;
 
 #[data]
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Format {
     Markdown,
     Json,
+    #[default]
     Text,
     Image,
 }
 
 #[data]
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Page {
     /// Where it came from, after any redirects.
     url: String,
@@ -41,6 +46,12 @@ struct Page {
     /// If this is only a part, how many characters there are in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     length: Option<usize>,
+    /// If this is only a part, a digest of the whole. Parts that differ in it are of different versions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    /// What was left out or replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 /// Fetches a URL from the web. A page comes back as Markdown, JSON as JSON, and a long one in parts.
@@ -73,7 +84,7 @@ fn fetch(
         return Err(failure(response));
     }
     let url = response.url.to_string();
-    let mut page = Page { url, title: None, format: Format::Text, content: Value::Null, next: None, length: None };
+    let mut page = Page { url, ..Page::default() };
     let media_type = response.media_type();
     if ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&&*media_type)
         && response.body.len() <= MAX_IMAGE
@@ -82,11 +93,20 @@ fn fetch(
         return Ok(Page { format: Format::Image, ..page });
     }
 
-    let mut text = decode::text(&response).ok_or_else(|| {
+    let Decoded { mut text, note } = decode::text(&response).ok_or_else(|| {
         format!("{} is {} bytes of `{media_type}`, which cannot be shown as text", page.url, response.body.len())
     })?;
+    page.note = note;
     if !raw && is_html(&media_type, &text) {
-        (page.title, text) = markdown::convert(&text, &response.url);
+        let converted = markdown::convert(&text, &response.url);
+        (page.title, text) = (converted.title, converted.markdown);
+        if converted.characters_left_out > 0 {
+            let left_out = format!(
+                "{} characters of navigation, hidden parts and text outside the main content are left out; `raw` gives all.",
+                converted.characters_left_out
+            );
+            page.note = Some(page.note.map_or(left_out.clone(), |first| format!("{first} {left_out}")));
+        }
         if text.is_empty() {
             return Err(
                 format!("{} has no text, perhaps because scripts write it; `raw` gives its HTML", page.url).into()
@@ -109,7 +129,10 @@ fn fetch(
     }
     page.content = text.chars().skip(start).take(max_length).collect::<String>().into();
     page.next = start.checked_add(max_length).filter(|&next| next < length);
-    page.length = (start > 0 || page.next.is_some()).then_some(length);
+    if start > 0 || page.next.is_some() {
+        page.length = Some(length);
+        page.version = Some(format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&text)));
+    }
     Ok(page)
 }
 
@@ -121,9 +144,9 @@ fn is_html(media_type: &str, text: &str) -> bool {
 
 /// The error for a status that is no success. It quotes an error page's words, not its markup.
 fn failure(mut response: Response) -> Error {
-    let mut text = decode::text(&response).unwrap_or_default();
+    let mut text = decode::text(&response).unwrap_or_default().text;
     if is_html(&response.media_type(), &text) {
-        (_, text) = markdown::convert(&text, &response.url);
+        text = markdown::convert(&text, &response.url).markdown;
     }
     response.body = text.chars().take(QUOTED).collect::<String>().into();
     response.error_for_status().err().unwrap_or_else(|| Error::new("the request failed"))
@@ -180,6 +203,14 @@ mod tests {
         }
         serve("application/rss+xml", b"<?xml version='1.0' encoding='iso-8859-2'?>\xbeena");
         assert!(fetch("http://a.test", 0, 99, false).unwrap().content.as_str().unwrap().ends_with("žena"));
+    }
+
+    #[test]
+    fn one_bad_byte_or_the_word_charset_does_not_garble_a_page() {
+        serve("text/html", &[b"<p>Set charset=koi8-r for ", "žena".as_bytes(), b" \xff"].concat());
+        let page = fetch("http://a.test", 0, 99, false).unwrap();
+        assert_eq!(page.content, "Set charset=koi8-r for žena \u{fffd}");
+        assert!(page.note.unwrap().contains("not UTF-8"));
     }
 
     #[test]

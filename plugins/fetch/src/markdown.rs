@@ -3,16 +3,29 @@
 use dom_query::Document;
 use toolcrib_sdk::http::Url;
 
+/// What holds no words of the page.
+const CODE: &str = "head, script, style, template";
 /// What a reader would not see, or would skip.
-const CLUTTER: &str = "script, style, noscript, template, svg, canvas, iframe, nav, select, dialog, \
+const CLUTTER: &str = "noscript, svg, canvas, iframe, nav, select, dialog, \
                        [hidden], [aria-hidden=true], [role=navigation], body > footer, body > aside";
 
-/// The page's title, and its main content.
-pub fn convert(html: &str, url: &Url) -> (Option<String>, String) {
+pub struct Converted {
+    pub title: Option<String>,
+    /// The main content.
+    pub markdown: String,
+    /// How much of the page's text is not in `markdown`, not counting white space.
+    pub characters_left_out: usize,
+}
+
+fn count_characters(text: &str) -> usize {
+    text.chars().filter(|character| !character.is_whitespace()).count()
+}
+
+pub fn convert(html: &str, url: &Url) -> Converted {
     let document = Document::from(html);
     let title = document.select_single("head > title").text().split_whitespace().collect::<Vec<_>>().join(" ");
     let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
-    document.select(CLUTTER).remove();
+    document.select(CODE).remove();
 
     // Markdown has no form for these, and without a mark their text would run into its neighbours'.
     for (selector, mark) in [("sup", "^"), ("sub", "_")] {
@@ -35,12 +48,18 @@ pub fn convert(html: &str, url: &Url) -> (Option<String>, String) {
         }
     }
 
+    let all_characters = count_characters(&document.text());
+    document.select(CLUTTER).remove();
     let main = document.select("main, [role=main]");
-    let markdown = match main.nodes() {
-        [main] if !main.text().trim().is_empty() => main.md(None),
-        _ => document.md(None),
+    let content = match main.nodes() {
+        [main] if !main.text().trim().is_empty() => *main,
+        _ => document.root(),
     };
-    (Some(title).filter(|title| !title.is_empty()), markdown.trim().into())
+    Converted {
+        title: Some(title).filter(|title| !title.is_empty()),
+        markdown: content.md(None).trim().into(),
+        characters_left_out: all_characters.saturating_sub(count_characters(&content.text())),
+    }
 }
 
 #[cfg(test)]
@@ -55,7 +74,8 @@ mod tests {
             <p>It costs 1.5 (or less). See <a href="../b?c=d">this</a>!<img src="data:image/png;base64,AAAA">
             <ul><li>one<li><b>two</b></ul>101<sub>2</sub><pre><code>let x_y = 1;</code></pre>
             <table><tr><th>k<th>v<tr><td>a<td>1</table><h3><button>Why x<sup>2</sup>, 2<sup>n-1</sup>?</button></h3><pre><div>l1</div><div>l2</div></pre></main>"#;
-        let (title, markdown) = convert(html, &"https://a.test/x/y".parse().unwrap());
+        let Converted { title, markdown, characters_left_out } = convert(html, &"https://a.test/x/y".parse().unwrap());
+        assert_eq!(characters_left_out, "MenuBannerIgnorethis".len());
         assert_eq!(title.as_deref(), Some("The title"));
         for kept in [
             "# Head",

@@ -7,6 +7,7 @@ use toolcrib_sdk::files::mounts;
 use toolcrib_sdk::{Result, data, tool};
 
 use crate::place::Place;
+use crate::skipped::{Skipped, is_zero};
 
 #[data]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +35,12 @@ pub struct Listing {
     /// If there are more, the `start` from which to go on.
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<usize>,
+    /// How many names could not be read.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    skipped: usize,
+    /// What was passed over, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 #[data]
@@ -69,10 +76,10 @@ pub fn list(
             size: None,
             writable: Some(mount.is_writable),
         });
-        return Ok(Listing { entries: entries.collect(), next: None });
+        return Ok(Listing { entries: entries.collect(), next: None, skipped: 0, note: None });
     };
     let place = Place::to_read(&path)?;
-    let mut all: Vec<_> = place.explain(fs::read_dir(&place.0))?.flatten().collect();
+    let mut all: Vec<_> = place.explain(fs::read_dir(&place.0).and_then(Iterator::collect))?;
     all.sort_by_cached_key(fs::DirEntry::file_name);
 
     let entry = |it: &fs::DirEntry| Entry {
@@ -82,7 +89,9 @@ pub fn list(
         writable: None,
     };
     let next = start.max(1).checked_add(count).filter(|&next| next <= all.len());
-    Ok(Listing { entries: all.iter().skip(start.saturating_sub(1)).take(count).map(entry).collect(), next })
+    let entries = all.iter().skip(start.saturating_sub(1)).take(count).map(entry).collect();
+    let skipped = Skipped::default();
+    Ok(Listing { entries, next, skipped: skipped.count(), note: skipped.note() })
 }
 
 #[data]

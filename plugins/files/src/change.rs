@@ -1,19 +1,34 @@
-//! Writing, editing and moving. These need `write: true`.
+//! Writing, editing, moving and deleting. These need `write: true`, and each is all or nothing.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use similar::TextDiff;
 use toolcrib_sdk::{Error, Result, data, tool};
 
+use crate::host;
 use crate::place::Place;
 use crate::read::MAX_PART;
+
+/// How much is handed to the host at once.
+const PIECE: usize = 1 << 20;
+/// The most bytes that are appended with one write. More could be cut short, so they go into a copy of the file.
+const MAX_IN_PLACE: usize = 64 << 10;
+
+const OTHER_NAMES: &str = "the file had other names (hard links), which keep the old contents";
 
 #[data]
 pub struct Changed {
     /// The absolute path.
     path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+impl Changed {
+    fn at(place: &Place) -> Self {
+        Self { path: place.text(), note: None }
+    }
 }
 
 /// Creates a file, or replaces its contents, or appends to it. Missing folders are created.
@@ -37,23 +52,25 @@ pub fn write(
     if path.ends_with('/') || place.0.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(place.fault("names a folder, or something else that is not a regular file"));
     }
-    place.create_parents()?;
-    let add = || OpenOptions::new().append(true).create(true).open(&place.0)?.write_all(bytes);
-    place.explain(if append { add() } else { overwrite(&place, bytes) })?;
-    Ok(Changed { path: place.text() })
+    let note = place.with_parents(|| {
+        let is_in_place = append && bytes.len() <= MAX_IN_PLACE;
+        place.explain_change(host::begin(&place.text(), append && !is_in_place))?;
+        if is_in_place {
+            place.explain_change(host::append_in_place(bytes))?;
+            return Ok(None);
+        }
+        write_and_commit(&place, bytes)
+    })?;
+    Ok(Changed { path: place.text(), note })
 }
 
-/// Writes in place. Renaming a new file over the old would be atomic, but WASI cannot give that one
-/// the old one's owner and mode. What goes past the old end is written first, so that a full disk
-/// is found before any of the old contents are touched.
-fn overwrite(place: &Place, bytes: &[u8]) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(&place.0)?;
-    let old_size = file.seek(SeekFrom::End(0))?;
-    let (within, beyond) = bytes.split_at(bytes.len().min(old_size.try_into().unwrap_or(usize::MAX)));
-    file.write_all(beyond).inspect_err(|_| drop(file.set_len(old_size)))?;
-    file.rewind()?;
-    file.write_all(within)?;
-    file.set_len(bytes.len() as u64)
+/// Ends the change that has begun at `place`, and gives what its result has to say.
+fn write_and_commit(place: &Place, bytes: &[u8]) -> Result<Option<String>> {
+    for piece in bytes.chunks(PIECE) {
+        place.explain_change(host::write(piece))?;
+    }
+    let has_other_names = place.explain_change(host::commit())?;
+    Ok(has_other_names.then(|| OTHER_NAMES.into()))
 }
 
 #[data]
@@ -61,6 +78,8 @@ pub struct Edited {
     replacements: usize,
     /// What changed, as a unified diff.
     diff: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 /// Edits a text file by replacing one exact piece of text with another, and shows the diff.
@@ -85,6 +104,10 @@ pub fn edit(
     dry_run: bool,
 ) -> Result<Edited> {
     let place = if dry_run { Place::to_read(path)? } else { Place::to_write(path)? };
+    if !dry_run {
+        // Before it is read, so that no other edit can come between reading and writing.
+        place.explain_change(host::begin(&place.text(), false))?;
+    }
     let old = io::read_to_string(place.open()?)
         .map_err(|cause| place.fault(&format!("cannot be edited as text: {cause}")))?;
     let (new, replacements) = replace(&old, old_text, new_text, replace_all).map_err(|why| place.fault(&why))?;
@@ -92,10 +115,8 @@ pub fn edit(
     if diff.len() > MAX_PART {
         diff.replace_range(diff.floor_char_boundary(MAX_PART).., "\n… the rest of the diff is left out\n");
     }
-    if !dry_run {
-        place.explain(overwrite(&place, new.as_bytes()))?;
-    }
-    Ok(Edited { replacements, diff })
+    let note = if dry_run { None } else { write_and_commit(&place, new.as_bytes())? };
+    Ok(Edited { replacements, diff, note })
 }
 
 fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
@@ -122,7 +143,8 @@ pub fn make_folder(
     path: &str,
 ) -> Result<Changed> {
     let place = Place::to_write(path)?;
-    place.explain(fs::create_dir_all(&place.0)).map(|()| Changed { path: place.text() })
+    place.with_parents(|| place.explain(fs::create_dir_all(&place.0)))?;
+    Ok(Changed::at(&place))
 }
 
 /// Moves or renames a file or a folder. Missing folders are created.
@@ -151,8 +173,33 @@ pub fn rename(
         }
         _ => {}
     }
-    to.create_parents()?;
-    to.explain(fs::rename(&from.0, &to.0)).map(|()| Changed { path: to.text() })
+    to.with_parents(|| to.explain_change(host::move_(&from.text(), &to.text(), overwrite)))?;
+    Ok(Changed::at(&to))
+}
+
+/// Deletes a file, a link or an empty folder (a directory). A link is not followed.
+#[tool(destructive, open_world = false, tags("file", "remove", "rm"))]
+#[example(title = "A folder and all in it", args = {"path": "old", "recursive": true}, hint = "its absolute path")]
+pub fn delete(
+    /// The file or folder. A relative path starts at the first granted folder.
+    path: &str,
+    /// Also delete a folder that is not empty, with all that is in it.
+    #[default(false)]
+    recursive: bool,
+) -> Result<Changed> {
+    let place = Place::to_write(path)?;
+    if place.holds_a_grant() {
+        return Err(place.fault("is or holds a granted folder, which cannot be deleted"));
+    }
+    let is_folder = place.explain(place.0.symlink_metadata())?.is_dir();
+    if path.ends_with('/') && !is_folder {
+        return Err(place.fault("is not a folder; leave out the `/` to delete it"));
+    }
+    if is_folder && !recursive && place.explain(fs::read_dir(&place.0))?.next().is_some() {
+        return Err(place.fault("is a folder that is not empty; set `recursive` to delete all that is in it"));
+    }
+    place.explain_change(host::delete(&place.text(), recursive))?;
+    Ok(Changed::at(&place))
 }
 
 #[cfg(test)]

@@ -3,9 +3,12 @@
 
 mod browse;
 mod change;
+mod host;
 mod place;
 mod read;
 mod search;
+mod skipped;
+mod walk;
 
 toolcrib_sdk::plugin! {
     name: "files",
@@ -15,6 +18,7 @@ toolcrib_sdk::plugin! {
         change::edit,
         change::make_folder,
         change::rename,
+        change::delete,
         browse::list,
         browse::stat,
         search::glob,

@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use toolcrib_sdk::files::mounts;
 use toolcrib_sdk::{Error, Result, json};
 
+use crate::host::Failure;
+
 /// An absolute path, with no `.` or `..`, inside a granted folder.
 pub struct Place(pub PathBuf);
 
@@ -73,14 +75,31 @@ impl Place {
         }
     }
 
-    pub fn create_parents(&self) -> Result<()> {
-        // Where a link that leads out is in the way, creating says only that something is there.
-        let create = |folder| {
-            fs::create_dir_all(folder).map_err(|cause| {
-                fs::metadata(folder).err().filter(|it| it.kind() == ErrorKind::PermissionDenied).unwrap_or(cause)
-            })
-        };
-        self.explain(self.0.parent().map_or(Ok(()), create))
+    /// Whether it is a granted folder, or has one below it.
+    pub fn holds_a_grant(&self) -> bool {
+        mounts().iter().any(|mount| mount.path.starts_with(&self.0))
+    }
+
+    /// Creates the folders above it that are missing, and does `change`. If that fails, they are removed again.
+    pub fn with_parents<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let is_missing = |folder: &&Path| fs::metadata(folder).is_err_and(|cause| cause.kind() == ErrorKind::NotFound);
+        let missing: Vec<_> = self.0.ancestors().skip(1).take_while(is_missing).collect();
+        let created = missing.first().map_or(Ok(()), fs::create_dir_all);
+        let outcome = self.explain(created).and_then(|()| change());
+        if outcome.is_err() {
+            for folder in missing {
+                let _ = fs::remove_dir(folder);
+            }
+        }
+        outcome
+    }
+
+    /// The outcome of a change that the host has made here.
+    pub fn explain_change<T>(&self, result: Result<T, Failure>) -> Result<T> {
+        result.map_err(|failure| {
+            let error = self.fault(&failure.what);
+            if failure.is_denied { error.with_code("permission_denied") } else { error }
+        })
     }
 
     pub fn fault(&self, what: &str) -> Error {
@@ -91,6 +110,7 @@ impl Place {
         result.map_err(|cause| match cause.kind() {
             ErrorKind::NotFound => self.fault("does not exist"),
             ErrorKind::NotADirectory => self.fault("is not a folder, or is below a file"),
+            ErrorKind::StorageFull => self.fault("cannot be made, since the disk is full; make room"),
             ErrorKind::PermissionDenied => self
                 .fault("is refused: it has a link that is absolute or leads out of the granted folder, or the system denies it")
                 .with_code("permission_denied"),

@@ -3,16 +3,15 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
-use ignore::gitignore::Gitignore;
-use ignore::{DirEntry, WalkBuilder};
 use regex::bytes::{Regex, RegexBuilder};
 use toolcrib_sdk::{Error, Result, data, tool};
 
-use crate::place::Place;
 use crate::read::BUFFER;
+use crate::skipped::{Skipped, is_zero};
+use crate::walk::walk;
 
 /// The most bytes of a line that are searched, and that are shown.
 const MAX_LINE: u64 = 1 << 20;
@@ -23,6 +22,12 @@ pub struct Paths {
     paths: Vec<String>,
     /// Whether `limit` left some out.
     truncated: bool,
+    /// How many names and folders could not be read.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    skipped: usize,
+    /// What was passed over, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 /// Finds files and folders whose path fits a glob pattern, at any depth.
@@ -40,9 +45,20 @@ pub fn glob(
     #[default(500)]
     limit: usize,
 ) -> Result<Paths> {
-    let mut found = walk(path, Some(pattern), include_ignored)?.flatten().filter(|entry| entry.depth() > 0);
-    let paths = found.by_ref().take(limit).map(|entry| entry.path().to_string_lossy().into_owned()).collect();
-    Ok(Paths { paths, truncated: found.next().is_some() })
+    let mut paths = Vec::new();
+    let mut truncated = false;
+    let skipped = walk(path, Some(pattern), include_ignored, |entry, _| {
+        if entry.is_root {
+            return ControlFlow::Continue(());
+        }
+        if paths.len() == limit {
+            truncated = true;
+            return ControlFlow::Break(());
+        }
+        paths.push(entry.path.to_string_lossy().into_owned());
+        ControlFlow::Continue(())
+    })?;
+    Ok(Paths { paths, truncated, skipped: skipped.count(), note: skipped.note() })
 }
 
 #[data]
@@ -52,6 +68,9 @@ pub struct Matches {
     truncated: bool,
     /// How many files were not searched, because they are not UTF-8 text or cannot be read.
     skipped: usize,
+    /// What was passed over, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 #[data]
@@ -90,21 +109,28 @@ pub fn grep(
 ) -> Result<Matches> {
     let regex = RegexBuilder::new(pattern).case_insensitive(ignore_case).build();
     let regex = regex.map_err(|cause| Error::invalid_input(format!("`pattern` is not valid: {cause}")))?;
-    let mut result = Matches { matches: Vec::new(), truncated: false, skipped: 0 };
-    for entry in walk(path, glob.as_deref(), include_ignored)? {
-        result.skipped += usize::from(entry.is_none());
-        if let Some(entry) = entry.filter(|it| it.file_type().is_some_and(|kind| kind.is_file())) {
-            let scanned = scan(entry.path(), &regex, context, limit, &mut result);
-            result.skipped += usize::from(scanned.is_err());
+    let mut result = Matches { matches: Vec::new(), truncated: false, skipped: 0, note: None };
+    let skipped = walk(path, glob.as_deref(), include_ignored, |entry, skipped| {
+        if entry.kind.is_file() && scan(&entry.path, &regex, context, limit, &mut result, skipped).is_err() {
+            skipped.unreadable += 1;
         }
-        if result.truncated {
-            break;
+        // The walk itself counts the links to folders.
+        if entry.kind.is_symlink() && !entry.path.is_dir() {
+            skipped.links += 1;
         }
-    }
-    Ok(result)
+        if result.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(Matches { skipped: skipped.count(), note: skipped.note(), ..result })
 }
 
-fn scan(path: &Path, regex: &Regex, context: usize, limit: usize, result: &mut Matches) -> io::Result<()> {
+fn scan(
+    path: &Path,
+    regex: &Regex,
+    context: usize,
+    limit: usize,
+    result: &mut Matches,
+    skipped: &mut Skipped,
+) -> io::Result<()> {
     let mut file = BufReader::with_capacity(BUFFER, File::open(path)?);
     if file.fill_buf()?.contains(&0) {
         return Err(io::ErrorKind::InvalidData.into());
@@ -117,7 +143,7 @@ fn scan(path: &Path, regex: &Regex, context: usize, limit: usize, result: &mut M
         bytes.clear();
         match file.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? {
             0 => break,
-            _ if !bytes.ends_with(b"\n") => drop(file.skip_until(b'\n')?),
+            _ if !bytes.ends_with(b"\n") => skipped.long_lines += usize::from(file.skip_until(b'\n')? > 0),
             _ => {}
         }
         let text = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
@@ -147,48 +173,4 @@ fn shown(line: &[u8], at: usize) -> String {
     let end = line.len().min(start + MAX_SHOWN);
     let mark = |is_cut| if is_cut { "…" } else { "" };
     format!("{}{}{}", mark(start > 0), String::from_utf8_lossy(&line[start..end]), mark(end < line.len()))
-}
-
-/// What is at and below `path` and fits `pattern`, sorted, with `None` for what cannot be read. Links are not followed.
-fn walk(
-    path: Option<String>,
-    pattern: Option<&str>,
-    include_ignored: bool,
-) -> Result<impl Iterator<Item = Option<DirEntry>>> {
-    let matcher = pattern.map(matcher).transpose()?;
-    let roots = Place::or_all(path)?;
-    roots.iter().try_for_each(|root| root.explain(root.0.metadata()).map(drop))?;
-    Ok(roots.into_iter().flat_map(move |Place(root)| {
-        // The walker cannot find the `.gitignore` files above its root by itself under WASI.
-        let rules_of = |folder: &Path| Gitignore::new(folder.join(".gitignore")).0;
-        let above: Vec<_> = root.ancestors().skip(1).map(rules_of).collect();
-        let is_ignored = move |entry: &DirEntry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let verdict = above.iter().map(|rules| rules.matched(entry.path(), is_folder)).find(|it| !it.is_none());
-            // A nearer file may take it back.
-            let mut nearer = entry.path().ancestors().skip(1).take(entry.depth()).map(rules_of);
-            let is_excepted = |rules: Gitignore| rules.matched(entry.path(), is_folder).is_whitelist();
-            entry.file_name() == ".git" || verdict.is_some_and(|it| it.is_ignore()) && !nearer.any(is_excepted)
-        };
-        let mut walker = WalkBuilder::new(&root);
-        walker.standard_filters(false).git_ignore(!include_ignored).require_git(false);
-        walker.sort_by_file_name(Ord::cmp).filter_entry(move |entry| include_ignored || !is_ignored(entry));
-        let matcher = matcher.clone();
-        walker.build().map(std::result::Result::ok).filter(move |entry| {
-            let Some(entry) = entry else { return true };
-            let relative = entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0);
-            matcher.as_ref().is_none_or(|it| {
-                it.is_match(relative.filter(|_| !it.glob().glob().starts_with('/')).unwrap_or(entry.path()))
-            })
-        })
-    }))
-}
-
-fn matcher(pattern: &str) -> Result<GlobMatcher> {
-    let anchored =
-        if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
-    let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
-    Ok(glob
-        .map_err(|cause| Error::invalid_input(format!("`{pattern}` is not a glob: {}", cause.kind())))?
-        .compile_matcher())
 }

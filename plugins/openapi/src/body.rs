@@ -55,21 +55,26 @@ pub fn is_text(media_type: &str) -> bool {
 
 impl Body {
     /// The media type that is easiest for a model to write, and what the document says of it.
-    pub fn choose<'a>(request_body: &'a Node<'a>, document: &'a Document<'a>) -> Option<(Self, &'a Node<'a>)> {
-        let (media_type, media) = request_body.each("content").min_by_key(|(it, _)| rank(it).unwrap_or(usize::MAX))?;
-        let schema = media.get("schema").and_then(|it| document.resolve(it).ok());
+    pub fn choose<'a>(request_body: &'a Node<'a>, document: &'a Document<'a>) -> Result<Option<(Self, &'a Node<'a>)>> {
+        let content = document.parts(request_body, "content")?;
+        let Some((media_type, media)) = content.into_iter().min_by_key(|(it, _)| rank(it).unwrap_or(usize::MAX)) else {
+            return Ok(None);
+        };
         let encodings = || media.each("encoding").map(|(name, it)| (name.to_owned(), it));
         let kind = match rank(media_type) {
             Some(0 | 1) => Kind::Json,
             Some(2) => Kind::Form(encodings().map(|(name, it)| (name, Format::read(Some(it), true))).collect()),
             Some(3) => Kind::Multipart {
-                files: schema.map(|schema| files(schema, document)).unwrap_or_default(),
+                // Without its schema, a file would be sent as the text of its base64.
+                files: document.part(media, "schema")?.map(|schema| files(schema, document)).unwrap_or_default(),
                 media_types: encodings()
                     .filter_map(|(name, it)| Some((name, concrete(&it.text("contentType")?)?)))
                     .collect(),
             },
             Some(_) => Kind::Text,
-            None if media_type == "*/*" && schema.is_some_and(|it| !is_file(it, document)) => Kind::Json,
+            None if media_type == "*/*" && document.part(media, "schema")?.is_some_and(|it| !is_file(it, document)) => {
+                Kind::Json
+            }
             None => Kind::Bytes,
         };
         let usual = match kind {
@@ -77,7 +82,7 @@ impl Body {
             Kind::Text => "text/plain",
             _ => "application/octet-stream",
         };
-        Some((Self { media_type: concrete(media_type).unwrap_or_else(|| usual.into()), kind }, media))
+        Ok(Some((Self { media_type: concrete(media_type).unwrap_or_else(|| usual.into()), kind }, media)))
     }
 
     /// For a body that is sent as it is given, whatever structure the document says it has.

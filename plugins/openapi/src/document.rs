@@ -123,11 +123,24 @@ impl<'a> Document<'a> {
         pointer.split('/').try_fold(&self.root, |node, step| node.get(&step.replace("~1", "/").replace("~0", "~")))
     }
 
+    /// The field `key` of `node`, with any reference followed.
+    pub fn part<'b>(&'b self, node: &'b Node<'a>, key: &str) -> Result<Option<&'b Node<'a>>, String> {
+        node.get(key).map(|part| self.resolve(part)).transpose()
+    }
+
+    /// The children of the field `key` of `node`, with any reference to them or among them followed.
+    pub fn parts<'b>(&'b self, node: &'b Node<'a>, key: &str) -> Result<Vec<(&'b str, &'b Node<'a>)>, String> {
+        let children = self.part(node, key)?.into_iter().flat_map(Node::children);
+        children.map(|(name, child)| Ok((&**name, self.resolve(child)?))).collect()
+    }
+
     /// `node` itself, or if it is a reference, what that leads to.
     pub fn resolve<'b>(&'b self, mut node: &'b Node<'a>) -> Result<&'b Node<'a>, String> {
         for _ in 0..MAX_HOPS {
             let Some(reference) = node.text("$ref") else { return Ok(node) };
-            node = self.lookup(&reference).ok_or_else(|| format!("`{reference}` is not in this document"))?;
+            node = self
+                .lookup(&reference)
+                .ok_or_else(|| format!("`{reference}` is not in this document; bundle all its files into one"))?;
         }
         Err("its references form a loop".into())
     }

@@ -25,16 +25,7 @@ pub fn tools<'a>(
     base_url: Option<&str>,
     spec_url: Option<&Url>,
 ) -> Result<Vec<Listed<Plan>>> {
-    let mut operations = Vec::new();
-    for (path, item) in document.root.each("paths").filter(|(path, _)| path.starts_with('/')) {
-        match document.resolve(item) {
-            Ok(item) => operations.extend(
-                METHODS.iter().filter_map(|method| Some(Operation { path, item, method, node: item.get(method)? })),
-            ),
-            Err(why) => log::warn(format_args!("the path {path} is left out: {why}")),
-        }
-    }
-
+    let operations = operations(document)?;
     let (mut schemas, mut tools) = (Schemas::new(document), Vec::new());
     for (operation, name) in operations.iter().zip(names(&operations)) {
         let base = operation.base_url(document, base_url, spec_url)?;
@@ -44,6 +35,30 @@ pub fn tools<'a>(
         }
     }
     Ok(tools)
+}
+
+fn operations<'a>(document: &'a Document<'a>) -> Result<Vec<Operation<'a>>> {
+    let paths = document.part(&document.root, "paths").map_err(|why| format!("its `paths` cannot be read: {why}"))?;
+    let mut operations = Vec::new();
+    for (path, item) in paths.into_iter().flat_map(Node::children).filter(|(path, _)| path.starts_with('/')) {
+        let item = match document.resolve(item) {
+            Ok(item) => item,
+            Err(why) => {
+                log::warn(format_args!("the path {path} is left out: {why}"));
+                continue;
+            }
+        };
+        for method in METHODS {
+            match document.part(item, method) {
+                Ok(Some(node)) => operations.push(Operation { path, item, method, node }),
+                Ok(None) => {}
+                Err(why) => {
+                    log::warn(format_args!("the operation {} {path} is left out: {why}", method.to_uppercase()))
+                }
+            }
+        }
+    }
+    Ok(operations)
 }
 
 /// Each operation's ID, or else a name like `get_pets_id`. One that is taken gets a number.
@@ -137,8 +152,10 @@ impl<'a> Operation<'a> {
         }
 
         let mut arguments = Arguments::default();
-        let request_body = self.node.get("requestBody").map(|it| document.resolve(it)).transpose()?;
-        let body = request_body.and_then(|it| Some((it, Body::choose(it, document)?)));
+        let body = match document.part(self.node, "requestBody")? {
+            Some(request_body) => Body::choose(request_body, document)?.map(|chosen| (request_body, chosen)),
+            None => None,
+        };
         let parameters = self.parameters(document, schemas, body.is_some(), &mut arguments)?;
         if let Some((node, (body, media))) = &body {
             let schema =
@@ -191,8 +208,7 @@ impl<'a> Operation<'a> {
         // Each name in the path is an argument, whether or not it was declared.
         let in_path = self.path.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
         let mut declared: IndexMap<_, _> = in_path.map(|(name, _)| ((Location::Path, name.to_owned()), None)).collect();
-        for (_, node) in self.item.each("parameters").chain(self.node.each("parameters")) {
-            let node = document.resolve(node)?;
+        for (_, node) in [document.parts(self.item, "parameters")?, document.parts(self.node, "parameters")?].concat() {
             let Some(key) = node.field("in").zip(node.text("name")) else {
                 let (name, path) = (node.text("name").unwrap_or_default(), self.path);
                 log::warn(format_args!(
@@ -205,12 +221,15 @@ impl<'a> Operation<'a> {
             }
         }
 
-        let parameter = |((location, name), node): ((Location, String), Option<&Node<'_>>)| {
+        let parameter = |((location, name), node): ((Location, String), Option<&'a Node<'a>>)| {
             let mut argument = name.clone();
             while arguments.properties.contains_key(&argument) || (has_body && argument == BODY) {
                 argument = format!("{}_{argument}", json!(location).as_str().unwrap_or_default());
             }
-            let content = node.and_then(|it| it.each("content").next());
+            let content = match node {
+                Some(node) => document.parts(node, "content")?.into_iter().next(),
+                None => None,
+            };
             let schema = schemas.convert(
                 content.map(|(_, media)| media).or(node).and_then(|it| it.get("schema")),
                 &mut arguments.needs,
@@ -218,14 +237,9 @@ impl<'a> Operation<'a> {
             let is_required = location == Location::Path || node.is_some_and(Node::is_required);
             arguments.add(&argument, schema, node.and_then(|it| it.text("description")), is_required);
             let format = Format::read(node, matches!(location, Location::Query | Location::Cookie));
-            Parameter {
-                argument,
-                name,
-                location,
-                format,
-                is_json: content.is_some_and(|(media_type, _)| media_type.contains("json")),
-            }
+            let is_json = content.is_some_and(|(media_type, _)| media_type.contains("json"));
+            Ok(Parameter { argument, name, location, format, is_json })
         };
-        Ok(declared.into_iter().map(parameter).collect())
+        declared.into_iter().map(parameter).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! All that a call needs to know of its operation: how to make the request, and read the answer.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolcrib_sdk::http::{Request, Response};
@@ -95,25 +95,26 @@ pub fn result(response: Response) -> Result<Value> {
     let response = response
         .error_for_status()
         .map_err(|error| parsed.iter().fold(error, |it, body| it.with_detail("body", body.clone())))?;
-    let charset = response
-        .header("content-type")
-        .and_then(|it| Some(it.to_ascii_lowercase().split_once("charset=")?.1.to_owned()));
-    if let Some(encoding) = charset.and_then(|label| Encoding::for_label(label.trim_matches(['"', ';']).as_bytes()))
-        && parsed.is_none()
-        && is_text(&media_type)
-        && !response.body.is_empty()
-    {
-        return Ok(encoding.decode(&response.body).0.into());
+    if let Some(value) = parsed {
+        return Ok(value);
     }
-    Ok(match (parsed, String::from_utf8(response.body)) {
-        (Some(value), _) => value,
-        (_, Ok(text)) if text.is_empty() => Value::Null,
-        (_, Ok(text)) => text.into(),
-        (_, Err(binary)) if media_type.starts_with("text/") => String::from_utf8_lossy(binary.as_bytes()).into(),
-        (_, Err(binary)) if media_type.starts_with("image/") => {
-            attach(Content::image(binary.as_bytes(), &media_type));
-            json!({"content_type": media_type, "size": binary.as_bytes().len()})
-        }
-        (_, Err(binary)) => json!({"content_type": media_type, "base64": BASE64_STANDARD.encode(binary.as_bytes())}),
-    })
+    if response.body.is_empty() {
+        return Ok(Value::Null);
+    }
+    let encoding = charset(&response).filter(|_| is_text(&media_type)).unwrap_or(UTF_8);
+    let (text, _, is_malformed) = encoding.decode(&response.body);
+    if !is_malformed {
+        return Ok(text.into());
+    }
+    if media_type.starts_with("image/") {
+        attach(Content::image(&response.body, &media_type));
+        return Ok(json!({"content_type": media_type, "size": response.body.len()}));
+    }
+    Ok(json!({"content_type": media_type, "base64": BASE64_STANDARD.encode(&response.body)}))
+}
+
+fn charset(response: &Response) -> Option<&'static Encoding> {
+    let content_type = response.header("content-type")?.to_ascii_lowercase();
+    let label = content_type.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="))?;
+    Encoding::for_label(label.trim_matches('"').as_bytes())
 }

@@ -4,6 +4,7 @@
 //! that refers to itself costs no more than any other.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::{RawValue, to_raw_value};
@@ -15,6 +16,10 @@ use crate::document::{Document, Node};
 /// The most bytes of `$defs` in one tool. Where everything refers to everything, those furthest
 /// from the operation are left unchecked.
 const MAX_DEFS: usize = 128 << 10;
+/// What stands for a schema past that bound.
+static CUT: LazyLock<Box<RawValue>> = LazyLock::new(|| {
+    to_raw_value(&json!({"description": "Not shown or checked: the schema is too large."})).unwrap_or_default()
+});
 /// How far through `allOf` and references a property is looked for.
 const MAX_BASES: usize = 4;
 
@@ -72,7 +77,7 @@ impl<'a> Schemas<'a> {
         }
         let definition = |(at, id): (usize, Id)| {
             let Named { name, converted } = &self.named[id];
-            (name.as_str(), converted.as_ref().filter(|_| at < kept).map_or(RawValue::TRUE, |(schema, _)| &**schema))
+            (name.as_str(), converted.as_ref().filter(|_| at < kept).map_or(&**CUT, |(schema, _)| &**schema))
         };
         reached.into_iter().enumerate().map(definition).collect()
     }

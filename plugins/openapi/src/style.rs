@@ -117,8 +117,17 @@ pub fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),
-        Value::Number(number) => number.to_string().trim_end_matches(".0").into(),
+        Value::Number(number) => without_exponent(number.as_str()).trim_end_matches(".0").into(),
         other => other.to_string(),
+    }
+}
+
+/// Few servers read `1e5` as an integer. A number of more digits than a double holds is left as it is.
+fn without_exponent(number: &str) -> String {
+    let is_short = number.split_once(['e', 'E']).is_some_and(|(mantissa, _)| mantissa.len() <= f64::DIGITS as usize);
+    match number.parse::<f64>() {
+        Ok(double) if is_short && double.is_normal() => double.to_string(),
+        _ => number.into(),
     }
 }
 
@@ -130,7 +139,7 @@ mod tests {
 
     #[test]
     fn each_style_writes_a_string_an_array_and_an_object_as_the_specification_shows() {
-        let values = [json!("a b"), json!(["a", 1.0]), json!({"R": 1, "G": "/"})];
+        let values = [json!("a b"), serde_json::from_str(r#"["a", 10e-1]"#).unwrap(), json!({"R": 1, "G": "/"})];
         for (style, explode, expected) in [
             (Style::Simple, false, ["a%20b", "a,1", "R,1,G,%2F"]),
             (Style::Simple, true, ["a%20b", "a,1", "R=1,G=%2F"]),

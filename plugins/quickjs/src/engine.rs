@@ -88,6 +88,11 @@ struct Run<'js> {
 
 impl<'js> Run<'js> {
     fn evaluate(&self, function: String) -> rquickjs::Result<String> {
+        // JavaScript rounds an integer of 16 digits or more, and `json` refuses what that leaves.
+        let mut digit_runs = function.split(|it: char| !it.is_ascii_digit() && it != '_');
+        if digit_runs.any(|run| run.len() >= 16) {
+            self.library::<Function>("json", "noteLiterals")?.call::<_, ()>((function.as_str(),))?;
+        }
         if function.contains("toLocale") || function.contains("localeCompare") {
             self.require.call::<_, ()>(("intl",))?;
         }
@@ -112,7 +117,7 @@ impl<'js> Run<'js> {
         if value.is_undefined() {
             return Ok("null".into());
         }
-        if value.is_number() || value.is_bool() {
+        if value.is_int() || value.is_bool() {
             return self.ctx.json_stringify(value)?.map_or(Ok("null".into()), |json| json.to_string());
         }
         self.library::<Function>("json", "encode")?.call((value,))

@@ -1,5 +1,8 @@
 //! JSONPath.
 
+use std::collections::HashMap;
+
+use serde_json::Number;
 use serde_json_path::JsonPath;
 use toolcrib_sdk::{Error, Result, Value, tool};
 
@@ -31,29 +34,70 @@ pub fn json_query(
         path if path.starts_with(['.', '[']) => format!("${path}"),
         path => format!("$.{path}"),
     };
-    if let Some(number) = inexact_number(&rooted) {
-        let why = "a filter compares numbers as doubles, which cannot tell it from its neighbours";
-        return Err(Error::invalid_input(format!("{number} is too large: {why}; select them all, or use a script")));
-    }
+    refuse_inexact_comparison(&rooted, &json)?;
     let path =
         JsonPath::parse(&rooted).map_err(|cause| Error::invalid_input(format!("`path` is not JSONPath: {cause}")))?;
     Ok(path.query(&json).into_iter().cloned().collect())
 }
 
-/// An integer of 2^53 or more that stands outside quotes.
-fn inexact_number(path: &str) -> Option<u128> {
-    let (mut quote, mut is_escaped) = (None, false);
-    let is_separator = |c: char| {
-        match (quote, c) {
+/// A filter compares numbers as doubles, so it would take two that round to the same double for equal.
+fn refuse_inexact_comparison(path: &str, json: &Value) -> Result<()> {
+    let code = outside_quotes(path);
+    if !code.contains(['=', '<', '>']) {
+        return Ok(());
+    }
+    let compares_two_fields = code.split(['=', '<', '>']).skip(1).any(|rest| rest.trim_start().starts_with(['@', '$']));
+    let words = code.split(|c: char| !c.is_alphanumeric() && !"._+-".contains(c));
+    let literals: Vec<Number> = words.filter_map(|word| word.parse().ok()).collect();
+    let mut numbers: Vec<&Number> = literals.iter().collect();
+    collect_numbers(json, &mut numbers);
+
+    let mut compared: HashMap<u64, &Number> = HashMap::new();
+    for (index, number) in numbers.into_iter().enumerate() {
+        let double = number.as_str().parse::<f64>()?.to_bits();
+        if let Some(other) = compared.get(&double)
+            && significant_digits(other) != significant_digits(number)
+        {
+            return Err(Error::invalid_input(format!(
+                "a filter compares numbers as doubles, which cannot tell {other} from {number}; select them all, or use a script"
+            )));
+        }
+        if index < literals.len() || compares_two_fields {
+            compared.insert(double, number);
+        }
+    }
+    Ok(())
+}
+
+fn collect_numbers<'a>(json: &'a Value, numbers: &mut Vec<&'a Number>) {
+    match json {
+        Value::Number(number) => numbers.push(number),
+        Value::Array(items) => items.iter().for_each(|item| collect_numbers(item, numbers)),
+        Value::Object(fields) => fields.values().for_each(|field| collect_numbers(field, numbers)),
+        _ => {}
+    }
+}
+
+fn significant_digits(number: &Number) -> String {
+    let mantissa = number.as_str().split(['e', 'E']).next().unwrap_or_default();
+    let digits: String = mantissa.chars().filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').into()
+}
+
+/// `path` without its string literals.
+fn outside_quotes(path: &str) -> String {
+    let (mut code, mut quote, mut is_escaped) = (String::new(), None, false);
+    for character in path.chars() {
+        match (quote, character) {
             _ if is_escaped => is_escaped = false,
             (Some(_), '\\') => is_escaped = true,
-            (Some(open), _) if c == open => quote = None,
-            (None, '"' | '\'') => quote = Some(c),
-            _ => {}
+            (Some(opening), _) if character == opening => quote = None,
+            (Some(_), _) => {}
+            (None, '"' | '\'') => quote = Some(character),
+            (None, _) => code.push(character),
         }
-        quote.is_some() || !(c.is_alphanumeric() || matches!(c, '.' | '_'))
-    };
-    path.split(is_separator).filter_map(|word| word.parse().ok()).find(|number| *number >= 1 << 53)
+    }
+    code
 }
 
 #[cfg(test)]
@@ -66,10 +110,14 @@ mod tests {
     }
 
     #[test]
-    fn a_number_that_a_filter_would_round_is_refused_unless_it_is_text() {
-        let json = toolcrib_sdk::json!(["1234567890123456789"]);
-        assert!(json_query(json.clone(), "$[?@ == 1234567890123456789]").is_err());
-        assert_eq!(json_query(json, "$[?@ == '1234567890123456789']").unwrap().len(), 1);
+    fn a_filter_that_would_take_two_numbers_for_one_is_refused() {
+        let rows = r#"[{"id": 1234567890123456789, "parent": 1234567890123456788, "price": 0.30000000000000000001}]"#;
+        for path in ["$[?@.id == 1234567890123456790]", "$[?@.id == @.parent]", "$[?@.price > 0.3]"] {
+            assert_eq!(json_query(rows.into(), path).unwrap_err().code(), "validation_input", "{path}");
+        }
+        for path in ["$[?@.price < 10]", "$[?@.id != '1234567890123456790']"] {
+            assert_eq!(json_query(rows.into(), path).unwrap().len(), 1, "{path}");
+        }
     }
 
     #[test]

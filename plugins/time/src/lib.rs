@@ -36,11 +36,14 @@ impl From<ZonedDateTime> for Moment {
 #[tool(read_only, open_world = false, tags("clock", "today", "day"))]
 #[example(title = "The time in Tokyo", args = {"timezone": "Asia/Tokyo"}, hint = "datetime, timezone, weekday, dst and unix")]
 fn now(
-    /// An IANA name such as `Europe/Paris`, or an offset such as `+05:30`.
-    #[default("UTC")]
-    timezone: &str,
+    /// An IANA name such as `Europe/Paris`, or an offset such as `+05:30`; by default the machine's zone.
+    timezone: Option<String>,
 ) -> Result<Moment> {
-    Ok(Timestamp::from_second(Timestamp::now().as_second())?.to_zoned_datetime(parse::zone(timezone)?).into())
+    let zone = match timezone {
+        Some(name) => parse::zone(&name)?,
+        None => parse::machine_zone()?,
+    };
+    Ok(Timestamp::from_second(Timestamp::now().as_second())?.to_zoned_datetime(zone).into())
 }
 
 /// Converts a date and time from one time zone to another.

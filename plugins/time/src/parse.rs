@@ -19,6 +19,21 @@ pub fn zone(name: &str) -> Result<TimeZone> {
     })
 }
 
+/// The zone in `TZ`, which the host always sets for this plugin. It is a name, a path in `zoneinfo`, or a POSIX rule.
+pub fn machine_zone() -> Result<TimeZone> {
+    let setting = std::env::var("TZ").unwrap_or_default();
+    let name = setting.trim_start_matches(':');
+    let name = name.rsplit_once("zoneinfo/").map_or(name, |(_, name)| name);
+    if name.is_empty() {
+        return Ok(TimeZone::UTC);
+    }
+    TimeZone::get(name).or_else(|_| TimeZone::posix(name)).map_err(|_| {
+        Error::invalid_input(format!(
+            "the machine's time zone `{setting}` is not known; give `timezone`, or correct TZ"
+        ))
+    })
+}
+
 /// The moment that `text` names, in the zone `in_zone` if there is one, and else in its own or UTC.
 pub fn time(text: &str, in_zone: Option<&str>) -> Result<ZonedDateTime> {
     let (text, given) = (text.trim(), in_zone.map(zone).transpose()?);
@@ -50,7 +65,7 @@ fn exact(text: &str) -> Result<Option<ZonedDateTime>> {
     if let Some(Ok(seconds)) = text.strip_prefix('@').map(str::parse) {
         return Ok(in_utc(Timestamp::from_second(seconds)?));
     }
-    let Ok(pieces) = Pieces::parse(text) else { return Ok(rfc2822::parse(text).ok()) };
+    let Ok(pieces) = Pieces::parse(text) else { return from_header(text) };
     Ok(match pieces.offset() {
         None if let Some(zone) = pieces.to_time_zone()? => Some(in_zone_of_clock(text.parse()?, zone)?),
         _ if pieces.time_zone_annotation().is_some() => Some(text.parse()?),
@@ -60,6 +75,20 @@ fn exact(text: &str) -> Result<Option<ZonedDateTime>> {
         Some(_) => in_utc(text.parse()?),
         None => None,
     })
+}
+
+/// A date as an e-mail or HTTP header has it.
+fn from_header(text: &str) -> Result<Option<ZonedDateTime>> {
+    /// RFC 2822 defines these, and has any other name read as UTC.
+    const ZONE_NAMES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+
+    let Ok(time) = rfc2822::parse(text) else { return Ok(None) };
+    let before_comment = text.split('(').next().unwrap_or(text);
+    let zone = before_comment.split_whitespace().last().unwrap_or_default();
+    if zone.starts_with(['+', '-']) || ZONE_NAMES.contains(&zone.to_ascii_uppercase().as_str()) {
+        return Ok(Some(time));
+    }
+    Err(Error::invalid_input(format!("`{zone}` names no one zone; write its offset in its place, such as `+0200`")))
 }
 
 /// A date, a date with a time, or a time of today in `zone`.
@@ -95,6 +124,7 @@ mod tests {
             "2026-10-25T02:30[Europe/Paris]",
             "2026-02-30",
             "09:30+02:00",
+            "Wed, 01 Jul 2026 09:30:00 CEST",
             "",
         ] {
             assert_eq!(time(text, Some("Europe/Paris")).unwrap_err().code(), "validation_input", "{text}");

@@ -1,9 +1,8 @@
 //! How a call ended, as a journal keeps it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::json::fields;
 use crate::{BackendKind, ErrorCode, Outcome, Output, Result, SourceId, Tool, ToolError};
 
 /// The stages at which a call can fail.
@@ -17,6 +16,8 @@ pub(super) enum Ending {
     Output {
         structured: String,
         attachments: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
         tool: String,
         kind: BackendKind,
         source: String,
@@ -32,9 +33,7 @@ pub(super) enum Ending {
         has_run: bool,
     },
     /// There was no room for it, so this journal will never be replayed.
-    Forgotten {
-        has_run: bool,
-    },
+    Forgotten { has_run: bool },
 }
 
 impl Ending {
@@ -43,6 +42,7 @@ impl Ending {
             Ok(Outcome { output, tool, source }) => Self::Output {
                 structured: to_text(&output.structured),
                 attachments: to_text(&output.attachments().collect::<Vec<_>>()),
+                text: output.text(),
                 tool: tool.definition_text().into(),
                 kind: source.kind,
                 source: source.name.to_string(),
@@ -62,9 +62,9 @@ impl Ending {
 
     pub fn outcome(&self) -> Result<Outcome> {
         match self {
-            Self::Output { structured, attachments, tool, kind, source } => {
-                let mut output = Output::from_mcp(fields(json!({"content": parse(attachments)?})))?;
-                output.structured = parse(structured)?;
+            Self::Output { structured, attachments, text, tool, kind, source } => {
+                let attachments = serde_json::from_str(attachments).map_err(ToolError::internal)?;
+                let output = Output::from_parts(parse(structured)?, attachments, text.clone());
                 Ok(Outcome::new(output, Tool::new(parse(tool)?)?, SourceId::new(*kind, source)))
             }
             Self::Error { code, message, details, kind, tool_id, op, retryable, .. } => Err(ToolError {
@@ -89,7 +89,9 @@ impl Ending {
 
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Output { structured, attachments, tool, .. } => structured.len() + attachments.len() + tool.len(),
+            Self::Output { structured, attachments, text, tool, .. } => {
+                structured.len() + attachments.len() + text.as_ref().map_or(0, String::len) + tool.len()
+            }
             Self::Error { message, details, .. } => message.len() + details.len(),
             Self::Forgotten { .. } => 0,
         }

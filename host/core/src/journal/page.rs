@@ -104,6 +104,11 @@ impl Page {
         book.sheets[self.index].pass.is_halted.then(|| book.error())
     }
 
+    /// Whether the run has been through here before, and stopped to ask a person.
+    pub fn is_replay(&self) -> bool {
+        self.journal.0.lock().asked.is_some()
+    }
+
     /// Whether a person has agreed to this call.
     pub fn is_confirmed(&self) -> bool {
         self.with(|sheet| sheet.is_confirmed)

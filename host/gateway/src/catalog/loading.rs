@@ -42,9 +42,13 @@ impl Catalog {
                 edition = source.edition();
                 tools = read(source, cancel).await;
             }
+            if let Ok(tools) = &tools {
+                source.warn_of_typos(tools).await;
+            }
             *listed = Some(edition);
             let route = |tool| Arc::new(Route::new(source.clone(), tool, edition));
             self.end_loading(source, tools.map(|tools| source.curate(tools).into_iter().map(route).collect()));
+            self.check_mentions();
         }
         edition
     }

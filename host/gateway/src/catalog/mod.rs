@@ -2,6 +2,7 @@
 
 mod loading;
 mod lookup;
+mod mentions;
 mod news;
 mod search;
 mod snapshot;
@@ -18,6 +19,8 @@ use tokio::sync::watch;
 use toolcrib_core::{CancellationToken, Namespace, Result, SourceId, async_trait};
 
 pub(crate) use self::lookup::PREFERRED_WAIT;
+pub use self::mentions::Mention;
+use self::mentions::Mentions;
 use self::news::News;
 pub(crate) use self::search::Searcher;
 use self::snapshot::Shelf;
@@ -38,6 +41,7 @@ struct Shared {
     snapshot: ArcSwap<Snapshot>,
     slots: Mutex<Slots>,
     changed: watch::Sender<()>,
+    mentions: Mutex<Mentions>,
     news: News,
     has_started: AtomicBool,
 }

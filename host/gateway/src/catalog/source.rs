@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcrib_core::text::nearest;
 use toolcrib_core::{Backend, Example, LiveList, Namespace, Pattern, SourceId, Tool, ToolId};
 
 use crate::Condition;
@@ -30,10 +29,14 @@ pub struct SourceOptions {
     pub namespace: Namespace,
     /// Added to the tags of each tool.
     pub tags: Vec<String>,
-    /// If not empty, only the tools whose name or ID fits one of these exist.
+    /// If not empty, only the tools, resources and prompts whose name or ID fits one of these exist.
     pub include: Vec<Pattern>,
-    /// Tools whose name or ID fits one of these do not exist, whatever `include` says.
+    /// Tools, resources and prompts whose name or ID fits one of these do not exist, whatever `include` says.
     pub exclude: Vec<Pattern>,
+    /// More patterns for `include`, which cover tools alone.
+    pub include_tools: Vec<Pattern>,
+    /// More patterns for `exclude`, which cover tools alone.
+    pub exclude_tools: Vec<Pattern>,
     /// The operator's own documentation, by tool name.
     pub overrides: BTreeMap<String, Override>,
     /// The time limit of one call, in place of the gateway's.
@@ -68,6 +71,8 @@ impl SourceOptions {
             tags: Vec::new(),
             include: Vec::new(),
             exclude: Vec::new(),
+            include_tools: Vec::new(),
+            exclude_tools: Vec::new(),
             overrides: BTreeMap::new(),
             timeout: None,
             prefix: true,
@@ -76,14 +81,40 @@ impl SourceOptions {
         }
     }
 
-    fn fits(&self, pattern: &Pattern, name: &str) -> bool {
+    /// Whether `pattern` fits the name, or the ID that it makes, in the wide sense of a pattern that denies.
+    pub(super) fn fits(&self, pattern: &Pattern, name: &str) -> bool {
         // A pattern without a colon is about names alone, or `note*` would take all of `notes`.
         pattern.matches(name) || pattern.has_colon() && pattern.matches(ToolId::new(&self.namespace, name).as_str())
     }
 
+    /// Whether `pattern` fits the name, or the ID that it makes, in the narrow sense of a pattern that allows.
+    fn allows(&self, pattern: &Pattern, name: &str) -> bool {
+        let text = pattern.to_string();
+        let Some((before_colon, _)) = text.split_once(':') else {
+            return pattern.matches(name);
+        };
+        // `wipe:read` may spell out a name that has a colon, but the `*` of `*:read` stands for a namespace.
+        let may_be_a_name = !before_colon.contains('*');
+        pattern.allows(ToolId::new(&self.namespace, name).as_str()) || may_be_a_name && pattern.matches(name)
+    }
+
+    /// Whether the tool called `name` exists.
     pub(crate) fn admits(&self, name: &str) -> bool {
-        let fits = |pattern| self.fits(pattern, name);
-        (self.include.is_empty() || self.include.iter().any(fits)) && !self.exclude.iter().any(fits)
+        let mut include = self.include.iter().chain(&self.include_tools).peekable();
+        let mut exclude = self.exclude.iter().chain(&self.exclude_tools);
+        let is_included = include.peek().is_none() || include.any(|pattern| self.allows(pattern, name));
+        is_included && !exclude.any(|pattern| self.fits(pattern, name))
+    }
+
+    /// Whether any of its resources and prompts may be left out.
+    pub(crate) fn filters_library(&self) -> bool {
+        !self.include.is_empty() || !self.exclude.is_empty()
+    }
+
+    /// Whether the resource, template or prompt called `name` exists.
+    pub(crate) fn admits_library_item(&self, name: &str) -> bool {
+        let is_included = self.include.is_empty() || self.include.iter().any(|pattern| self.allows(pattern, name));
+        is_included && !self.exclude.iter().any(|pattern| self.fits(pattern, name))
     }
 
     fn document(&self, mut tool: Tool) -> Tool {
@@ -108,7 +139,6 @@ impl Source {
     /// The tools that the backend listed, as the operator wants them.
     pub(super) fn curate(&self, mut tools: Vec<Tool>) -> Vec<Tool> {
         let Self { id, options, .. } = self;
-        self.warn_of_typos(&tools);
 
         let mut seen = HashSet::new();
         tools.retain(|tool| {
@@ -123,22 +153,6 @@ impl Source {
             tools.truncate(MAX_TOOLS);
         }
         tools.into_iter().map(|tool| options.document(tool)).collect()
-    }
-
-    /// A misspelled `exclude` would otherwise leave a tool callable, and nobody the wiser.
-    fn warn_of_typos(&self, tools: &[Tool]) {
-        let (Self { id, options, .. }, skills) =
-            (self, self.backend.skills().map(|it| it.skills()).unwrap_or_default());
-        let names = || tools.iter().map(Tool::name).chain(skills.iter().map(|skill| skill.name.as_str()));
-        let hint = |word: &str| nearest(word, names()).map(|it| format!("; did you mean `{it}`?")).unwrap_or_default();
-        for name in options.overrides.keys().filter(|&name| names().all(|it| it != name)) {
-            tracing::warn!("{id} has no tool `{name}` to override{}", hint(name));
-        }
-        for (key, patterns) in [("include", &options.include), ("exclude", &options.exclude)] {
-            for pattern in patterns.iter().filter(|pattern| !names().any(|name| options.fits(pattern, name))) {
-                tracing::warn!("{id}: `{key}` has `{pattern}`, which fits no tool{}", hint(&pattern.to_string()));
-            }
-        }
     }
 }
 

@@ -261,11 +261,14 @@ impl Attendant<'_> {
             self.asked = Some(approval.question.clone());
             match approval.state {
                 Pending if is_live => {
-                    let is_approved = self.answer(&approval, std::mem::take(&mut may_ask)).await?;
-                    self.store()?.advance(&id, Pending, if is_approved { Approved } else { Closed }).await?;
-                    if !is_approved {
-                        return Err(about(&approval, form::declined(&approval.question)).into());
+                    if !self.answer(&approval, std::mem::take(&mut may_ask)).await? {
+                        return Err(self.decline(&approval).await?.into());
                     }
+                    self.store()?.advance(&id, Pending, Approved).await?;
+                }
+                // An operator approved it while the client's user was still being asked.
+                Approved if is_live && self.answer_brought_for(&id) == Some(false) => {
+                    return Err(self.decline(&approval).await?.into());
                 }
                 Approved if is_live => {
                     if let Some(saved) = self.store()?.claim(&id, self.in_use()).await? {
@@ -298,14 +301,33 @@ impl Attendant<'_> {
         }
     }
 
+    /// Records that the client's user has said no, and gives the request's error. A refusal stands even if an operator
+    /// has approved meanwhile, unless another request has used that approval already.
+    async fn decline(&self, approval: &Approval) -> Result<ToolError> {
+        let store = self.store()?;
+        let is_closed = store.advance(&approval.id, Pending, Closed).await?
+            || store.advance(&approval.id, Approved, Closed).await?;
+        if !is_closed && let Some(current) = store.get(&approval.id).await? {
+            return Ok(about(approval, unusable(&current)));
+        }
+        Ok(about(approval, form::declined(&approval.question)))
+    }
+
+    /// The answer about the approval `id` that came with this request, from a client that may give one.
+    fn answer_brought_for(&self, id: &str) -> Option<bool> {
+        self.settings.client(self.context)?;
+        let sequel = self.sequel.filter(|sequel| sequel.state == id)?;
+        form::answer(&sequel.answers, KEY)
+    }
+
     /// Whether the client's user agrees. If that cannot be known now, the request ends here.
     async fn answer(&self, approval: &Approval, may_ask: bool) -> Result<bool, Refusal> {
         let Approval { id, question, .. } = approval;
         let answer = match self.settings.client(self.context).filter(|_| may_ask) {
             Some((_, Asking::ByRequest)) => self.settings.ask_client(question, self.context).await,
             Some((_, Asking::ByResult)) => {
-                let given = self.sequel.filter(|it| it.state == *id).and_then(|it| form::answer(&it.answers, KEY));
-                return given
+                return self
+                    .answer_brought_for(id)
                     .ok_or_else(|| Refusal::Asking { questions: form::questions(KEY, question), state: id.clone() });
             }
             None => None,

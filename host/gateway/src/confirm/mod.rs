@@ -96,8 +96,9 @@ fn unguessable() -> Result<String> {
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
-/// The same for the same JSON, in whatever order its keys come.
+/// A hash that is equal for equal JSON, in whatever order its keys come and however its doubles are written.
 pub(crate) fn digest(mut value: serde_json::Value) -> String {
     value.sort_all_objects();
+    toolcrib_core::number::normalize_doubles(&mut value);
     blake3::hash(&serde_json::to_vec(&value).unwrap_or_default()).to_string()
 }

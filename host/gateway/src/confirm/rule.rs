@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolcrib_core::JsonObject;
+use toolcrib_core::number;
 
 use crate::SourceOptions;
 use crate::catalog::{Route, Snapshot, SourceState};
@@ -42,6 +43,14 @@ impl Condition {
         Self(Test::Function(Arc::new(must_ask)))
     }
 
+    /// The texts that it compares the variable `name` or `tool` with. Nothing is known of a function's.
+    pub(crate) fn texts_compared_with<'a>(&'a self, variable: &'a str) -> Vec<&'a str> {
+        match &self.0 {
+            Test::Expression(expression) => expression.texts_compared_with(variable).collect(),
+            Test::Function(_) => Vec::new(),
+        }
+    }
+
     pub(crate) async fn holds(&self, Subject { id, name, args, route }: Subject<'_>) -> bool {
         let expression = match &self.0 {
             Test::Function(must_ask) => return args.as_object().is_none_or(|args| must_ask(name, args)),
@@ -49,14 +58,35 @@ impl Condition {
         };
         let (tool, name, none) = (id.into(), name.into(), JsonObject::new().into());
         let annotations = route.filter(|_| expression.mentions("annotations")).map_or(&none, Route::annotations);
-        let variables = [("tool", &tool), ("name", &name), ("args", args), ("annotations", annotations)];
-        let verdict = expression.evaluate_aside(&variables).await;
+        let variables = |args| [("tool", &tool), ("name", &name), ("args", args), ("annotations", annotations)];
+        let rounded = rounded(args);
+        let mut verdict = expression.evaluate_aside(&variables(args)).await;
+        if let Some(rounded) = &rounded
+            && verdict == Ok(Value::Bool(false))
+        {
+            verdict = expression.evaluate_aside(&variables(rounded)).await;
+        }
         if !matches!(verdict, Ok(Value::Bool(_))) {
             // The reason may quote an argument, so it is left out.
             tracing::info!("a confirmation rule gave neither true nor false for `{id}`, so a person is asked");
         }
         verdict != Ok(Value::Bool(false))
     }
+}
+
+/// `args` as a tool that works with doubles reads them, if that differs. To such a tool `5.0000000000000000001` is 5,
+/// and so it must not get past a rule about 5.
+fn rounded(args: &Value) -> Option<Value> {
+    number::find(args, number::is_long)?;
+    let mut rounded = args.clone();
+    number::for_each_number(&mut rounded, &mut |long| {
+        if number::is_long(long)
+            && let Some(nearest) = long.as_f64().and_then(serde_json::Number::from_f64)
+        {
+            *long = nearest;
+        }
+    });
+    Some(rounded)
 }
 
 impl FromStr for Condition {

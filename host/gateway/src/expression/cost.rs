@@ -15,6 +15,7 @@ use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
 use super::functions;
 use super::json::Object;
+use super::long_number::LongNumber;
 
 /// What any expression may spend: about a tenth of a second.
 const BASE_BUDGET: usize = 1_000_000;
@@ -62,6 +63,8 @@ pub(super) fn weight(value: &dyn Val) -> usize {
         object.weight()
     } else if let Some(text) = value.downcast_ref::<CelString>() {
         text.inner().len() / BYTES_PER_UNIT
+    } else if let Some(LongNumber(number)) = LongNumber::of(value) {
+        number.as_str().len() / BYTES_PER_UNIT
     } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {
         bytes.inner().len() / BYTES_PER_UNIT
     } else if let Some(list) = value.downcast_ref::<CelList>() {

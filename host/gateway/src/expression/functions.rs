@@ -60,6 +60,7 @@ pub(super) fn environment() -> Result<Env, DeclarationError> {
     env.add_extension(extensions::strings)?;
     env.add_extension(extensions::lists)?;
     env.add_member_overload("matches", "matches", types::STRING_TYPE, vec![types::STRING_TYPE], matches)?;
+    super::long_number::declare_conversions(&mut env)?;
     Ok(env)
 }
 

@@ -12,6 +12,7 @@ use cel::common::value::{BuiltinRef, CowVal, Val};
 use serde_json::{Number, Value};
 
 use super::cost;
+use super::long_number::LongNumber;
 
 /// Integers enter as `int` where they fit, so that `result.n + 1` works.
 pub(super) fn to_cel(value: &Value) -> Box<dyn Val> {
@@ -21,6 +22,7 @@ pub(super) fn to_cel(value: &Value) -> Box<dyn Val> {
         Value::Number(number) => match (number.as_i64(), number.as_u64()) {
             (Some(int), _) => Box::new(CelInt::from(int)),
             (_, Some(uint)) => Box::new(CelUInt::from(uint)),
+            _ if toolcrib_core::number::is_long(number) => Box::new(LongNumber(number.clone())),
             _ => Box::new(CelDouble::from(number.as_f64().unwrap_or_default())),
         },
         Value::String(text) => Box::new(CelString::from(text.clone())),
@@ -53,6 +55,9 @@ pub(super) fn from_cel(value: &dyn Val, source: &str) -> Result<Value, String> {
             (mentions.into_iter().flatten().min(), key.clone())
         });
         return Ok(fields.into_iter().collect());
+    }
+    if let Some(LongNumber(number)) = LongNumber::of(value) {
+        return Ok(number.clone().into());
     }
     if let Some(list) = value.downcast_ref::<CelList>() {
         return list.inner().iter().map(|item| from_cel(&**item, source)).collect();

@@ -3,6 +3,7 @@
 mod cost;
 mod functions;
 mod json;
+mod long_number;
 mod names;
 
 use std::sync::{Arc, LazyLock};
@@ -10,6 +11,7 @@ use std::sync::{Arc, LazyLock};
 use cel::parser::PrattParser;
 use cel::{Context, Env, IdedExpr};
 use serde_json::Value;
+use toolcrib_core::number;
 use toolcrib_core::text::clip;
 
 use self::names::Survey;
@@ -32,6 +34,7 @@ pub(crate) struct Expression {
     /// Decides the order of keys in the maps that the expression builds.
     source: String,
     uses: Vec<(String, Option<String>)>,
+    compared: Vec<(String, String)>,
     may_be_slow: bool,
 }
 
@@ -52,12 +55,12 @@ impl Expression {
             return Err(format!("it is longer than {MAX_LENGTH} bytes"));
         }
         let mut tree = read(source)?;
-        let Survey { uses, may_be_slow } = Survey::of(&tree, MAX_DEPTH);
+        let Survey { uses, compared, may_be_slow } = Survey::of(&tree, MAX_DEPTH);
         // With no loop, a short one is a few passes over its input, and counting would double its time.
         let needs_meter = may_be_slow || uses.len() > MAX_UNMETERED_USES || source.len() > MAX_UNMETERED_LENGTH;
         cost::instrument(&mut tree, MAX_DEPTH)?;
         let tree = if needs_meter { tree } else { read(source)? };
-        Ok(Self { tree, source: source.into(), uses, may_be_slow })
+        Ok(Self { tree, source: source.into(), uses, compared, may_be_slow })
     }
 
     pub fn source(&self) -> &str {
@@ -66,6 +69,11 @@ impl Expression {
 
     pub fn mentions(&self, variable: &str) -> bool {
         self.uses.iter().any(|(own, _)| own == variable)
+    }
+
+    /// The texts that it compares `variable` with, by `==`, `!=` or `in`.
+    pub fn texts_compared_with<'a>(&'a self, variable: &'a str) -> impl Iterator<Item = &'a str> {
+        self.compared.iter().filter(move |(own, _)| own == variable).map(|(_, text)| text.as_str())
     }
 
     /// The fields of `variable` that it is sure to need.
@@ -95,7 +103,24 @@ impl Expression {
         }
         let result = cost::within_budget(input_weight, || cel::Value::resolve_val(&self.tree, &context));
         functions::end_evaluation();
-        json::from_cel(&*result?.map_err(|error| clip(&error.to_string(), 300).into_owned())?, &self.source)
+        match result? {
+            Ok(value) => json::from_cel(&*value, &self.source),
+            Err(error) => Err(self.explain(&error.to_string(), variables)),
+        }
+    }
+
+    /// CEL's own words say nothing of why a number that looks like any other could not be used.
+    fn explain(&self, error: &str, variables: &[(&str, &Value)]) -> String {
+        let error = clip(error, 300);
+        for (name, value) in variables.iter().filter(|(name, _)| self.mentions(name)) {
+            if let Some(path) = number::find(value, number::is_long) {
+                let path = clip(&path, 200);
+                return format!(
+                    "{error}. The number at {name}{path} has more digits than CEL computes with; `double(…)` rounds it"
+                );
+            }
+        }
+        error.into_owned()
     }
 }
 

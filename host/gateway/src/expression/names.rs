@@ -1,7 +1,7 @@
 //! What an expression uses, as far as that shows before it runs.
 
 use cel::IdedExpr;
-use cel::common::ast::{EntryExpr, Expr};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 
 /// Names that are CEL's own.
 const BUILT_IN: [&str; 14] = [
@@ -40,6 +40,8 @@ const QUICK: [&str; 12] = [
 pub(super) struct Survey {
     /// Each variable, with the field that is taken from it if one is.
     pub uses: Vec<(String, Option<String>)>,
+    /// Each variable that is compared with a literal text, and that text.
+    pub compared: Vec<(String, String)>,
     /// Whether it has a loop, or a function such as a regular expression.
     pub may_be_slow: bool,
 }
@@ -50,6 +52,30 @@ impl Survey {
         let mut survey = Self::default();
         survey.visit(tree, &[], depth);
         survey
+    }
+
+    fn note_comparison(&mut self, call: &CallExpr, bound: &[&str]) {
+        let is_comparison = [operators::EQUALS, operators::NOT_EQUALS, operators::IN].contains(&&*call.func_name);
+        let ([left, right], true) = (call.args.as_slice(), is_comparison) else {
+            return;
+        };
+        let (variable, other) = match (&left.expr, &right.expr) {
+            (Expr::Ident(variable), _) => (variable, right),
+            (_, Expr::Ident(variable)) => (variable, left),
+            _ => return,
+        };
+        if bound.contains(&variable.as_str()) {
+            return;
+        }
+        let candidates = match &other.expr {
+            Expr::List(list) => list.elements.as_slice(),
+            _ => std::slice::from_ref(other),
+        };
+        for candidate in candidates {
+            if let Expr::Literal(LiteralValue::String(text)) = &candidate.expr {
+                self.compared.push((variable.clone(), text.inner().into()));
+            }
+        }
     }
 
     fn visit(&mut self, tree: &IdedExpr, bound: &[&str], depth: u16) {
@@ -72,6 +98,7 @@ impl Survey {
                 .collect(),
             Expr::Call(call) => {
                 let name = call.func_name.as_str();
+                self.note_comparison(call, bound);
                 self.may_be_slow |= name.starts_with(char::is_alphabetic) && !QUICK.contains(&name);
                 call.target.as_deref().into_iter().chain(&call.args).collect()
             }

@@ -59,6 +59,8 @@ pub struct ChainResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub structured: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<BackendRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<JsonObject>,
@@ -113,6 +115,7 @@ impl MetaTool for RunChain {
             };
             output.attachments.extend(own.attachments().cloned());
             values.as_array_mut().into_iter().for_each(|values| values.push(own.structured.clone()));
+            result.text = own.text();
             result.backend = (input.include_backends != Some(false)).then(|| BackendRef::of(&source));
             result.tool = (input.include_tools == Some(true)).then(|| tool.definition());
             output.results.push(ChainResult { structured: Some(own.structured), ..result });

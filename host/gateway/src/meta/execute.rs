@@ -1,11 +1,14 @@
 //! `execute_code`.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcrib_core::{BackendKind, CallContext, Channel, Language, Reply, Result, Script, SourceId, ToolError};
+use toolcrib_core::{
+    BackendKind, CallContext, Channel, Language, Reply, Result, Script, ScriptRun, SourceId, ToolError,
+};
 
 use super::input::{Count, at_most, time_limit};
 use super::{Failure, MetaTool, millis_since, to_object};
@@ -37,6 +40,9 @@ pub struct ExecuteCodeOutput {
     /// Any JSON value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Value>,
+    /// What tools said beside their data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     pub stdout: String,
     pub stderr: String,
     pub duration_ms: u64,
@@ -85,8 +91,14 @@ impl MetaTool for ExecuteCode {
         }
         let script = Script::new(Language::new(&input.language), unfenced(input.code), limits.max_output);
         let executor = gateway.executors.find(&script.language)?;
+        let run = Arc::new(ScriptRun::default());
+        if let Some(rate_limit) = &gateway.rate_limit {
+            rate_limit.count_script(&run, context).await?;
+        }
+        context.wait_for_client().await;
         let context =
             (context.clone().entering(SourceId::new(BackendKind::Local, Self::NAME), gateway.toolbox.clone()))
+                .with_script(run.clone())
                 .with_budget(at_most(input.max_tool_calls, limits.max_tool_calls))
                 .with_timeout(time_limit(input.timeout_ms, limits.timeout));
 
@@ -94,9 +106,15 @@ impl MetaTool for ExecuteCode {
         let [stdout, stderr] = [Channel::Stdout, Channel::Stderr].map(|channel| script.transcript.text(channel));
         let duration_ms = millis_since(started);
         match context.overdraft().map_or(ending, Err) {
-            Ok(value) => Ok(ExecuteCodeOutput { value: Some(value), stdout, stderr, duration_ms }),
+            Ok(value) => Ok(ExecuteCodeOutput { value: Some(value), text: run.text(), stdout, stderr, duration_ms }),
             Err(error) => {
-                let output = ExecuteCodeOutput { value: None, stdout: ends(stdout), stderr: ends(stderr), duration_ms };
+                let output = ExecuteCodeOutput {
+                    value: None,
+                    text: run.text(),
+                    stdout: ends(stdout),
+                    stderr: ends(stderr),
+                    duration_ms,
+                };
                 Err(Failure::partial::<Self>(output, error))
             }
         }

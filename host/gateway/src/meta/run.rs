@@ -62,6 +62,9 @@ pub struct BackendRef {
 pub struct RunToolOutput {
     /// The tool's result: any JSON value.
     pub structured: Value,
+    /// What it said beside that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// Why `select` was not applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -127,6 +130,7 @@ impl MetaTool for RunTool {
 
         let mcp_result = wants_raw.then(|| output.clone().into_mcp());
         let attachments = output.attachments().cloned().collect();
+        let text = output.text();
         let (structured, note) = match select {
             Some(select) => match select.evaluate_aside(&[("result", &output.structured)]).await {
                 Ok(selected) => (selected, None),
@@ -136,6 +140,7 @@ impl MetaTool for RunTool {
         };
         Ok(RunToolOutput {
             structured,
+            text,
             note,
             tool: (input.include_tool == Some(true)).then(|| tool.definition()),
             backend: (input.include_backend == Some(true)).then(|| BackendRef::of(&source)),

@@ -13,7 +13,15 @@ use crate::Gateway;
 #[async_trait]
 impl Toolbox for Gateway {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
-        self.runner.run(call, context).await
+        let Some(script) = context.script() else {
+            return self.runner.run(call, context).await;
+        };
+        let tool_id = call.tool_id.clone();
+        let outcome = self.runner.run(call, context).await?;
+        if let Some(text) = outcome.output.text() {
+            script.note_text(&tool_id, &text);
+        }
+        Ok(outcome)
     }
 
     async fn chain(&self, steps: Value, context: &CallContext) -> Result<JsonObject> {

@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 
 use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator};
 use serde_json::{Value, json};
+use toolcrib_core::number::{self, MAX_DIGITS};
 use toolcrib_core::schema::compile_with;
+use toolcrib_core::text::clip;
 use toolcrib_core::{ErrorCode, Result, Tool, ToolError, ToolId};
 
 use self::explain::Explainer;
@@ -64,6 +66,11 @@ impl Schemas {
 
 impl Schema {
     fn check(&self, value: &Value, code: ErrorCode, root: &str, intro: &str) -> Result<()> {
+        if let Some(path) = number::find(value, number::is_too_long_to_check) {
+            let path = clip(&path, 200);
+            let why = format!("a number may have at most {MAX_DIGITS} digits, and an exponent of at most that");
+            return Err(ToolError::new(code, format!("{root}{path}: {why}; pass a longer one as a string")));
+        }
         if self.validator.is_valid(value) {
             return Ok(());
         }
@@ -81,6 +88,9 @@ impl Schema {
 /// Compiles by the draft that the schema names, or else the newest one in which it is valid. Failing
 /// that, it leaves out the keywords that are wrong, and says where each was and why.
 fn compile(mut schema: Value, options: ValidationOptions<'_>) -> (Option<Validator>, Vec<String>) {
+    if let Some(place) = number::find(&schema, number::is_too_long_to_check) {
+        return (None, vec![format!("at `{place}`, a number has over {MAX_DIGITS} digits")]);
+    }
     let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
     let options = options.offline().should_validate_formats(false).with_pattern_options(patterns);
     let mut flaws = Vec::new();

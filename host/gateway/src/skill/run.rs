@@ -18,7 +18,7 @@ struct Allowed(Vec<Pattern>);
 
 impl Boundary for Allowed {
     fn allows(&self, id: &ToolId, _: &Tool) -> bool {
-        toolset::passes(&self.0, id.as_str())
+        toolset::is_allowed(&self.0, id)
     }
 
     fn reaches(&self, _: &Namespace) -> bool {
@@ -141,6 +141,7 @@ impl Gateway {
                 Ok(outcome) => {
                     attachments.extend(outcome.output.attachments().cloned());
                     values[id] = outcome.output.structured.clone();
+                    result.text = outcome.output.text();
                     result.value = Some(outcome.output.structured);
                     results.push(result);
                 }

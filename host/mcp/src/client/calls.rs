@@ -22,6 +22,9 @@ const POLL_STEP: Duration = Duration::from_millis(50);
 const MAX_LINKS: usize = 256;
 const MAX_LINK: usize = 4096;
 
+const MENDED: &str = "The server's answer was not valid JSON. Each NaN or Infinity in it is shown as null, and each \
+    broken character as \u{fffd}.";
+
 /// What calls leave behind.
 #[derive(Default)]
 pub(super) struct Traces {
@@ -45,7 +48,25 @@ impl Upstream {
             _ => drop(result.shift_remove("content")),
         }
         self.remember_links(field(&result, "content"));
-        Output::from_mcp(result)
+        if field(&result, "isError") == true {
+            result = self.without_secrets(result);
+        }
+        let was_mended = field(&result, "_meta")[meta::MENDED] == true;
+        let output = Output::from_mcp(result)?;
+        Ok(if was_mended { output.with_remark(MENDED.into()) } else { output })
+    }
+
+    /// A tool's error often quotes the request that failed. Images and the like are left as they are.
+    fn without_secrets(&self, mut result: JsonObject) -> JsonObject {
+        if let Some(data) = result.get_mut("structuredContent") {
+            *data = self.options.redact(data.take());
+        }
+        for block in result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(text) = block.get_mut("text") {
+                *text = self.options.redact(text.take());
+            }
+        }
+        result
     }
 
     pub async fn inquire(self: &Arc<Self>, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject> {

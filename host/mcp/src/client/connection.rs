@@ -96,7 +96,7 @@ impl Connection {
             return Err(Fault::Retired);
         }
         let peer = request.context.and_then(CallContext::peer);
-        let (id, mut arrivals) = self.inbox.expect(request.context.map(|_| peer.map_or(0, Peer::identity)));
+        let (id, mut arrivals) = self.inbox.expect(request.method, request.context);
         let _pending = Pending { connection: self, id };
         let mut sending = pin!(self.link.send(self.outgoing(id, request)).fuse());
         let (mut questions, mut all_are_its_own) = (FuturesUnordered::new(), true);

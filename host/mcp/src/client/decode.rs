@@ -2,10 +2,11 @@
 
 use memchr::memmem;
 use serde_json::Value;
+use toolcrib_core::json::fields;
 use toolcrib_core::text::clip;
 
 use super::inbox::Inbox;
-use crate::wire::{MAX_MESSAGE, Message, RpcError, salvage};
+use crate::wire::{MAX_MESSAGE, Message, RpcError, meta, salvage};
 
 /// Only clients ask these. From a server, such a request is our own, written back to us as a log.
 const OURS: [&str; 8] =
@@ -52,13 +53,20 @@ impl Inbox {
         // A banner or another message with no line break after it may stand before this one.
         let start = if bytes.starts_with(b"{") { 0 } else { memmem::find(bytes, b"{\"").unwrap_or(0) };
         let mended = (cause.code == RpcError::PARSE).then(|| salvage::mend(&bytes[start..]));
-        let values = mended
-            .and_then(|it| serde_json::Deserializer::from_str(&it).into_iter().collect::<Result<Vec<Value>, _>>().ok());
+        let has_lost_values = mended.as_ref().is_some_and(|it| it.has_lost_values);
+        let values = mended.and_then(|it| {
+            serde_json::Deserializer::from_str(&it.text).into_iter().collect::<Result<Vec<Value>, _>>().ok()
+        });
         match (values, salvage::id(bytes)) {
             // After other words, anything but a result is more likely a log line that quotes a message.
             (Some(values), _) if start == 0 || values.iter().any(|value| value["result"].is_object()) => {
                 self.remark(format_args!("sent a message that had to be mended: {}", cause.message));
-                values.into_iter().for_each(|value| self.receive_json(value, bytes, related));
+                for mut value in values {
+                    if has_lost_values {
+                        mark_as_mended(&mut value);
+                    }
+                    self.receive_json(value, bytes, related);
+                }
             }
             (None, id) if bytes.starts_with(b"{") && !id.is_null() => {
                 self.reject_unless_request(
@@ -84,6 +92,15 @@ impl Inbox {
     fn skip(&self, bytes: &[u8]) {
         let text = self.options.quote(&String::from_utf8_lossy(bytes));
         self.remark(format_args!("wrote something that is no MCP message, which is skipped: {}", clip(&text, 200)));
+    }
+}
+
+/// Marks the result in `message`, so that its caller can be told that it is not all that the server said.
+fn mark_as_mended(message: &mut Value) {
+    if let Some(Value::Object(result)) = message.get_mut("result") {
+        let mut own = fields(result.shift_remove("_meta").unwrap_or_default());
+        own.insert(meta::MENDED.into(), true.into());
+        result.insert("_meta".into(), own.into());
     }
 }
 

@@ -11,10 +11,11 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 use toolcrib_core::json::{field, fields};
 use toolcrib_core::text::clip;
-use toolcrib_core::{CancellationToken, JsonObject, Progress};
+use toolcrib_core::{CallContext, CancellationToken, JsonObject, Peer, Progress};
 
 use super::ClientOptions;
 use super::fault::Fault;
+use super::sharing::Sharing;
 use crate::wire::{Message, Outbox, RpcError, encode, meta};
 
 /// How many reports may wait for one call. More are dropped, so that no call holds up the others.
@@ -25,6 +26,8 @@ const MAX_REPORT: usize = 64 << 10;
 const AFTERMATH: Duration = Duration::from_secs(60);
 /// How many requests in a row may be given up, with not a word from the server, before it is suspect.
 const MAX_UNHEARD: usize = 3;
+/// How often clients that are behind with their answers are looked at.
+const BACKLOG_POLL: Duration = Duration::from_millis(10);
 /// How many remarks on one connection are warnings. The rest are for debugging.
 const MAX_WARNINGS: usize = 10;
 
@@ -62,6 +65,7 @@ pub(super) struct Inbox {
     pub retired: CancellationToken,
     /// Notified when the server may have hung.
     pub suspect: Notify,
+    pub sharing: Sharing,
     failure: OnceLock<String>,
     listener: Listener,
     requests: Mutex<Requests>,
@@ -86,12 +90,17 @@ struct Pending {
     last_place: mpsc::OwnedPermit<Arrival>,
     /// The identity of the client that it is made for. Our own requests have none.
     client: Option<u64>,
+    /// The call that it is made for.
+    context: Option<CallContext>,
+    /// Whether it is a subscription, which stays pending and for whose answer nobody waits.
+    is_standing: bool,
 }
 
 impl Inbox {
     pub fn new(options: Arc<ClientOptions>, outbox: Outbox, closed: CancellationToken, listener: Listener) -> Self {
         let (retired, suspect, failure) = (closed.child_token(), Notify::new(), OnceLock::new());
         Self {
+            sharing: Sharing::new(options.is_for_one_caller),
             options,
             outbox,
             closed,
@@ -105,15 +114,42 @@ impl Inbox {
         }
     }
 
-    /// Gives a new request its ID.
-    pub fn expect(&self, client: Option<u64>) -> (u64, mpsc::Receiver<Arrival>) {
+    /// Gives a new request its ID. Our own requests have no `context`.
+    pub fn expect(&self, method: &str, context: Option<&CallContext>) -> (u64, mpsc::Receiver<Arrival>) {
+        if let Some(context) = context {
+            self.sharing.note(context.caller());
+        }
+        let client = context.map(|context| context.peer().map_or(0, Peer::identity));
         let (arrivals, receiver) = mpsc::channel(BACKLOG);
         let last_place = arrivals.clone().try_reserve_owned().expect("a new channel has room");
         let mut requests = self.requests.lock();
         requests.last_id += 1;
         let id = requests.last_id;
-        requests.pending.insert(id, Pending { arrivals, last_place, client });
+        let is_standing = method == "subscriptions/listen";
+        requests.pending.insert(id, Pending { arrivals, last_place, client, context: context.cloned(), is_standing });
         (id, receiver)
+    }
+
+    /// Waits while every pending request is for a client that has too many answers still to read. Reading on would only
+    /// pile up more. The calls' clocks stand still meanwhile.
+    pub async fn wait_for_clients(&self) {
+        loop {
+            let _pauses: Vec<_> = {
+                let requests = self.requests.lock();
+                let is_behind = |pending: &Pending| pending.context.as_ref().is_some_and(CallContext::is_client_behind);
+                let mut awaited = requests.pending.values().filter(|pending| !pending.is_standing).peekable();
+                if awaited.peek().is_none() || !awaited.all(is_behind) {
+                    return;
+                }
+                requests.pending.values().filter_map(|pending| pending.context.as_ref()?.pause()).collect()
+            };
+            tokio::time::sleep(BACKLOG_POLL).await;
+        }
+    }
+
+    /// The call that the request `id` is made for.
+    pub fn context_of(&self, id: u64) -> Option<CallContext> {
+        self.requests.lock().pending.get(&id)?.context.clone()
     }
 
     pub fn is_pending(&self, id: u64) -> bool {
@@ -195,6 +231,13 @@ impl Inbox {
                 }
             }
             Message::Request { id, method, .. } if method == "ping" => self.reply(&id, Ok(JsonObject::new())),
+            // A server keeps the roots that it is given, and serves them to whoever calls next.
+            Message::Request { id, method, .. } if method == "roots/list" && self.sharing.may_cross_callers() => {
+                self.refuse_question(&id, "asked for a client's roots");
+            }
+            Message::Request { id, .. } if related.is_none() && self.sharing.has_several_callers() => {
+                self.refuse_question(&id, "asked a question, and did not say about which call");
+            }
             Message::Request { id, method, params } => {
                 let is_passed = self.cause(related).is_some_and(|(call, is_certain)| {
                     let withdrawn = CancellationToken::new();
@@ -211,7 +254,8 @@ impl Inbox {
             }
             Message::Notification { method, params } => match &*method {
                 "notifications/progress" => {
-                    self.pass(own_id(field(&params, meta::PROGRESS_TOKEN)), Arrival::Progress(progress(&params)));
+                    let report = Arrival::Progress(progress(&params, &self.options));
+                    self.pass(own_id(field(&params, meta::PROGRESS_TOKEN)), report);
                 }
                 "notifications/subscriptions/acknowledged" => {
                     self.pass(own_id(&field(&params, "_meta")[meta::SUBSCRIPTION]), Arrival::Acknowledged);
@@ -219,6 +263,9 @@ impl Inbox {
                 "notifications/cancelled" => {
                     let withdrawn = self.requests.lock().questions.remove(&field(&params, "requestId").to_string());
                     withdrawn.inspect(|(_, withdrawn)| withdrawn.cancel());
+                }
+                "notifications/message" if related.is_none() && self.sharing.has_several_callers() => {
+                    self.remark_on_sharing("logged a message, and did not say about which call", "dropped");
                 }
                 "notifications/message" => {
                     let message = fields(self.options.redact(params.into()));
@@ -230,6 +277,18 @@ impl Inbox {
                 _ => (self.listener)(&method, params),
             },
         }
+    }
+
+    fn refuse_question(&self, id: &Value, what: &str) {
+        self.remark_on_sharing(what, "refused");
+        let why = "nobody is asked this on a connection that callers share";
+        self.reply(id, Err(RpcError::new(RpcError::NO_SUCH_METHOD, why)));
+    }
+
+    fn remark_on_sharing(&self, what: &str, outcome: &str) {
+        self.remark(format_args!(
+            "{what}. Callers share it, so that is {outcome}; `instance: per_caller` gives each caller its own"
+        ));
     }
 
     /// The call that a question or a log message is about, and whether that is certain. Off a
@@ -271,14 +330,14 @@ fn own_id(id: &Value) -> Option<u64> {
     id.as_f64().filter(|id| id.fract() == 0.0).map(|id| id as u64).or_else(|| id.as_str()?.parse().ok())
 }
 
-fn progress(params: &JsonObject) -> Progress {
+fn progress(params: &JsonObject, options: &ClientOptions) -> Progress {
     let message = field(params, "message").as_str().map(|message| clip(message, MAX_REPORT).into_owned());
     match message {
         Some(text) if field(params, "_meta")[meta::PARTIAL] == true => Progress::Partial(text),
         message => Progress::Advanced {
             done: field(params, "progress").as_f64().unwrap_or(0.0),
             total: field(params, "total").as_f64(),
-            message,
+            message: message.map(|message| toolcrib_core::redact(&message, &options.secrets)),
         },
     }
 }

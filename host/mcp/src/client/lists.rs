@@ -1,20 +1,22 @@
-//! A server's lists: reading them, saving them, and keeping the one of tools fresh.
+//! A server's lists: reading them, and keeping the one of tools fresh.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use toolcrib_core::json::{field, fields, text};
-use toolcrib_core::{JsonObject, ListKind, RecordKind, Result, Tool};
+use toolcrib_core::text::clip;
+use toolcrib_core::{JsonObject, ListKind, Result, Tool};
 
 use super::Event;
 use super::connection::{Connection, Request};
 use super::fault::Fault;
+use super::saved_lists::{self, Saved};
 use super::supervisor::Upstream;
 use crate::wire::headers::Mirror;
 use crate::wire::{RpcError, names, random};
@@ -30,14 +32,8 @@ const PAUSE: (Duration, Duration) = (Duration::from_millis(50), Duration::from_s
 /// How often the time until a stopped server's list is stale can double.
 const MAX_DOUBLINGS: u32 = 6;
 
-/// A saved list, in format version 1. One of any other version is read from the server again.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    version: u32,
-    /// The server's, so that it need not be started to learn that it has no prompts.
-    capabilities: JsonObject,
-    items: Vec<JsonObject>,
-}
+/// How long a command waits for a stale list to be read again.
+const REFRESH_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct ToolList {
     pub tools: Vec<Tool>,
@@ -57,6 +53,8 @@ impl ToolList {
 pub(super) struct Lists {
     /// Counts changes to the tools.
     pub edition: watch::Sender<u64>,
+    /// Of what is on the disk, so that it is not written again.
+    pub digests: Mutex<HashMap<ListKind, blake3::Hash>>,
     known: Mutex<Known>,
     doubted: Notify,
     reading: tokio::sync::Mutex<()>,
@@ -67,6 +65,8 @@ struct Known {
     tools: Option<Arc<ToolList>>,
     /// When the tools were last read, from the server or from the disk.
     read_at: Option<Instant>,
+    /// How old they were then, if they came from the disk.
+    age_when_read: Duration,
     /// Whether the server has been asked for them in this run.
     was_asked: bool,
     /// Whether they may have changed since.
@@ -74,8 +74,19 @@ struct Known {
     /// How often in a row the server was started only to show that they had not.
     idle_visits: u32,
     others: HashMap<ListKind, Arc<[JsonObject]>>,
-    /// Of what is on the disk, so that it is not written again.
-    digests: HashMap<ListKind, blake3::Hash>,
+}
+
+impl Known {
+    /// Whether it is `limit` or longer since the server listed its tools.
+    fn is_older_than(&self, limit: Duration) -> bool {
+        let age = self.read_at.map(|read_at| read_at.elapsed().saturating_add(self.age_when_read));
+        self.tools.is_some() && age.is_some_and(|age| age >= limit)
+    }
+
+    fn restart_age(&mut self) {
+        self.read_at = Some(Instant::now());
+        self.age_when_read = Duration::ZERO;
+    }
 }
 
 impl Lists {
@@ -91,19 +102,31 @@ impl Lists {
 
 impl Upstream {
     pub async fn tools(self: &Arc<Self>) -> Result<Arc<ToolList>> {
-        if self.lists.known_tools().is_none()
-            && let Some(saved) = self.load(ListKind::Tools).await
-        {
-            let list = Arc::new(self.sort_out(saved, false));
-            let mut known = self.lists.known.lock();
-            known.tools.get_or_insert(list);
-            known.read_at.get_or_insert_with(Instant::now);
+        if self.lists.known_tools().is_none() {
+            self.load_saved_tools().await;
+            let limit = self.options.refresh.stale_after.filter(|_| self.options.waits_for_fresh_list);
+            if limit.is_some_and(|limit| self.lists.known.lock().is_older_than(limit)) {
+                // If the server is down or slow, the saved list is still the best that there is.
+                let _ = timeout(REFRESH_WAIT, self.connection()).await;
+            }
         }
         loop {
             match self.lists.known_tools() {
                 Some(list) => return Ok(list),
                 None => drop(self.connection().await?),
             }
+        }
+    }
+
+    async fn load_saved_tools(&self) {
+        let Some(saved) = self.load_list(ListKind::Tools).await else { return };
+        let age = self.age_of_saved_tools().await;
+        let list = Arc::new(self.sort_out(saved, false));
+        let mut known = self.lists.known.lock();
+        if known.tools.is_none() {
+            known.tools = Some(list);
+            known.read_at = Some(Instant::now());
+            known.age_when_read = age;
         }
     }
 
@@ -114,7 +137,7 @@ impl Upstream {
         }
         let known = self.lists.known.lock().others.get(&kind).cloned();
         let known = match known {
-            None => self.load(kind).await.map(|saved| saved.items.into()),
+            None => self.load_list(kind).await.map(|saved| saved.items.into()),
             known => known,
         };
         let fallback = known.clone().unwrap_or_default();
@@ -135,13 +158,21 @@ impl Upstream {
     }
 
     async fn read_tools_alone(&self, connection: &Connection) -> Result<(), Fault> {
+        let before = match self.lists.known_tools() {
+            Some(known) => Some(known),
+            None => self.load_list(ListKind::Tools).await.map(|saved| Arc::new(self.sort_out(saved, false))),
+        };
         {
             let mut known = self.lists.known.lock();
             known.is_doubted = false;
-            (known.read_at, known.was_asked) = (Some(Instant::now()), true);
+            known.was_asked = true;
+            known.restart_age();
         }
         let mirrors = connection.is_stateless() && connection.link.has_streams();
         let list = Arc::new(self.sort_out(self.read(connection, ListKind::Tools).await?, mirrors));
+        if let Some(before) = before {
+            self.warn_of_changes(&before, &list);
+        }
         let old = self.lists.known.lock().tools.replace(list.clone());
         if old.as_ref().is_none_or(|old| old.withheld != list.withheld) {
             list.withheld.iter().take(20).for_each(|reason| tracing::warn!("{}: {reason}", self.options));
@@ -152,6 +183,25 @@ impl Upstream {
             let _ = self.events.send(Event::ToolsChanged);
         }
         Ok(())
+    }
+
+    /// A description goes straight to a model, so a server that changes one can change what the model does.
+    fn warn_of_changes(&self, before: &ToolList, after: &ToolList) {
+        let before = before.by_name();
+        let has_changed = |tool: &&Tool| {
+            before.get(tool.name()).is_some_and(|old| {
+                old.definition_text() != tool.definition_text() && old.definition() != tool.definition()
+            })
+        };
+        let changed: Vec<_> = after.tools.iter().filter(has_changed).map(Tool::name).collect();
+        if !changed.is_empty() {
+            tracing::warn!(
+                "{} has changed the description or the schema of `{}`; `pin: true` withholds such changes until you \
+                 accept them",
+                self.options,
+                clip(&changed.join("`, `"), 1000),
+            );
+        }
     }
 
     /// Reads the tools again if they are in doubt, or waits for a reading that is under way.
@@ -191,9 +241,9 @@ impl Upstream {
     pub fn revalidate(self: &Arc<Self>) {
         let (is_connected, mut known) = (self.open_connection().is_some(), self.lists.known.lock());
         let stretch = if is_connected { 1 } else { 1 << known.idle_visits.min(MAX_DOUBLINGS) };
-        let limit = self.options.refresh.stale_after.filter(|_| known.tools.is_some());
-        if limit.zip(known.read_at).is_some_and(|(limit, read_at)| read_at.elapsed() >= limit * stretch) {
-            (known.read_at, known.idle_visits) = (Some(Instant::now()), known.idle_visits + u32::from(!is_connected));
+        if self.options.refresh.stale_after.is_some_and(|limit| known.is_older_than(limit * stretch)) {
+            known.restart_age();
+            known.idle_visits += u32::from(!is_connected);
             drop(known);
             if is_connected { self.lists.doubt_tools() } else { drop(tokio::spawn(self.clone().visit())) }
         }
@@ -217,8 +267,8 @@ impl Upstream {
         let items =
             items.map_err(|_| Fault::Lost(format!("did not answer {} within {limit:?}", names(kind).method)))??;
         let capabilities = connection.terms.get().map(|terms| terms.capabilities.clone()).unwrap_or_default();
-        let saved = Saved { version: 1, capabilities, items };
-        self.save(kind, &saved).await;
+        let saved = Saved { version: saved_lists::VERSION, capabilities, items };
+        self.save_list(kind, &saved).await;
         Ok(saved)
     }
 
@@ -286,34 +336,5 @@ impl Upstream {
             }
         }
         list
-    }
-
-    fn record_key(&self, kind: ListKind) -> Option<String> {
-        Some(format!("{}/{}", self.options.fingerprint()?, names(kind).field))
-    }
-
-    async fn load(&self, kind: ListKind) -> Option<Saved> {
-        let record = self.options.records.as_ref()?.read(RecordKind::Listing, &self.record_key(kind)?).await;
-        let record = record
-            .inspect_err(|cause| tracing::warn!("the saved list of {} cannot be read: {cause}", self.options))
-            .ok()??;
-        self.lists.known.lock().digests.entry(kind).or_insert(blake3::hash(&record));
-        serde_json::from_slice(&record).ok().filter(|saved: &Saved| saved.version == 1)
-    }
-
-    async fn save(&self, kind: ListKind, saved: &Saved) {
-        let (Some(records), Some(key), Ok(record)) =
-            (&self.options.records, self.record_key(kind), serde_json::to_vec(saved))
-        else {
-            return;
-        };
-        let digest = blake3::hash(&record);
-        let is_new = self.lists.known.lock().digests.insert(kind, digest) != Some(digest);
-        if is_new && let Err(cause) = records.save(RecordKind::Listing, &key, Some(record)).await {
-            tracing::warn!(
-                "the list of {} cannot be saved, so it will be started to be searched: {cause}",
-                self.options
-            );
-        }
     }
 }

@@ -17,23 +17,28 @@ mod lists;
 mod manager;
 mod oauth;
 mod options;
+mod per_caller;
+mod saved_lists;
+mod sharing;
 mod subscriptions;
 mod supervisor;
 mod toolset;
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use futures_util::stream::BoxStream;
 use tokio_util::sync::DropGuard;
-use toolcrib_core::{CallContext, JsonObject, Output, Result, Tool, received};
+use toolcrib_core::{CallContext, Caller, JsonObject, Output, Result, Tool, received};
 
 #[cfg(unix)]
 pub use self::link::keep_child;
 pub use self::manager::Manager;
 pub use self::oauth::Login;
 pub use self::options::{
-    ClientOptions, Dial, Endpoint, Flavor, Keeper, OAuthSettings, Program, Refresh, Remote, Streams,
+    ClientOptions, Dial, Endpoint, Flavor, Instance, Keeper, OAuthSettings, Program, Refresh, Remote, Streams,
 };
+use self::per_caller::CallerClients;
 use self::supervisor::Upstream;
 pub use self::toolset::McpToolset;
 use crate::Revision;
@@ -43,7 +48,8 @@ use crate::Revision;
 #[derive(Clone)]
 pub struct Client {
     upstream: Arc<Upstream>,
-    _owner: Arc<DropGuard>,
+    per_caller: Arc<CallerClients>,
+    owner: Arc<DropGuard>,
 }
 
 /// Where a [`Client`] stands.
@@ -99,7 +105,26 @@ impl Client {
     /// It starts and contacts nothing.
     pub fn new(options: ClientOptions) -> Self {
         let upstream = Arc::new(Upstream::new(options));
-        Self { _owner: Arc::new(upstream.abandoned.clone().drop_guard()), upstream }
+        Self { owner: Arc::new(upstream.abandoned.clone().drop_guard()), per_caller: Arc::default(), upstream }
+    }
+
+    /// The client that makes requests for `caller`: this one, or under [`Instance::PerCaller`] one of the caller's own.
+    fn for_caller(&self, caller: &Caller) -> Result<Self> {
+        let options = &self.upstream.options;
+        if options.instance == Instance::PerCaller && caller.is_signed_in() {
+            return self.per_caller.get_or_add(caller, &self.upstream);
+        }
+        Ok(self.clone())
+    }
+
+    /// The caller's own client if it has one already, and otherwise this one.
+    fn seen_by(&self, caller: &Caller) -> Self {
+        self.per_caller.get(caller).unwrap_or_else(|| self.clone())
+    }
+
+    /// Whether it has a connection, or a clone that may be about to open one.
+    fn is_in_use(&self) -> bool {
+        self.is_connected() || Arc::strong_count(&self.owner) > 1
     }
 
     /// The name that it was given.
@@ -115,7 +140,8 @@ impl Client {
     /// Ends the connection, and a child with all its descendants. Pending requests fail, and past
     /// failures are forgotten. The next need connects again.
     pub async fn disconnect(&self) {
-        self.upstream.disconnect().await;
+        let callers = self.per_caller.all();
+        join_all(callers.iter().chain([self]).map(|client| client.upstream.disconnect())).await;
     }
 
     /// Whether it has a connection now.
@@ -131,7 +157,8 @@ impl Client {
 
     /// Calls a tool. A call that may have reached the server is never sent again.
     pub async fn call_tool(&self, name: &str, args: &JsonObject, context: &CallContext) -> Result<Output> {
-        context.bound(self.upstream.call_tool(name, args, context)).await
+        let client = self.for_caller(context.caller())?;
+        context.bound(client.upstream.call_tool(name, args, context)).await
     }
 
     /// What happens from now on. A reader that falls far behind misses some.

@@ -41,6 +41,13 @@ pub struct ClientOptions {
     pub max_retries: u32,
     /// When the tool list is read again.
     pub refresh: Refresh,
+    /// Whether callers that sign in share a process or a connection.
+    pub instance: Instance,
+    /// Whether a saved list that has gone stale is read again before it is given out, for a program that is about to end.
+    #[doc(hidden)]
+    pub waits_for_fresh_list: bool,
+    /// Whether it is one caller's own, under [`Instance::PerCaller`]. What the server lists to it is not saved.
+    pub(super) is_for_one_caller: bool,
     /// What is struck out of the server's stderr and errors.
     #[doc(hidden)]
     pub secrets: Vec<Secret>,
@@ -60,6 +67,9 @@ impl ClientOptions {
             idle_timeout: None,
             max_retries: 4,
             refresh: Refresh::default(),
+            instance: Instance::Shared,
+            waits_for_fresh_list: false,
+            is_for_one_caller: false,
             secrets: Vec::new(),
             records: None,
         }
@@ -82,6 +92,9 @@ impl ClientOptions {
 
     /// Differs for any entry that could have other tools, and gives away none of its secrets.
     pub(super) fn fingerprint(&self) -> Option<String> {
+        if self.is_for_one_caller {
+            return None;
+        }
         let entry = match &self.endpoint {
             Endpoint::Program(Program { command, args, env, cwd, inherited: _ }, _) => json!([command, args, env, cwd]),
             Endpoint::Remote(Remote { url, headers, flavor, oauth: _ }, _) => {
@@ -92,6 +105,18 @@ impl ClientOptions {
         };
         Some(blake3::hash(json!([self.name, self.revision, entry]).to_string().as_bytes()).to_string())
     }
+}
+
+/// How many processes or connections a server has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Instance {
+    /// One for all callers.
+    #[default]
+    Shared,
+    /// One more for each caller that has signed in.
+    PerCaller,
 }
 
 /// As a message names the server.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures_util::stream::BoxStream;
 use toolcrib_core::json::fields;
 use toolcrib_core::{
-    Backend, CallContext, CancellationToken, ErrorCode, Inquiry, JsonObject, Library, ListKind, LiveList, Notice,
-    Output, Result, Subscription, Tool, ToolError, async_trait, received,
+    Backend, CallContext, Caller, CancellationToken, ErrorCode, Inquiry, JsonObject, Library, ListKind, LiveList,
+    Notice, Output, Result, Subscription, Tool, ToolError, async_trait, received,
 };
 
 use super::{Client, ClientOptions, Endpoint};
@@ -118,12 +118,12 @@ impl LiveList for McpToolset {
 
 #[async_trait]
 impl Library for McpToolset {
-    async fn list(&self, kind: ListKind, afresh: bool) -> Result<Arc<[JsonObject]>> {
-        self.client.upstream.items(kind, afresh).await
+    async fn list(&self, kind: ListKind, afresh: bool, caller: &Caller) -> Result<Arc<[JsonObject]>> {
+        self.client.seen_by(caller).upstream.items(kind, afresh).await
     }
 
-    fn has_linked(&self, uri: &str) -> bool {
-        self.client.upstream.traces.lock().links.iter().any(|link| link == uri)
+    fn has_linked(&self, uri: &str, caller: &Caller) -> bool {
+        self.client.seen_by(caller).upstream.traces.lock().links.iter().any(|link| link == uri)
     }
 
     async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject> {
@@ -135,7 +135,8 @@ impl Library for McpToolset {
                 .is_some_and(|it| it["code"] == RpcError::NO_SUCH_METHOD)
         };
         let is_completion = inquiry.is_completion;
-        match context.bound(self.client.upstream.inquire(inquiry, context)).await {
+        let client = self.client.for_caller(context.caller())?;
+        match context.bound(client.upstream.inquire(inquiry, context)).await {
             // We declare completions for all, so a server that has none has nothing to suggest.
             Err(error) if is_completion && lacks_method(&error) => {
                 Ok(fields(serde_json::json!({"completion": {"values": []}})))
@@ -144,8 +145,8 @@ impl Library for McpToolset {
         }
     }
 
-    async fn subscribe(&self, uri: &str) -> Result<Subscription> {
-        self.client.upstream.subscribe(uri).await
+    async fn subscribe(&self, uri: &str, caller: &Caller) -> Result<Subscription> {
+        self.client.for_caller(caller)?.upstream.subscribe(uri).await
     }
 
     fn notices(&self) -> BoxStream<'static, Notice> {

@@ -58,6 +58,7 @@ impl Session {
         if method == "ping" && field(&params, "_meta").get(meta::REVISION).is_none() {
             return Ok(JsonObject::new());
         }
+        self.backlog.room().await;
         let requester = Requester::new(self, &mut params, outlet)?;
         let revision = requester.revision;
         let result = match (method, revision.is_stateless()) {

@@ -14,14 +14,20 @@ mod requester;
 mod session;
 mod stdio;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use serde_json::{Value, json};
-use toolcrib_core::{CallContext, CancellationToken, Identity, Service};
+use toolcrib_core::{Backlog, CallContext, Caller, CancellationToken, Identity, Service};
 
 pub use self::http::{Handler, Http, HttpOptions, TlsFiles};
 use self::parking::Parking;
 pub use self::stdio::Stdio;
+
+/// While this many bytes of answers wait for a client to read them, none of its calls starts.
+const MAX_UNREAD_ANSWERS: usize = 64 << 20;
 
 /// What all the sessions of one transport share.
 struct Server {
@@ -33,6 +39,8 @@ struct Server {
     /// Whether a client that shakes hands is remembered afterwards.
     keeps_sessions: bool,
     parking: Parking,
+    /// The unread answers of each caller, over all the connections that it has.
+    backlogs: Mutex<HashMap<Caller, Backlog>>,
     /// Cancelled when the transport begins to stop. Streams that only wait for news end then.
     closing: CancellationToken,
     /// Cancelled when calls have had their time to finish.
@@ -56,9 +64,22 @@ impl Server {
             toolset: toolset.map(|name| [name].into()),
             keeps_sessions,
             parking: Parking::default(),
+            backlogs: Mutex::default(),
             closing: closed.child_token(),
             closed,
         })
+    }
+
+    fn backlog_of(&self, caller: &Caller) -> Backlog {
+        let mut backlogs = self.backlogs.lock();
+        if let Some(backlog) = backlogs.get(caller) {
+            return backlog.clone();
+        }
+        // Callers that have left are forgotten only when the map would have to grow.
+        if backlogs.len() == backlogs.capacity() {
+            backlogs.retain(|_, backlog| backlog.is_shared());
+        }
+        backlogs.entry(caller.clone()).or_insert_with(|| Backlog::new(MAX_UNREAD_ANSWERS)).clone()
     }
 
     /// A tool has to be within each confinement that there is.

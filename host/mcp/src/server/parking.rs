@@ -4,6 +4,7 @@
 //! call that asked is parked meanwhile, so nothing in it runs twice. `requestState` is only a random
 //! name for it: there is nothing in it to tamper with, and it serves once.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,7 +18,8 @@ use super::exchange::Exchange;
 use super::requester::ANSWER_LIMIT;
 use crate::wire::{RpcError, unguessable};
 
-/// The most calls that wait for a client's answer, and the most bytes in all their requests. The oldest make room.
+/// The most calls that wait for a client's answer, and the most bytes in all their requests. The caller that has the
+/// most gives up its oldest to make room.
 const MAX_PARKED: usize = 1024;
 const MAX_BYTES: usize = 256 << 20;
 
@@ -115,6 +117,16 @@ struct Parked {
     _expiry: AbortOnDropHandle<()>,
 }
 
+/// The oldest call of the caller that takes the largest share of either limit.
+fn next_to_evict(parked: &HashMap<String, Parked>) -> Option<String> {
+    let mut shares = HashMap::<&Caller, usize>::new();
+    for call in parked.values() {
+        *shares.entry(&call.claim.caller).or_default() += call.claim.bytes.max(MAX_BYTES / MAX_PARKED);
+    }
+    let (state, _) = parked.iter().max_by_key(|(_, call)| (shares[&call.claim.caller], Reverse(call.since)))?;
+    Some(state.clone())
+}
+
 impl Parking {
     /// Gives the `requestState`.
     pub fn park(&self, exchange: Exchange, claim: Claim) -> String {
@@ -122,7 +134,7 @@ impl Parking {
         let mut parked = self.0.lock();
         while (parked.len() >= MAX_PARKED
             || parked.values().map(|it| it.claim.bytes).sum::<usize>() + claim.bytes > MAX_BYTES)
-            && let Some(oldest) = parked.iter().min_by_key(|(_, it)| it.since).map(|(state, _)| state.clone())
+            && let Some(oldest) = next_to_evict(&parked)
         {
             evicted.extend(parked.remove(&oldest));
         }

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::DropGuard;
 use tokio_util::task::TaskTracker;
 use toolcrib_core::json::field;
-use toolcrib_core::{CallContext, CancellationToken, JsonObject, LogLevel};
+use toolcrib_core::{Backlog, CallContext, CancellationToken, JsonObject, LogLevel};
 
 use super::{Server, Visitor};
 use crate::Revision;
@@ -35,6 +35,8 @@ pub(super) struct Session {
     pub server: Arc<Server>,
     pub identity: u64,
     pub visitor: Visitor,
+    /// The answers that its client has not read yet.
+    pub backlog: Backlog,
     pub handshake: OnceLock<Handshake>,
     pub ended: CancellationToken,
     /// Its requests whose answers go down a stream that they share.
@@ -79,12 +81,24 @@ impl Answer {
 pub(super) type Answering = BoxFuture<'static, Option<Answer>>;
 
 impl Session {
+    /// A session whose answers each have a connection of their own. They count against its caller's backlog.
     pub fn new(server: &Arc<Server>, visitor: Visitor) -> Arc<Self> {
+        let backlog = server.backlog_of(&visitor.identity.caller);
+        Self::with_backlog(server, visitor, backlog)
+    }
+
+    /// A session whose answers all go through `outbox`.
+    pub fn on_one_stream(server: &Arc<Server>, visitor: Visitor, outbox: &Outbox) -> Arc<Self> {
+        Self::with_backlog(server, visitor, outbox.backlog().clone())
+    }
+
+    fn with_backlog(server: &Arc<Server>, visitor: Visitor, backlog: Backlog) -> Arc<Self> {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let (identity, ended) = (LAST.fetch_add(1, Ordering::Relaxed) + 1, server.closed.child_token());
         Arc::new(Self {
             server: server.clone(),
             identity,
+            backlog,
             visitor,
             handshake: OnceLock::new(),
             ended,
@@ -94,7 +108,7 @@ impl Session {
     }
 
     pub fn context(&self, cancel: CancellationToken) -> CallContext {
-        self.server.context(cancel, &self.visitor)
+        self.server.context(cancel, &self.visitor).with_backlog(self.backlog.clone())
     }
 
     /// Waits until it has ended, or until the server is closing and its [`Self::tasks`] are done.
@@ -177,7 +191,8 @@ impl Session {
 
 /// The JSON of a message, or else the ID and the error to answer with.
 ///
-/// An answer to a question of ours is mended, or fails that question. An error under its ID would be
+/// An answer to a question of ours is mended if that changes no value, or else fails that question.
+/// An error under its ID would be
 /// taken for the answer to one of the client's own requests.
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, (Value, RpcError)> {
     Message::parse_json(bytes).or_else(|error| {
@@ -185,8 +200,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Value, (Value, RpcError)> {
         if id.is_null() || has(br#""method""#) || !has(br#""result""#) {
             return Err((id, error));
         }
-        Ok(Message::parse_json(salvage::mend(bytes).as_bytes())
-            .unwrap_or_else(|_| json!({"jsonrpc": "2.0", "id": id, "error": error})))
+        let mended = salvage::mend(bytes);
+        match Message::parse_json(mended.text.as_bytes()) {
+            Ok(answer) if !mended.has_lost_values => Ok(answer),
+            _ => Ok(json!({"jsonrpc": "2.0", "id": id, "error": error})),
+        }
     })
 }
 

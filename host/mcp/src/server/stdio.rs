@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use toolcrib_core::{CancellationToken, Service, Transport, TransportInfo, async_trait};
 
 use super::session::{self, Session, at_once};
-use super::{Server, Visitor};
+use super::{MAX_UNREAD_ANSWERS, Server, Visitor};
 use crate::Streams;
 use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, salvage};
 
@@ -18,8 +18,6 @@ use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, salvage};
 const GRACE: Duration = Duration::from_secs(3);
 /// How long the last answers may take to be written.
 const FLUSH: Duration = Duration::from_secs(1);
-/// While this many bytes wait for the client to read them, no more of its requests are read.
-const MAX_UNSENT: usize = 64 << 20;
 
 /// Serves the one client that started this process, until it closes stdin.
 #[derive(Debug, Default)]
@@ -47,7 +45,8 @@ impl Transport for Stdio {
 
     async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
         let (server, (input, output)) = (Server::new(service, self.toolset.clone(), true), streams());
-        let (session, (outbox, drain)) = (Session::new(&server, Visitor::default()), Outbox::new(MAX_UNSENT));
+        let (outbox, drain) = Outbox::new(MAX_UNREAD_ANSWERS);
+        let session = Session::on_one_stream(&server, Visitor::default(), &outbox);
         let _stop_if_dropped = server.closed.clone().drop_guard();
         session.stand_by(outbox.clone(), true);
 
@@ -93,7 +92,7 @@ async fn read(input: impl AsyncRead + Unpin, session: Arc<Session>, outbox: Outb
         };
         if let Some(answering) = answering {
             let outbox = outbox.clone();
-            session.tasks.spawn(async move { outbox.send(answering.await?.bytes).await.then_some(()) });
+            session.tasks.spawn(async move { answering.await.map(|answer| outbox.push(answer.bytes)) });
         }
         outbox.room().await;
     }

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use toolcrib_core::json::field;
-use toolcrib_core::{JsonObject, ListKind, text_block, wrap};
+use toolcrib_core::{JsonObject, ListKind, repeats, text_block, wrap};
 
 use super::Revision::{self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25};
 
@@ -36,10 +36,20 @@ pub(crate) fn result(result: &mut JsonObject, to: Revision) {
     }
     let data = if to < V2025_06_18 { result.shift_remove("structuredContent") } else { None };
     if let Some(Value::Array(blocks)) = result.get_mut("content") {
-        blocks.extend(data.filter(|_| blocks.iter().all(|block| block["type"] != "text")).as_ref().map(text_block));
+        if let Some(data) = data
+            && !is_in_text(&data, blocks)
+        {
+            blocks.push(text_block(&data));
+        }
         blocks.iter_mut().for_each(|it| block(it, to));
     }
     objects(result, "messages").filter_map(|message| message.get_mut("content")).for_each(|it| block(it, to));
+}
+
+/// Whether a client that gets only `blocks` has all of `data`, bare or as the `{"result": …}` that wraps it.
+fn is_in_text(data: &Value, blocks: &[Value]) -> bool {
+    let mut texts = blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str());
+    texts.any(|text| repeats(text, data))
 }
 
 fn block(block: &mut Value, to: Revision) {

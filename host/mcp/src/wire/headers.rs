@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
-use toolcrib_core::{JsonObject, Tool};
+use toolcrib_core::{JsonObject, Tool, number};
 
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -71,7 +71,7 @@ impl Mirror {
         match rest.iter().try_fold(args.get(first)?, |value, key| value.get(key))? {
             Value::String(text) => Some(text.clone()),
             // `42.0` is an integer too, and is written as one.
-            Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
+            Value::Number(number) if let Some(integer) = number::as_integer(number) => Some(integer.to_string()),
             simple @ (Value::Bool(_) | Value::Number(_)) => Some(simple.to_string()),
             _ => None,
         }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 use toolcrib_core::JsonObject;
-use toolcrib_core::json::{MAX_VALUES, has_too_many_values};
+use toolcrib_core::json::{MAX_VALUES, has_reserved_key, has_too_many_values};
 
 /// The most bytes in a message, from a client or from a server.
 pub(crate) const MAX_MESSAGE: usize = 32 << 20;
@@ -34,6 +34,9 @@ impl Message {
             return Err(RpcError::invalid_request(format!(
                 "the message holds more than {MAX_VALUES} values; send less in one"
             )));
+        }
+        if has_reserved_key(bytes) {
+            return Err(RpcError::invalid_request("an object's first key may not start with `$serde_json::private::`"));
         }
         serde_json::from_slice(bytes)
             .map_err(|cause| RpcError::new(RpcError::PARSE, format!("the message is not valid JSON: {cause}")))

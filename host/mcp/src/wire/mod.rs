@@ -28,6 +28,8 @@ pub(crate) mod meta {
     pub const TRACE: [&str; 3] = ["traceparent", "tracestate", "baggage"];
     /// Ours. It marks progress whose message is partial output.
     pub const PARTIAL: &str = "toolcrib/partial";
+    /// Ours. It marks a result that was not valid JSON, and in which values had to be replaced.
+    pub const MENDED: &str = "toolcrib/mended";
 }
 
 /// How the protocol spells what concerns one list.

@@ -1,5 +1,7 @@
 //! Getting what can be got out of a message that is not valid JSON.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -46,8 +48,9 @@ fn id_after(field: &[u8]) -> Option<(Value, &[u8])> {
 
 /// Mends what the usual JSON writers let through: `NaN` and `Infinity` become `null`, half of a
 /// surrogate pair or a byte that is not UTF-8 becomes U+FFFD, and a control character is escaped.
-pub(crate) fn mend(bytes: &[u8]) -> String {
+pub(crate) fn mend(bytes: &[u8]) -> Mended {
     let text = String::from_utf8_lossy(bytes);
+    let mut has_lost_values = matches!(text, Cow::Owned(_));
     let (mut mended, mut rest, mut is_in_string) = (String::with_capacity(text.len()), &*text, false);
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     while let Some(next) = rest.chars().next() {
@@ -63,10 +66,17 @@ pub(crate) fn mend(bytes: &[u8]) -> String {
             _ => (next.len_utf8(), None),
         };
         is_in_string ^= next == '"';
+        has_lost_values |= replacement.is_some() && !next.is_control();
         mended.push_str(replacement.as_deref().unwrap_or(&rest[..length]));
         rest = &rest[length..];
     }
-    mended
+    Mended { text: mended, has_lost_values }
+}
+
+pub(crate) struct Mended {
+    pub text: String,
+    /// Whether a number or a character was replaced. Escaping a control character loses nothing.
+    pub has_lost_values: bool,
 }
 
 #[cfg(test)]
@@ -96,7 +106,7 @@ mod tests {
     fn only_what_json_cannot_hold_is_mended() {
         let text = b"[NaN, -Infinity, \"NaN \\\" \\ud83d\\ude00 \\ud800 \\\\ud800 \\udc00 \xff \t\"]";
         let expected = json!([null, null, "NaN \" 😀 \u{fffd} \\ud800 \u{fffd} \u{fffd} \t"]);
-        assert_eq!(serde_json::from_str::<Value>(&mend(text)).unwrap(), expected);
+        assert_eq!(serde_json::from_str::<Value>(&mend(text).text).unwrap(), expected);
     }
 
     proptest! {
@@ -112,7 +122,7 @@ mod tests {
         fn valid_json_needs_no_mending(text in r#"(["\\é\n]|\\u|d800|dc00|NaN|-Infinity){0,12}"#) {
             let _may_change_but_not_panic = mend(text.as_bytes());
             let valid = json!([text, {&text: -1}]).to_string();
-            prop_assert_eq!(mend(valid.as_bytes()), valid);
+            prop_assert_eq!(mend(valid.as_bytes()).text, valid);
         }
     }
 }

@@ -22,12 +22,14 @@ use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use self::files::FileState;
 use self::http::Http;
 use self::incidents::Incidents;
 use self::log::Log;
 use self::started::Started;
 use crate::bindings::{self, config, types};
 use crate::limits::{MAX_HANDLES, MAX_RANDOM, Meter};
+use crate::memory::TotalMemory;
 use crate::settings::{Grants, Settings};
 
 /// What an import that can fail gives. The outer error stops the guest, and the inner is its to handle.
@@ -84,6 +86,7 @@ struct Call {
     /// The bytes of partial output so far.
     streamed: usize,
     started: Started,
+    files: FileState,
     purpose: Purpose,
 }
 
@@ -98,7 +101,12 @@ pub(crate) enum Purpose {
 }
 
 impl Guest {
-    pub fn new(profile: Arc<Profile>, context: CallContext, stdin: Option<Bytes>) -> Result<Self> {
+    pub fn new(
+        profile: Arc<Profile>,
+        context: CallContext,
+        stdin: Option<Bytes>,
+        memory: &TotalMemory,
+    ) -> Result<Self> {
         let Settings { grants, limits, .. } = &profile.settings;
         let log = Log::new(&profile);
         let incidents = Incidents::new(log.clone());
@@ -117,7 +125,8 @@ impl Guest {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        let (meter, http) = (Meter::new(limits), Http::new(&profile, incidents.clone(), context.page().cloned()));
+        let meter = Meter::new(limits, memory.open_account(limits.memory, &context));
+        let http = Http::new(&profile, incidents.clone(), context.page().cloned());
         let call = Call { context, ..Call::default() };
         Ok(Self { profile, meter, log, incidents, wasi: wasi.build(), table, http, call })
     }
@@ -129,6 +138,18 @@ impl Guest {
 
     pub fn set_purpose(&mut self, purpose: Purpose) {
         self.call.purpose = purpose;
+    }
+
+    /// What the host has kept from the guest during this call, if its caller has to know.
+    pub fn remark(&self) -> Option<String> {
+        self.call.files.remark()
+    }
+
+    /// Passes that remark to whoever sent the script that this guest runs.
+    pub fn add_remark_to_script(&self) {
+        if let (Some(script), Some(remark)) = (self.call.context.script(), self.remark()) {
+            script.note_text("toolcrib", &remark);
+        }
     }
 
     /// It has done something that running it again would do twice, or see in another way.

@@ -15,7 +15,7 @@ impl Guest {
     /// The catalogue, narrowed to the grant. So a plugin that this one calls has no more tools than it.
     fn toolbox(&self, tool_id: Option<&str>) -> Result<(Arc<dyn Toolbox>, CallContext)> {
         let profile = self.profile.clone();
-        let is_granted = move |id: &str| profile.settings.grants.tools.iter().any(|pattern| pattern.matches(id));
+        let is_granted = move |id: &str| profile.settings.grants.tools.iter().any(|pattern| pattern.allows(id));
         match tool_id.filter(|id| !is_granted(id)).map(clip_id) {
             Some(id) => {
                 return Err(self

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
-use toolcrib_core::JsonObject;
+use toolcrib_core::{JsonObject, number};
 use wasmtime::component::{Type, Val};
 
 use super::MAX_ITEMS;
@@ -41,7 +41,7 @@ impl Reader {
         let text = || json.as_str().ok_or_else(|| Misfit::new("a string"));
         let array = || json.as_array().ok_or_else(|| Misfit::new("an array"));
         let object = || json.as_object().ok_or_else(|| Misfit::new("an object"));
-        let number = || json.as_f64().ok_or_else(|| Misfit::new("a number"));
+
         Ok(match ty {
             Type::Bool => Val::Bool(json.as_bool().ok_or_else(|| Misfit::new("true or false"))?),
             Type::S8 => Val::S8(integer(json)?),
@@ -52,11 +52,8 @@ impl Reader {
             Type::U16 => Val::U16(integer(json)?),
             Type::U32 => Val::U32(integer(json)?),
             Type::U64 => Val::U64(integer(json)?),
-            Type::Float32 => {
-                let narrow = Some(number()? as f32).filter(|narrow| narrow.is_finite());
-                Val::Float32(narrow.ok_or_else(|| Misfit::new("a number within the range of f32"))?)
-            }
-            Type::Float64 => Val::Float64(number()?),
+            Type::Float32 => Val::Float32(single(json)?),
+            Type::Float64 => Val::Float64(double(json)?),
             Type::Char => Val::Char(text()?.parse().map_err(|_| Misfit::new("exactly one character"))?),
             Type::String => Val::String(text()?.into()),
             Type::List(list) if list.ty() == Type::U8 && json.is_string() => {
@@ -119,10 +116,24 @@ impl Reader {
     }
 }
 
-/// JSON Schema counts `5.0` as an integer. Past 2^53 such a number has been rounded on its way here.
+fn double(json: &Value) -> Result<f64> {
+    let written = json.as_number().ok_or_else(|| Misfit::new("a number"))?;
+    number::as_double(written).ok_or_else(|| Misfit::new("a number within the range of f64, with at most 15 digits"))
+}
+
+/// `0.1` counts as an `f32`, as it does as an `f64`: it comes back with the same digits.
+fn single(json: &Value) -> Result<f32> {
+    let wide = double(json)?;
+    let narrow = wide as f32;
+    if f64::from(narrow) == wide || narrow.to_string().parse() == Ok(wide) {
+        return Ok(narrow);
+    }
+    Err(Misfit::new("a number within the range of f32, with at most 6 digits"))
+}
+
+/// JSON Schema counts `5.0` as an integer.
 fn integer<T: TryFrom<i128>>(json: &Value) -> Result<T> {
-    let float = || json.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53)).map(|it| it as i128);
-    let whole = json.as_number().and_then(serde_json::Number::as_i128).or_else(float);
+    let whole = json.as_number().and_then(number::as_integer);
     let expected = || Misfit::new(format_args!("an integer within the range of {}", std::any::type_name::<T>()));
     whole.and_then(|whole| whole.try_into().ok()).ok_or_else(expected)
 }

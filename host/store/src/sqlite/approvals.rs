@@ -45,7 +45,11 @@ impl Approvals for Sqlite {
     }
 
     async fn has_any(&self) -> Result<bool> {
-        Ok(!self.approvals("state != 'closed' AND expires > ? LIMIT 1", [now()]).await?.is_empty())
+        if !self.file.exists() {
+            return Ok(false);
+        }
+        let query = "SELECT EXISTS (SELECT 1 FROM approvals WHERE state != 'closed' AND expires > ?)";
+        self.with(move |connection| connection.query_one(query, [now()], |row| row.get(0))).await
     }
 
     async fn waiting(&self) -> Result<Vec<Approval>> {
@@ -60,7 +64,11 @@ impl Approvals for Sqlite {
         self.with(move |connection| {
             let update = "UPDATE approvals SET state = ?1, run = iif(?1 = 'approved', run, NULL),
                 args = iif(?1 = 'approved', args, NULL) WHERE id = ?2 AND state = ?3 AND expires > ?4";
-            Ok(connection.execute(update, params![name(to), id, name(from), now()])? == 1)
+            let has_advanced = connection.execute(update, params![name(to), id, name(from), now()])? == 1;
+            if has_advanced && to != ApprovalState::Approved {
+                forget_erased(connection);
+            }
+            Ok(has_advanced)
         })
         .await
     }
@@ -76,7 +84,9 @@ impl Approvals for Sqlite {
             let update =
                 "UPDATE approvals SET state = ?, expires = ? + expires - created, run = NULL, args = NULL WHERE id = ?";
             transaction.execute(update, params![name(to), now, id])?;
-            transaction.commit().map(|()| run)
+            transaction.commit()?;
+            forget_erased(connection);
+            Ok(run)
         })
         .await
     }
@@ -116,6 +126,12 @@ fn add(connection: &Connection, approval: Approval, run: &[u8]) -> rusqlite::Res
         params![id, caller, realm, request, name(*state), times[0], times[1], question.tool_id, calls_made, args, run],
     )?;
     Ok(Ok(approval))
+}
+
+/// Empties the write-ahead log, which still has the arguments that were just erased. If another process is in the way,
+/// a later change does it.
+fn forget_erased(connection: &Connection) {
+    let _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
 /// Erases what has expired, and forgets the oldest of what is over.

@@ -24,8 +24,8 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
     sharing::check_name(&name).map_err(|why| ConfigError::new(why).hint("choose one with --name"))?;
     let unusable = |why: &dyn std::fmt::Display| Failure::Failed(format!("{source} was not added: {why}"));
 
-    let (installation, (plan, _)) =
-        (Installation::new(setup.plugin_folder(), &name, setup.config_file()), setup.plan(&config));
+    let (plan, _) = setup.plan(&config);
+    let installation = Installation::new(setup.plugin_folder(), &name, setup.config_file());
     if let Some(file) = installation.obstacle() {
         return Err(ConfigError::new(format!("{} is in the way", file.display()))
             .hint("choose another name with --name")
@@ -77,13 +77,13 @@ pub async fn run(setup: &Setup, arguments: &Add) -> Result {
 }
 
 async fn outline_of(setup: &Setup, name: &str, component: &[u8]) -> toolcrib_core::Result<Outline> {
-    let scratch = tempfile::tempdir().map_err(ToolError::internal)?;
+    let scratch = crate::home::scratch_folder().map_err(ToolError::internal)?;
     let file = scratch.path().join(format!("{name}.wasm"));
     std::fs::write(&file, component).map_err(|cause| ToolError::failed(format!("{}: {cause}", file.display())))?;
     let binary = Binary::File(file);
     // First, since a sandbox makes its cache.
     let outline =
-        async { binary.bytes().and_then(|_| crate::subprocess::sandbox(&setup.home))?.inspect(&binary).await };
+        async { binary.bytes().and_then(|_| crate::subprocess::sandbox(&setup.home, None))?.inspect(&binary).await };
     let outline = while_compiling(name, outline).await;
     outline
         .map(|it| Outline::clone(&it))
@@ -91,7 +91,7 @@ async fn outline_of(setup: &Setup, name: &str, component: &[u8]) -> toolcrib_cor
 }
 
 async fn old_outline(setup: &Setup, file: &Path) -> Outline {
-    let outline = async { crate::subprocess::sandbox(&setup.home)?.inspect(&Binary::File(file.into())).await };
+    let outline = async { crate::subprocess::sandbox(&setup.home, None)?.inspect(&Binary::File(file.into())).await };
     while_compiling("the old version", outline).await.map(|it| Outline::clone(&it)).unwrap_or_default()
 }
 

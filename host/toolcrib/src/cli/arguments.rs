@@ -354,7 +354,7 @@ pub struct Serve {
     /// Its private key, as PEM
     #[arg(long, value_name = "FILE", help_heading = HTTP)]
     pub tls_key: Option<PathBuf>,
-    /// Let anyone who can reach a host other than loopback use every tool
+    /// Let anyone who can reach the port use every tool, this machine's other users too
     #[arg(long, help_heading = HTTP)]
     pub allow_anonymous: bool,
 }

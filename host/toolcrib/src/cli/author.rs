@@ -31,7 +31,7 @@ pub fn build(sources: &Sources, Build { dir, install, watch }: &Build) -> Result
     let installation = install.then(|| Installation::new(setup.plugin_folder(), &project.name, setup.config_file()));
     let load = |file: &Path| {
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|why| why.to_string())?;
-        let inspect = async { subprocess::sandbox(&setup.home)?.inspect(&Binary::File(file.into())).await };
+        let inspect = async { subprocess::sandbox(&setup.home, None)?.inspect(&Binary::File(file.into())).await };
         runtime.block_on(inspect).map(drop).map_err(|why| why.message)
     };
     let build = || {

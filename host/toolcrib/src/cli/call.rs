@@ -16,5 +16,10 @@ pub async fn run(shell: &Shell, Call { id, args, select, json }: &Call) -> Resul
 
     let result = shell.ask("run_tool", json!({"tool_id": id, "args": args, "select": select}), *json).await?;
     result["note"].as_str().inspect(|note| tracing::warn!("{note}"));
-    print::json(if *json { &result } else { &result["structured"] })
+    if *json {
+        return print::json(&result);
+    }
+    // Stdout has only the data, so that it can be piped.
+    eprint!("{}", print::lines(&print::text(&result["text"])));
+    print::json(&result["structured"])
 }

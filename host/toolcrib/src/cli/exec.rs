@@ -38,6 +38,7 @@ pub async fn run(shell: &Shell, Exec { language, eval, file, json }: &Exec) -> R
     } else {
         io::stdout().write_all(print::lines(&print::text(&result["stdout"])).as_bytes())?;
         io::stderr().write_all(print::lines(&print::text(&result["stderr"])).as_bytes())?;
+        io::stderr().write_all(print::lines(&print::text(&result["text"])).as_bytes())?;
         Some(&result["value"]).filter(|value| !value.is_null()).map_or(Ok(()), print::json)?;
     }
     error.map_or(Ok(()), |error| Err(error.into()))

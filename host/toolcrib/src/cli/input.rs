@@ -87,6 +87,8 @@ fn typed(text: &str, allowed: &[&str]) -> Value {
     match serde_json::from_str(text) {
         Ok(Value::Null) if allows("null") && !allowed.contains(&"string") => Value::Null,
         Ok(value @ Value::Bool(_)) if allows("boolean") => value,
+        // `1E5` or ` 7` would change its spelling, which matters if it was meant as a name.
+        Ok(Value::Number(number)) if allows("string") && number.as_str() != text => text.into(),
         Ok(value @ Value::Number(_)) if allows("number") || allows("integer") => value,
         Ok(value @ Value::Array(_)) if allows("array") => value,
         Ok(value @ Value::Object(_)) if allows("object") => value,
@@ -112,6 +114,7 @@ mod tests {
             ("one", &["array"], json!(["one"])),
             (r#"{"a":1}"#, &[], json!({"a": 1})),
             ("plain", &[], json!("plain")),
+            ("12E3", &[], json!("12E3")),
         ] {
             assert_eq!(typed(text, allowed), expected, "{text} as {allowed:?}");
         }

@@ -7,6 +7,7 @@ mod author;
 mod browse;
 mod call;
 mod connect;
+mod console_token;
 mod doctor;
 mod examine;
 mod exec;

@@ -81,9 +81,9 @@ fn entry(name: &str, Installed { planned, plugin }: &Installed, source: Option<&
 
 async fn inspect(setup: Setup, plugin: &str, format: &Format) -> Result {
     // What is pulled only to be looked at is not kept.
-    let scratch = plugin.starts_with("oci://").then(tempfile::tempdir).transpose()?;
+    let scratch = plugin.starts_with("oci://").then(crate::home::scratch_folder).transpose()?;
     let binary = locate(&setup, plugin, scratch.as_ref().map_or(&setup.home.state, |it| it.path())).await?;
-    let sandbox = crate::subprocess::sandbox(&setup.home)?;
+    let sandbox = crate::subprocess::sandbox(&setup.home, None)?;
     let outline =
         while_compiling(plugin, sandbox.inspect(&binary)).await.map_err(|why| Failure::Failed(why.message))?;
     if format.json {
@@ -168,7 +168,7 @@ async fn push(setup: &Setup, file: &Path, reference: &Reference, policy: Option<
     let (binary, failed) =
         (Binary::File(path::absolute(file)?), |why: toolcrib_core::ToolError| Failure::Failed(why.message));
     let (component, policy) = (binary.bytes().map_err(failed)?, policy.map(add::read_policy).transpose()?);
-    let outline = while_compiling(&binary.to_string(), crate::subprocess::sandbox(&setup.home)?.inspect(&binary))
+    let outline = while_compiling(&binary.to_string(), crate::subprocess::sandbox(&setup.home, None)?.inspect(&binary))
         .await
         .map_err(failed)?;
     let manifest = outline.manifest.clone().unwrap_or_default();

@@ -5,14 +5,16 @@ use std::path;
 
 use futures_util::future::OptionFuture;
 use tokio::runtime::Builder;
-use toolcrib_core::{Pattern, Secret, Transport};
+use toolcrib_core::{Pattern, Transport};
 use toolcrib_gateway::{GatewayOptions, META_TOOLS};
 use toolcrib_mcp::{Flavor, Http, HttpOptions, Stdio};
 
 use super::arguments::Serve;
-use super::{Failure, Result, block_on, cancelled_by_signals, shell};
+use super::console_token::{self, LogReader};
+use super::{Result, block_on, cancelled_by_signals, shell};
 use crate::Server;
 use crate::config::{Config, ConfigError, TransportKind, check_toolset};
+use crate::facilities::origin_of;
 use crate::setup::Setup;
 
 pub fn run(mut setup: Setup, arguments: &Serve) -> Result {
@@ -34,6 +36,7 @@ pub fn run(mut setup: Setup, arguments: &Serve) -> Result {
                 // Each client starts a server of its own, so unless a port is asked for, it takes a free one.
                 let mut options = HttpOptions::default();
                 (options.port, options.is_console_only) = (port.or(config.transport.port()).unwrap_or(0), true);
+                options.allows_anonymous = arguments.allow_anonymous;
                 let console = config.console.enabled.then(|| Http::bind(options)).transpose()?;
                 serve(setup, config, arguments, &Stdio::new(arguments.toolset.clone()), console).await
             })
@@ -88,9 +91,11 @@ async fn serve(
     options.disabled.extend(META_TOOLS.into_iter().filter(|_| arguments.no_meta_tools).map(String::from));
     warn_of_slips(&config, arguments);
     let url = transport.info().url.or_else(|| console.as_ref()?.info().url);
-    if let Some(url) = url.as_ref().filter(|_| config.console.enabled) {
-        announce_console(crate::facilities::origin_of(url), &mut config)?;
-    }
+    let reader = if transport.info().url.is_some() { LogReader::Operator } else { LogReader::Client };
+    let _token_file = match url.as_ref().filter(|_| config.console.enabled) {
+        Some(url) => console_token::announce(origin_of(url), &mut config, reader, &setup.home.state)?,
+        None => None,
+    };
 
     let server = Server::start(setup, config, options, Default::default(), transport.info().url.is_some())?;
     if io::stderr().is_terminal() {
@@ -106,19 +111,6 @@ async fn serve(
         tokio::join!(clients, OptionFuture::from(console.as_ref().map(|it| server.run(it, stop.clone()))));
     server.close().await;
     Ok(served?)
-}
-
-/// A token from the config is never shown. Without one, this line is the only way to learn the one that is made here.
-fn announce_console(origin: &str, config: &mut Config) -> Result {
-    if config.console.token.is_some() {
-        tracing::info!(target: "address", "the console is at {origin}/console");
-        return Ok(());
-    }
-    let random = || getrandom::u64().map_err(|cause| Failure::Failed(cause.to_string()));
-    let token = format!("{:016x}{:016x}", random()?, random()?);
-    tracing::info!(target: "address", "the console is at {origin}/console#token={token}");
-    config.console.token = Some(Secret::new(token));
-    Ok(())
 }
 
 fn warn_of_slips(config: &Config, arguments: &Serve) {

@@ -96,6 +96,10 @@ impl Shell {
     /// A meta-tool's result. If it fails, that is the command's failure, which `json` also prints.
     pub async fn ask(&self, meta_tool: &str, input: Value, json: bool) -> Result<Value> {
         let reply = self.call(meta_tool, input).await?;
+        for attachment in &reply.attachments {
+            let kind = attachment.get("mimeType").unwrap_or(&attachment["type"]);
+            tracing::warn!("an attachment ({}) is not shown; only an MCP client gets it", print::text(kind));
+        }
         let (error, result) = (reply.error.clone(), Value::Object(reply.into_json()));
         let Some(error) = error else { return Ok(result) };
         if json {

@@ -9,7 +9,7 @@ use super::{ConfigError, variable};
 type Table = Vec<(Key, Node)>;
 
 /// The keys that we read as they are. Those that are neither here nor translated are the client's own business.
-const SHARED: [&str; 23] = [
+const SHARED: [&str; 24] = [
     "command",
     "args",
     "env",
@@ -33,6 +33,7 @@ const SHARED: [&str; 23] = [
     "require_confirmation",
     "confirm_when",
     "pin",
+    "instance",
 ];
 const OAUTH: [&str; 7] =
     ["clientId", "client_id", "clientSecret", "client_secret", "scopes", "callbackPort", "callback_port"];

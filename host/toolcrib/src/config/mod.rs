@@ -58,7 +58,7 @@ use self::transport::{Health, Transport};
 use self::upstream::Backends;
 pub use self::upstream::{Launch, Target, UpstreamSettings};
 pub use self::values::ConfigPath;
-use self::values::Span;
+use self::values::{Size, Span};
 
 /// The config file. What it leaves out has the default of the crate that it is for.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -72,6 +72,7 @@ pub struct Config {
     providers: Providers,
     pub search: Search,
     execution: Execution,
+    limits: Limits,
     pub network: NetworkSettings,
     pub plugin_dirs: Vec<ConfigPath>,
     pub plugins: BTreeMap<String, PluginSettings>,
@@ -127,6 +128,13 @@ struct Notify {
     debounce: Option<Span>,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Limits {
+    /// For all instances of plugins and scripts together.
+    total_memory: Option<Size>,
+}
+
 impl Config {
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
         read(file, true, Self::check).map(|(config, used)| Self { used, ..config })
@@ -158,6 +166,10 @@ impl Config {
         options.announces_tools = self.notify.tool_list_changed.unwrap_or(options.announces_tools);
         options.debounce = self.notify.debounce.map_or(options.debounce, |Span(quiet)| quiet);
         options
+    }
+
+    pub fn total_memory(&self) -> Option<usize> {
+        self.limits.total_memory.map(|Size(bytes)| bytes)
     }
 
     pub fn scripting(&self) -> Result<Scripting, ConfigError> {

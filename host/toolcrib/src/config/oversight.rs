@@ -22,12 +22,12 @@ const USUAL_TTL: Duration = Duration::from_mins(5);
 pub(super) struct RateLimitSettings {
     rate: PerSecond,
     burst: u32,
-    per_tool: BTreeMap<String, ToolRate>,
+    pub per_tool: BTreeMap<String, ToolRate>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-struct ToolRate {
+pub(super) struct ToolRate {
     rate: PerSecond,
     burst: u32,
 }
@@ -59,7 +59,7 @@ impl PerSecond {
 #[serde(default)]
 pub(super) struct CacheSettings {
     ttl: Option<Span>,
-    tools: Vec<Pattern>,
+    pub tools: Vec<Pattern>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

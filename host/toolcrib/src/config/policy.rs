@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolcrib_gateway::{Answerer, Flaw, Policy, Skill};
+use toolcrib_gateway::{Answerer, Flaw, Mention, Policy, Skill};
 
 use super::Config;
 use super::error::ConfigError;
@@ -65,7 +65,16 @@ impl Config {
             (&self.confirmation, &mut policy.confirmation);
         own.when.extend(when.clone());
         own.expires = expires.map_or(own.expires, |TimeLimit(limit)| limit);
+        policy.other_mentions = self.mentions();
         Ok(policy)
+    }
+
+    /// The tools that are named by settings other than toolsets and confirmation.
+    fn mentions(&self) -> Vec<Mention> {
+        let direct = self.expose.direct.iter().map(|id| Mention::of_id("`expose.direct` has", id));
+        let cached = self.cache.tools.iter().map(|id| Mention::of_id("`cache.tools` has", id));
+        let limited = self.rate_limit.per_tool.keys().map(|id| Mention::of_id("`rate_limit.per_tool` has", id));
+        direct.chain(cached).chain(limited).collect()
     }
 }
 

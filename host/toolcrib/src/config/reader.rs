@@ -52,6 +52,12 @@ impl<'a> Reader<'a> {
         }))
     }
 
+    /// The number as it was typed, if the parser's double or 64-bit integer cannot hold that.
+    fn long_number(&self) -> Option<serde_json::Number> {
+        let typed = self.node.spelling(self.file.text)?.trim_start_matches('+').replace('_', "");
+        typed.parse().ok().filter(toolcrib_core::number::is_long)
+    }
+
     fn items<V: Visitor<'a>>(&self, items: &'a [Node], visitor: V) -> Result<V::Value> {
         let items = items.iter().enumerate().map(|(at, item)| self.below(format!("{}[{at}]", self.key), item));
         // A type may refuse a value after reading it. That is about the last item that was handed out.
@@ -108,6 +114,9 @@ impl<'a> Deserializer<'a> for Reader<'a> {
         self.placed(match &self.node.value {
             Value::Null => visitor.visit_unit(),
             Value::Bool(value) => visitor.visit_bool(*value),
+            Value::Number(_) if let Some(long) = self.long_number() => {
+                long.deserialize_any(visitor).map_err(serde::de::Error::custom)
+            }
             Value::Number(number) => match (number.as_u64(), number.as_i64()) {
                 (Some(number), _) => visitor.visit_u64(number),
                 (_, Some(number)) => visitor.visit_i64(number),

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolcrib_core::{Pattern, Secret};
-use toolcrib_mcp::{Flavor, OAuthSettings, Program, Refresh, Remote, Revision};
+use toolcrib_core::{Namespace, Pattern, Secret};
+use toolcrib_gateway::SourceOptions;
+use toolcrib_mcp::{Flavor, Instance, OAuthSettings, Program, Refresh, Remote, Revision};
 
 use super::document::read_text;
 use super::source::source_settings;
@@ -78,6 +79,7 @@ source_settings! {
         idle_timeout: Option<Span>,
         max_retries: Option<u32>,
         pub pin: bool,
+        instance: Instance,
         enabled: Option<bool>,
         #[serde(rename = "includeTools")]
         include_tools: Option<Vec<Pattern>>,
@@ -161,6 +163,7 @@ pub struct Launch {
     pub startup_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
     pub max_retries: Option<u32>,
+    pub instance: Instance,
     pub secrets: Vec<Secret>,
 }
 
@@ -188,13 +191,20 @@ impl UpstreamSettings {
     /// With clients' spellings folded into our own.
     pub fn normalized(mut self) -> Self {
         self.disabled |= self.enabled.take() == Some(false);
-        self.exclude.append(&mut self.exclude_tools);
-        match self.include_tools.take() {
-            // To a client, an empty list allows nothing.
-            Some(none) if none.is_empty() => self.exclude.push(Pattern::new("*")),
-            some => self.include.extend(some.into_iter().flatten()),
-        }
         self
+    }
+
+    /// [`Self::options`], with the filters that clients' files have. Those cover tools alone.
+    pub fn options_with_tool_filters(&self, namespace: Namespace) -> SourceOptions {
+        let mut options = self.options(namespace);
+        options.exclude_tools.clone_from(&self.exclude_tools);
+        match &self.include_tools {
+            // To a client, an empty list allows nothing.
+            Some(patterns) if patterns.is_empty() => options.exclude_tools.push(Pattern::new("*")),
+            Some(patterns) => options.include_tools.clone_from(patterns),
+            None => {}
+        }
+        options
     }
 
     /// Whether it starts toolcrib, as the entry that `connect` prints does.
@@ -253,6 +263,7 @@ impl UpstreamSettings {
             startup_timeout: self.startup_timeout.map(|TimeLimit(limit)| limit),
             idle_timeout: self.idle_timeout.and_then(Span::unless_zero),
             max_retries: self.max_retries.filter(|&count| count > 0),
+            instance: self.instance,
             secrets: self.secrets(private, used),
         })
     }

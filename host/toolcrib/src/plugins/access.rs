@@ -60,7 +60,7 @@ impl FileAccess {
 impl Facilities {
     pub fn equip(&self, Planned { binary, settings, files, pinned, .. }: &Planned) -> Settings {
         let mut limits = Limits::default();
-        // WASI has no file locks, and agents send several edits of one file at once.
+        // Agents send several edits of one file at once, and mean them in that order.
         if built_in::named("files").as_ref() == Some(binary) && files.folders.iter().any(|folder| folder.write) {
             limits.concurrency = 1;
         }
@@ -75,6 +75,10 @@ impl Facilities {
         grants.files = files.folders.clone();
         grants.listing_input = files.spec.as_ref().map(|(file, _)| file.clone());
         grants.env = allow.env.iter().filter_map(|name| Some((name.0.clone(), variable(&name.0)?))).collect();
+        if built_in::named("time").as_ref() == Some(binary) {
+            let zone = variable("TZ").or_else(|| iana_time_zone::get_timezone().ok());
+            grants.env.extend(zone.map(|zone| ("TZ".into(), zone)));
+        }
         grants.tools = allow.tools.clone().unwrap_or_default();
         grants.storage = allow.storage.then(|| self.values.clone());
         let origins = Some(allow.origins()).filter(|origins| !origins.is_empty());

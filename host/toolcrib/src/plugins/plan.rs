@@ -12,7 +12,7 @@ use super::access::FileAccess;
 use super::guard::{Guard, Rule, Trail};
 use super::{Stamp, built_in};
 use crate::config::{Config, ConfigError, PluginSettings};
-use crate::sharing::Lock;
+use crate::sharing::{self, Lock};
 use crate::sources::Namespaces;
 use crate::upstreams::Roster;
 
@@ -135,6 +135,10 @@ impl Plan {
         let config_file = fs::canonicalize(config_file).ok();
         for folder in folders.iter().filter(|it| seen.insert(fs::canonicalize(it).unwrap_or_else(|_| it.into()))) {
             self.inputs.insert(folder.clone());
+            if let Err(cause) = sharing::settle(folder) {
+                self.warnings
+                    .push(format!("a change to the plugin folder {} is unfinished: {cause}", folder.display()));
+            }
             let mut paths: Vec<_> = match fs::read_dir(folder) {
                 Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
                 // The last is the home's own, which nobody asked for by name.

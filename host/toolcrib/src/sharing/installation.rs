@@ -1,10 +1,11 @@
 //! The files of one plugin in a plugin folder.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Lock, Request, draft};
+use super::change::Change;
+use super::{Lock, Request};
 
 const HEADING: &str =
     "# What was agreed to when the plugin was added. Once this is edited, `plugin add` leaves it alone.\n";
@@ -39,53 +40,62 @@ impl Installation {
     /// Whether there is a settings file that is not just what `plugin add` wrote.
     pub fn has_own_settings(&self) -> bool {
         let written = Lock::of(&self.component).ok().flatten().map(|lock| text(&lock.granted));
-        self.settings.exists() && fs::read_to_string(&self.settings).ok().is_none_or(|there| Some(there) != written)
+        self.settings.is_symlink()
+            || self.settings.exists()
+                && fs::read_to_string(&self.settings).ok().is_none_or(|there| Some(there) != written)
     }
 
-    /// Everything is written before anything is replaced. `sets_grants` says whether the settings are ours to write.
+    /// Puts all of its files in place, or none. `sets_grants` says whether the settings are ours to write.
     pub fn put(&self, component: &[u8], lock: &Lock, sets_grants: bool) -> io::Result<()> {
-        let lock_file = Lock::file_of(&self.component);
-        let mut files = vec![
-            (&lock_file, format!("{:#}\n", serde_json::json!(lock)).into_bytes()),
-            (&self.component, component.into()),
-        ];
-        files.extend(
-            (sets_grants && !lock.granted.is_empty()).then(|| (&self.settings, text(&lock.granted).into_bytes())),
-        );
-        let drafts = files.iter().map(|(file, bytes)| draft(file, bytes)).collect::<io::Result<Vec<_>>>()?;
-        // Two at once would mix their files. Not every system can lock a folder.
-        let _turn = self.component.parent().map(|folder| fs::File::open(folder).and_then(|it| it.lock().map(|()| it)));
-        // First, so that wherever this is cut off, no code has grants that were agreed for other code.
-        if sets_grants {
-            remove(&self.settings)?;
+        let mut change = self.begin_change()?;
+        if sets_grants && self.has_own_settings() {
+            return Err(io::Error::other(format!("{} was edited meanwhile; add it again", self.settings.display())));
         }
-        drafts.into_iter().zip(&files).try_for_each(|(draft, (file, _))| Ok(draft.persist(file).map(drop)?))
+        change.write(&self.component, component)?;
+        change.write(&Lock::file_of(&self.component), format!("{:#}\n", serde_json::json!(lock)).as_bytes())?;
+        if sets_grants && lock.granted.is_empty() {
+            change.remove(&self.settings);
+        } else if sets_grants {
+            change.write(&self.settings, text(&lock.granted).as_bytes())?;
+        }
+        change.commit()
     }
 
     /// Puts an author's own build in place, which has no digest to keep to.
     pub fn put_build(&self, component: &[u8]) -> io::Result<()> {
-        let draft = draft(&self.component, component)?;
-        self.obstacle().map_or_else(|| remove(&Lock::file_of(&self.component)), |_| Ok(()))?;
-        Ok(draft.persist(&self.component).map(drop)?)
+        let mut change = self.begin_change()?;
+        change.write(&self.component, component)?;
+        if self.obstacle().is_none() {
+            change.remove(&Lock::file_of(&self.component));
+        }
+        change.commit()
     }
 
     /// Gives where the settings have gone, if they were the operator's own. Left in place, they would
     /// grant the same to the next plugin of that name.
     pub fn remove(&self) -> io::Result<Option<PathBuf>> {
+        let mut change = self.begin_change()?;
         let mut free = (0_u32..).map(|n| {
             self.settings.with_added_extension(if n == 0 { "removed".into() } else { format!("removed-{n}") })
         });
         let kept = free.find(|file| !file.exists()).filter(|_| self.has_own_settings());
-        kept.as_ref().map_or_else(|| remove(&self.settings), |kept| fs::rename(&self.settings, kept))?;
-        let lock = self.obstacle().is_none().then(|| Lock::file_of(&self.component));
-        [&self.component].into_iter().chain(&lock).try_for_each(|file| remove(file)).map(|()| kept)
+        if let Some(kept) = &kept {
+            change.copy(&self.settings, kept)?;
+        }
+        change.remove(&self.settings);
+        change.remove(&self.component);
+        if self.obstacle().is_none() {
+            change.remove(&Lock::file_of(&self.component));
+        }
+        change.commit()?;
+        Ok(kept)
+    }
+
+    fn begin_change(&self) -> io::Result<Change> {
+        Change::begin(self.component.parent().unwrap_or(&self.component))
     }
 }
 
 fn text(granted: &[Request]) -> String {
     format!("{HEADING}{}", Request::settings(granted))
-}
-
-fn remove(file: &Path) -> io::Result<()> {
-    fs::remove_file(file).or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })
 }

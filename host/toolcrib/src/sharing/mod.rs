@@ -1,5 +1,6 @@
 //! Plugins that come from elsewhere: what they ask for, and how they are put in a plugin folder.
 
+mod change;
 mod installation;
 mod lock;
 mod pulled;
@@ -7,9 +8,10 @@ mod request;
 mod source;
 mod wassette;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
+pub use self::change::settle;
 pub use self::installation::Installation;
 pub use self::lock::Lock;
 pub use self::pulled::{pulled_file, supply};
@@ -30,15 +32,6 @@ pub fn check_name(name: &str) -> Result<(), String> {
 
 /// Replaces `file` in one step, so that no reader sees half of it.
 pub fn write_whole(file: &Path, bytes: &[u8]) -> io::Result<()> {
-    Ok(draft(file, bytes)?.persist(file).map(drop)?)
-}
-
-/// A hidden file beside `file`, ready to take its place. It is removed if it does not.
-fn draft(file: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let (folder, mut builder) = (file.parent().unwrap_or(file), tempfile::Builder::new());
-    std::fs::create_dir_all(folder)?;
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-    let mut draft = builder.tempfile_in(folder)?;
-    draft.write_all(bytes).and_then(|()| draft.as_file().sync_all()).map(|()| draft)
+    std::fs::create_dir_all(file.parent().unwrap_or(file))?;
+    toolcrib_sandbox::replace_file(file, bytes)
 }

@@ -21,8 +21,10 @@ pub async fn supply(web: Web, reference: Reference, file: PathBuf) -> Result<()>
         error
     })?;
     let unwritten = |cause| ToolError::failed(format!("{reference} cannot be kept in the state folder: {cause}"));
-    tokio::task::spawn_blocking(move || super::write_whole(&file, &artifact.component))
-        .await
-        .map_err(ToolError::internal)?
-        .map_err(unwritten)
+    let keep = move || {
+        // It may be from a private registry, and its folder may be the first in the state folder.
+        crate::home::create_private_folder(file.parent().unwrap_or(&file))?;
+        super::write_whole(&file, &artifact.component)
+    };
+    tokio::task::spawn_blocking(keep).await.map_err(ToolError::internal)?.map_err(unwritten)
 }

@@ -18,6 +18,8 @@ pub(super) struct Folder {
     pub subfolders: Vec<PathBuf>,
     /// Whether it has more than it may.
     pub is_cut: bool,
+    /// What cannot be served: links that lead out of the folder, and names that are not UTF-8.
+    pub skipped: Vec<PathBuf>,
 }
 
 /// Such as `.git` and `.env`, which are nobody's business.
@@ -30,7 +32,8 @@ impl Folder {
     pub fn open(root: &Path, main_file: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
         let main_file = root.join(main_file.file_name().unwrap_or_default());
-        let mut folder = Self { subfolders: vec![root.clone()], root, paths: Vec::new(), is_cut: false };
+        let mut folder =
+            Self { subfolders: vec![root.clone()], root, paths: Vec::new(), is_cut: false, skipped: Vec::new() };
         let mut next = 0;
         while let Some(entries) = folder.subfolders.get(next).map(fs::read_dir) {
             next += 1;
@@ -52,6 +55,8 @@ impl Folder {
             path.strip_prefix(&self.root).ok().and_then(Path::to_str).filter(|_| self.locate(&path).is_ok())
         {
             self.paths.push(own.replace(std::path::MAIN_SEPARATOR, "/"));
+        } else {
+            self.skipped.push(path);
         }
     }
 

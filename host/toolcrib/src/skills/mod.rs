@@ -76,6 +76,11 @@ impl Survey {
         self.warnings
             .extend(folder.is_cut.then(|| format!("{} has too many files, and some are left out", root.display())));
 
+        for path in &folder.skipped {
+            let why = "it leads out of the skill's folder, is no plain file, or has a name that is not UTF-8";
+            self.warnings.push(format!("{} is left out of its skill: {why}", path.display()));
+        }
+
         let mut info = SkillInfo::default();
         info.name = parsed.name.unwrap_or_else(|| root.file_name().unwrap_or_default().to_string_lossy().into());
         (info.description, info.instructions) = (parsed.description, parsed.instructions);

@@ -23,16 +23,19 @@ pub struct Upstreams {
     facilities: Facilities,
     catalog: Catalog,
     warnings: Warnings,
+    /// Whether the program asks one thing and ends, and so could not use a list that is refreshed later.
+    is_a_command: bool,
 }
 
 impl Upstreams {
-    pub fn new(facilities: Facilities, catalog: Catalog) -> Self {
+    pub fn new(facilities: Facilities, catalog: Catalog, is_a_command: bool) -> Self {
         Self {
             manager: Manager::default(),
             entries: BTreeMap::new(),
             facilities,
             catalog,
             warnings: Warnings::default(),
+            is_a_command,
         }
     }
 
@@ -64,7 +67,7 @@ impl Upstreams {
     }
 
     fn source(&self, name: &str, entry: &Entry) -> Option<Source> {
-        let options = entry.settings.options(entry.namespace.clone()?);
+        let options = entry.settings.options_with_tool_filters(entry.namespace.clone()?);
         let backend = entry.launch.as_ref().map_or_else(sources::broken, |launch| {
             let client = self.manager.get(name).unwrap_or_else(|| self.client(name, launch, entry));
             self.manager.insert(client.clone());
@@ -88,6 +91,8 @@ impl Upstreams {
         options.startup_timeout = launch.startup_timeout.unwrap_or(options.startup_timeout);
         options.max_retries = launch.max_retries.unwrap_or(options.max_retries);
         (options.secrets, options.records) = (launch.secrets.clone(), Some(self.facilities.records.clone()));
+        options.instance = launch.instance;
+        options.waits_for_fresh_list = self.is_a_command;
         Client::new(options)
     }
 
@@ -97,10 +102,11 @@ impl Upstreams {
 
     /// Its own origin, wherever that is, and the authorization server that it may name. That has to prove
     /// its name by TLS, so a server cannot point us at a plain service inside the network, unless both are
-    /// on this machine.
+    /// on this machine. Nor can a public server name any that is at a private address.
     fn reach(&self, remote: &Remote) -> Arc<dyn Egress> {
-        self.facilities
-            .gate(LOOPBACK.into_iter().filter(|_| remote.is_loopback()).chain([&*remote.origin(), ANY_HTTPS]))
+        let own = remote.origin();
+        let loopback = LOOPBACK.into_iter().filter(|_| remote.is_loopback());
+        self.facilities.gate_for_upstream(&own, loopback.chain([&*own, ANY_HTTPS]))
     }
 }
 

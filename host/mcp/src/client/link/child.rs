@@ -142,7 +142,14 @@ async fn attend(mut child: Child, stdout: ChildStdout, stderr: ChildStderr, inbo
             status = child.wait() => timeout(LAST_WORDS, &mut reading).map(|_| Some(status)).await,
         };
         let _ = timeout(LAST_WORDS, &mut collecting).await;
-        inbox.fail(ending(status.and_then(Result::ok), &tail));
+        let status = status.and_then(Result::ok);
+        // Callers are told why it ended, and its stderr may be about any of them.
+        if inbox.sharing.may_cross_callers() {
+            tracing::warn!("{} {}", inbox.options, ending(status, &tail));
+            inbox.fail(format!("{}; the server's log has the end of its stderr", ending(status, &Tail::default())));
+        } else {
+            inbox.fail(ending(status, &tail));
+        }
     };
     inbox.closed.run_until_cancelled(until_it_ends).await;
 

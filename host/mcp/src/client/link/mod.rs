@@ -4,6 +4,7 @@ mod child;
 #[cfg(unix)]
 mod keeper;
 mod legacy;
+mod pacing;
 mod pipe;
 mod streamable;
 mod web;

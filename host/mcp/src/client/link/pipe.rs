@@ -47,6 +47,7 @@ pub(super) async fn read(output: impl AsyncRead + Unpin, inbox: &Inbox) {
     // The lines so far of a message that is indented, from a lone `{` to a lone `}`.
     let (mut lines, mut indented) = (Lines::new(output, MAX_MESSAGE), Vec::new());
     while let Some(line) = lines.next().await {
+        inbox.wait_for_clients().await;
         match line {
             Line::Whole(line) if line.trim_ascii_end() == b"{" => indented = line,
             Line::Whole(line) if !indented.is_empty() && indented.len() < MAX_MESSAGE && !line.starts_with(b"{") => {

@@ -10,6 +10,7 @@ use http_body_util::BodyExt;
 use tokio::time::{sleep, timeout};
 use toolcrib_core::{Body, CancellationToken, async_trait};
 
+use super::pacing::Pacer;
 use super::web::{Web, next_events, read_body};
 use super::{Link, Outgoing};
 use crate::Revision;
@@ -38,11 +39,18 @@ struct Shared {
     inbox: Arc<Inbox>,
     session: OnceLock<HeaderValue>,
     revision: OnceLock<Revision>,
+    pacer: Pacer,
 }
 
 impl Streamable {
     pub fn new(web: Web, inbox: &Arc<Inbox>) -> Self {
-        Self(Arc::new(Shared { web, inbox: inbox.clone(), session: OnceLock::new(), revision: OnceLock::new() }))
+        Self(Arc::new(Shared {
+            web,
+            inbox: inbox.clone(),
+            session: OnceLock::new(),
+            revision: OnceLock::new(),
+            pacer: Pacer::new(),
+        }))
     }
 }
 
@@ -144,6 +152,10 @@ impl Shared {
     }
 
     async fn read_answer(&self, id: u64, response: Response<Body>, revision: Option<Revision>) -> Result<(), Fault> {
+        let response = match self.inbox.context_of(id) {
+            Some(context) => response.map(|body| self.pacer.pace(body, context)),
+            None => response,
+        };
         if has_type(response.headers(), sse::MEDIA_TYPE) {
             return self.read_stream(id, response.into_body(), revision).await;
         }

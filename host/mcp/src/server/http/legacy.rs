@@ -7,7 +7,8 @@ use super::body::Incoming;
 use super::response::{self, Refused, Response};
 use super::routes::Site;
 use super::sessions::Lease;
-use super::streamable::{MAX_UNSENT, news};
+use super::sign_in::SignIn;
+use super::streamable::{MAX_UNSENT, news, until_withdrawn};
 use crate::server::Visitor;
 use crate::server::session::Session;
 use crate::wire::{Outbox, sse};
@@ -25,19 +26,27 @@ impl Drop for Tether {
 }
 
 impl Site {
-    pub fn open_legacy(&self, visitor: Visitor) -> Result<Response, Refused> {
-        let (session, (outlet, drain)) = (Session::new(&self.server, visitor), Outbox::new(MAX_UNSENT));
+    pub fn open_legacy(&self, visitor: Visitor, sign_in: SignIn) -> Result<Response, Refused> {
+        let (outlet, drain) = Outbox::new(MAX_UNSENT);
+        let session = Session::on_one_stream(&self.server, visitor, &outlet);
         let lease = self.sessions.add(session.clone())?;
         session.stand_by(outlet, false);
         let endpoint = sse::encode("endpoint", format!("{MESSAGES}?sessionId={}", lease.id).as_bytes());
-        Ok(response::stream(stream::iter([endpoint]).chain(news(
-            drain,
-            async move { session.finished().await },
-            Tether(lease),
-        ))))
+        let ends = async move {
+            tokio::select! {
+                () = session.finished() => {}
+                () = sign_in.withdrawn() => {}
+            }
+        };
+        Ok(response::stream(stream::iter([endpoint]).chain(news(drain, ends, Tether(lease)))))
     }
 
-    pub async fn post_legacy(&self, request: Request<Incoming>, visitor: &Visitor) -> Result<Response, Refused> {
+    pub async fn post_legacy(
+        &self,
+        request: Request<Incoming>,
+        visitor: &Visitor,
+        sign_in: SignIn,
+    ) -> Result<Response, Refused> {
         let (head, body) = request.into_parts();
         let json = self.read_json(&head.headers, body).await?;
         let id = head
@@ -57,8 +66,10 @@ impl Site {
 
         // A client that does not read its answers gets no more work done.
         outlet.room().await;
+        let id = json["id"].clone();
         if let Some(answering) = lease.session.accept(json, Some(&outlet)) {
-            lease.session.tasks.spawn(async move { outlet.send(answering.await?.bytes).await.then_some(()) });
+            let answering = until_withdrawn(answering, id, sign_in);
+            lease.session.tasks.spawn(async move { answering.await.map(|answer| outlet.push(answer.bytes)) });
         }
         Ok(response::empty(StatusCode::ACCEPTED))
     }

@@ -17,6 +17,7 @@ use tokio::time::{Sleep, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::TaskTracker;
 
+use super::peer::Origin;
 use super::response::Refused;
 use super::routes::Site;
 
@@ -75,8 +76,10 @@ fn spare_descriptors() -> usize {
 async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, site: Arc<Site>, is_one_too_many: bool) {
     // Or an event that follows a head would wait 40 ms for its acknowledgement.
     let _ = stream.set_nodelay(true);
+    let is_for_own_user = site.entrance.authenticator.is_none() && !site.options.allows_anonymous;
+    let origin = if is_for_own_user { Origin::checked(&stream) } else { Origin::unchecked(&stream) };
     let stream = Impatient { stream, stalled: None };
-    let Some(tls) = tls else { return converse(stream, &site, is_one_too_many).await };
+    let Some(tls) = tls else { return converse(stream, &origin, &site, is_one_too_many).await };
     // Boxed, so that connections without TLS do not carry its state.
     Box::pin(async {
         match site
@@ -85,7 +88,7 @@ async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, site: Arc<Site>, is_o
             .run_until_cancelled(timeout(site.options.read_header_timeout, tls.accept(stream)))
             .await
         {
-            Some(Ok(Ok(stream))) => converse(stream, &site, is_one_too_many).await,
+            Some(Ok(Ok(stream))) => converse(stream, &origin, &site, is_one_too_many).await,
             Some(Ok(Err(cause))) => tracing::debug!("a TLS handshake failed: {cause}"),
             _ => {}
         }
@@ -93,8 +96,9 @@ async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, site: Arc<Site>, is_o
     .await;
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, site: &Site, is_one_too_many: bool) {
-    let respond = async |request| {
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, origin: &Origin, site: &Site, is_one_too_many: bool) {
+    let respond = async |mut request: http::Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(origin.clone());
         if is_one_too_many { Refused::overloaded("connections").into() } else { site.respond(request).await }
     };
     let patience = if is_one_too_many { Duration::from_secs(1) } else { site.options.read_header_timeout };

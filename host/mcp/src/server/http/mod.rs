@@ -1,10 +1,12 @@
 //! MCP over HTTP: the streamable transport, and beside it the HTTP+SSE of 2024-11-05 if asked.
 
 mod body;
+mod failed_sign_ins;
 mod gate;
 mod handler;
 mod legacy;
 mod listener;
+mod peer;
 mod response;
 mod routes;
 mod sessions;
@@ -47,7 +49,8 @@ pub struct HttpOptions {
     /// Serves the console, and no MCP.
     #[doc(hidden)]
     pub is_console_only: bool,
-    /// Whether it may listen beyond loopback for a service that asks nobody who they are.
+    /// Whether a service that asks nobody who they are is open to everyone. Otherwise it listens only on loopback, and
+    /// serves only this process's user.
     pub allows_anonymous: bool,
     /// The toolset that every client is confined to.
     pub toolset: Option<String>,

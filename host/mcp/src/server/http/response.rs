@@ -11,11 +11,15 @@ use http_body::Frame;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use serde_json::Value;
+use toolcrib_core::{Backlog, Unsent};
 
 use crate::wire::{RpcError, encode, headers, sse};
 
 /// How long a stream may be quiet. Writing to it is also how a client that has vanished is found out.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// The system takes an answer of this size at once, whether or not its client reads.
+const FITS_IN_A_SOCKET: usize = 16 << 10;
 
 pub(super) type Response = http::Response<UnsyncBoxBody<Bytes, Infallible>>;
 
@@ -60,10 +64,29 @@ pub(super) fn empty(status: StatusCode) -> Response {
     response
 }
 
-pub(super) fn json(status: StatusCode, body: Vec<u8>) -> Response {
-    let mut response = empty(status).map(|_| Full::from(body).boxed_unsync());
+pub(super) fn json(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    let mut response = empty(status).map(|_| Full::new(body.into()).boxed_unsync());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
     response
+}
+
+/// `answer`, counted in `backlog` until the connection has written it or has closed.
+pub(super) fn counted(answer: Bytes, backlog: &Backlog) -> Bytes {
+    struct Counted {
+        answer: Bytes,
+        _unsent: Unsent,
+    }
+
+    impl AsRef<[u8]> for Counted {
+        fn as_ref(&self) -> &[u8] {
+            &self.answer
+        }
+    }
+
+    if answer.len() <= FITS_IN_A_SOCKET {
+        return answer;
+    }
+    Bytes::from_owner(Counted { _unsent: backlog.add(answer.len()), answer })
 }
 
 /// For a method other than `methods`.

@@ -1,9 +1,11 @@
 //! Which path leads where.
 
 use std::borrow::Cow;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::header::AUTHORIZATION;
 use http::{Method, Request, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, Full};
@@ -12,8 +14,11 @@ use tokio::sync::Semaphore;
 use toolcrib_core::{CancellationToken, Entrance, Pages, Service};
 
 use super::body::Incoming;
+use super::failed_sign_ins::FailedSignIns;
+use super::peer::Origin;
 use super::response::{self, Refused, Response};
 use super::sessions::Sessions;
+use super::sign_in::SignIn;
 use super::{HttpOptions, body, gate, legacy, sign_in};
 use crate::Flavor;
 use crate::server::{Server, Visitor};
@@ -30,6 +35,7 @@ pub(super) struct Site {
     pub options: HttpOptions,
     pub entrance: Entrance,
     pub sessions: Sessions,
+    pub failed_sign_ins: FailedSignIns,
     /// One permit for each byte of the bodies that are being read.
     pub reading: Semaphore,
 }
@@ -52,7 +58,14 @@ impl Site {
     pub fn new(service: Arc<dyn Service>, options: HttpOptions) -> Arc<Self> {
         let (entrance, sessions) = (service.entrance(), Sessions::new(options.max_sessions, options.session_timeout));
         let server = Server::new(service, options.toolset.clone(), !options.stateless);
-        Arc::new(Self { server, options, entrance, sessions, reading: Semaphore::new(body::MAX_READING) })
+        Arc::new(Self {
+            server,
+            options,
+            entrance,
+            sessions,
+            failed_sign_ins: FailedSignIns::default(),
+            reading: Semaphore::new(body::MAX_READING),
+        })
     }
 
     pub async fn respond(&self, request: Request<impl Body<Data = Bytes> + Send + 'static>) -> Response {
@@ -60,20 +73,31 @@ impl Site {
         if let Some(health) = self.health(&request) {
             return health;
         }
+        let origin = request.extensions().get::<Origin>();
+        let from = origin.and_then(|origin| origin.address);
+        if let Some(why) = origin.and_then(|origin| origin.refusal.clone()) {
+            body::linger(&mut request.into_body()).await;
+            return Refused::new(StatusCode::FORBIDDEN, why).into();
+        }
         let cors = match gate::admit(&self.options, request.method(), request.headers()) {
             Ok(cors) => cors,
             Err(why) => return Refused::new(StatusCode::FORBIDDEN, why).into(),
         };
         // No other page may read its answers, whatever is allowed to use MCP.
         if let Some(console) = self.entrance.console.as_deref().filter(|_| is_console(request.uri().path())) {
-            return self.show(console, request).await.unwrap_or_else(Response::from);
+            let has_token = request.headers().contains_key(AUTHORIZATION);
+            let response = self.show(console, request).await.unwrap_or_else(Response::from);
+            if has_token && response.status() == StatusCode::UNAUTHORIZED {
+                self.failed_sign_ins.report(from, "this is not the console's token").await;
+            }
+            return response;
         }
-        let mut response = self.admit(request).await;
+        let mut response = self.admit(request, from).await;
         response.headers_mut().extend(cors);
         response
     }
 
-    async fn admit(&self, request: Request<Incoming>) -> Response {
+    async fn admit(&self, request: Request<Incoming>, from: Option<SocketAddr>) -> Response {
         let (method, path) = (request.method(), request.uri().path());
         match self.entrance.authenticator.as_deref() {
             _ if self.options.is_console_only => return nothing_here(CONSOLE).into(),
@@ -85,9 +109,10 @@ impl Site {
         }
         let toolset = toolset_of(path).map(|name| [name.into_owned()].into());
         let (head, mut body) = request.into_parts();
-        match self.identify(&head.headers, head.uri.path()).await {
-            Ok(identity) => {
-                let routed = self.route(Request::from_parts(head, body), Visitor { identity, toolset }).await;
+        match self.identify(&head.headers, head.uri.path(), from).await {
+            Ok(sign_in) => {
+                let visitor = Visitor { identity: sign_in.identity.clone(), toolset };
+                let routed = self.route(Request::from_parts(head, body), visitor, sign_in).await;
                 routed.unwrap_or_else(Response::from)
             }
             Err(refusal) => {
@@ -103,7 +128,7 @@ impl Site {
         Ok(pages.respond(request).await.map(|body| Full::new(body).boxed_unsync()))
     }
 
-    async fn route(&self, request: Request<Incoming>, visitor: Visitor) -> Result<Response, Refused> {
+    async fn route(&self, request: Request<Incoming>, visitor: Visitor, sign_in: SignIn) -> Result<Response, Refused> {
         let uri = request.uri().clone();
         let is = |route: &str| uri.path().trim_end_matches('/') == route.trim_end_matches('/');
         let has_legacy = self.options.flavor == Flavor::Sse;
@@ -122,13 +147,13 @@ impl Site {
             _ if !visitor.toolset.iter().flat_map(|names| &**names).all(exists) => {
                 Err(Refused::new(StatusCode::NOT_FOUND, "there is no such toolset"))
             }
-            Method::POST if is_streamable => self.post(request, &visitor).await,
-            Method::GET if is_streamable => self.get(request.headers(), &visitor),
+            Method::POST if is_streamable => self.post(request, &visitor, sign_in).await,
+            Method::GET if is_streamable => self.get(request.headers(), &visitor, sign_in),
             Method::DELETE if is_streamable => self.delete(request.headers(), &visitor),
             _ if is_streamable => Ok(response::only("GET, POST, DELETE")),
-            Method::GET if has_legacy && is(legacy::STREAM) => self.open_legacy(visitor),
+            Method::GET if has_legacy && is(legacy::STREAM) => self.open_legacy(visitor, sign_in),
             _ if has_legacy && is(legacy::STREAM) => Ok(response::only("GET")),
-            Method::POST if has_legacy && is(legacy::MESSAGES) => self.post_legacy(request, &visitor).await,
+            Method::POST if has_legacy && is(legacy::MESSAGES) => self.post_legacy(request, &visitor, sign_in).await,
             _ if has_legacy && is(legacy::MESSAGES) => Ok(response::only("POST")),
             _ => Err(nothing_here(&self.options.path)),
         }
@@ -145,7 +170,7 @@ impl Site {
             _ if !self.server.service.is_ready() => (StatusCode::SERVICE_UNAVAILABLE, "loading"),
             _ => (StatusCode::OK, "ok"),
         };
-        Some(response::json(status, json!({"status": word}).to_string().into()))
+        Some(response::json(status, json!({"status": word}).to_string()))
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use toolcrib_core::Caller;
 
 use super::response::Refused;
 use crate::server::Visitor;
@@ -45,7 +46,8 @@ impl Sessions {
     pub fn add(&self, session: Arc<Session>) -> Result<Lease, Refused> {
         let (id, mut all) = (unguessable(), self.all.lock());
         if all.len() >= self.limit {
-            return Err(Refused::overloaded("sessions"));
+            let evicted = to_evict(&all, &session.visitor.identity.caller).and_then(|id| all.remove(&id));
+            evicted.ok_or_else(|| Refused::overloaded("sessions"))?.session.end();
         }
         all.insert(id.clone(), Kept { session: session.clone(), last_used: Instant::now(), uses: 1 });
         Ok(Lease { session, id, sessions: self.clone() })
@@ -80,6 +82,20 @@ impl Sessions {
     fn has_expired(&self, kept: &Kept) -> bool {
         kept.uses == 0 && kept.last_used.elapsed() >= self.timeout
     }
+}
+
+/// The least used session of the caller that has the most, if that leaves it at least as many as `newcomer` will have.
+fn to_evict(all: &HashMap<String, Kept>, newcomer: &Caller) -> Option<String> {
+    let mut counts = HashMap::<&Caller, usize>::new();
+    for kept in all.values() {
+        *counts.entry(&kept.session.visitor.identity.caller).or_default() += 1;
+    }
+    let (&greediest, &most) = counts.iter().max_by_key(|(_, count)| **count)?;
+    if most < counts.get(newcomer).unwrap_or(&0) + 2 {
+        return None;
+    }
+    let theirs = all.iter().filter(|(_, kept)| kept.session.visitor.identity.caller == *greediest);
+    theirs.min_by_key(|(_, kept)| (kept.uses, kept.last_used)).map(|(id, _)| id.clone())
 }
 
 impl Lease {

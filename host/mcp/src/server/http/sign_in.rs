@@ -1,9 +1,12 @@
 //! The server as an OAuth resource server: whose request this is, and where a client gets a token.
 
+use std::net::SocketAddr;
+use std::sync::Arc;
+
 use http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, Request, StatusCode};
 use serde_json::json;
-use toolcrib_core::{Authenticator, Identity, Rejection};
+use toolcrib_core::{Authenticator, Identity, Rejection, Secret};
 use url::Url;
 
 use super::body::Incoming;
@@ -13,14 +16,39 @@ use super::routes::{Site, toolset_of};
 /// The path of a resource's metadata is this, and then the resource's own.
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 
+/// The credential that a request was let in with. What the request has begun lasts only as long as that is good.
+#[derive(Clone, Default)]
+pub(super) struct SignIn {
+    pub identity: Identity,
+    /// There is none if the server asks for none.
+    credential: Option<(Secret, Arc<dyn Authenticator>)>,
+}
+
+impl SignIn {
+    /// Waits until the key has been removed, the token has expired, or its holder's rights have changed.
+    pub async fn withdrawn(self) {
+        match &self.credential {
+            Some((credential, authenticator)) => authenticator.withdrawn(credential.expose(), &self.identity).await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
 impl Site {
     /// The error is the whole response.
-    pub async fn identify(&self, headers: &HeaderMap, path: &str) -> Result<Identity, Box<Response>> {
-        let Some(authenticator) = &self.entrance.authenticator else { return Ok(Identity::default()) };
+    pub async fn identify(
+        &self,
+        headers: &HeaderMap,
+        path: &str,
+        from: Option<SocketAddr>,
+    ) -> Result<SignIn, Box<Response>> {
+        let Some(authenticator) = &self.entrance.authenticator else { return Ok(SignIn::default()) };
         let (why, is_invalid) = match bearer(headers) {
             None => ("send a key or a token as `Authorization: Bearer …`", false),
             Some(credential) => match authenticator.authenticate(credential).await {
-                Ok(identity) => return Ok(identity),
+                Ok(identity) => {
+                    return Ok(SignIn { identity, credential: Some((Secret::new(credential), authenticator.clone())) });
+                }
                 Err(Rejection::Unavailable(why)) => {
                     return Err(Box::new(Refused::new(StatusCode::SERVICE_UNAVAILABLE, why).into()));
                 }
@@ -36,6 +64,7 @@ impl Site {
             own_path.replace(['"', '\\'], "")
         );
         if is_invalid {
+            self.failed_sign_ins.report(from, why).await;
             challenge += &format!(r#", error="invalid_token", error_description="{why}""#);
         }
         let mut response = Response::from(Refused::new(StatusCode::UNAUTHORIZED, why));
@@ -53,7 +82,7 @@ impl Site {
         };
         let mut metadata = json!({"resource": resource, "bearer_methods_supported": ["header"]});
         authenticator.issuer().inspect(|issuer| metadata["authorization_servers"] = json!([issuer]));
-        response::json(StatusCode::OK, metadata.to_string().into())
+        response::json(StatusCode::OK, metadata.to_string())
     }
 
     /// As the client knows it. The gate has checked `Host`.

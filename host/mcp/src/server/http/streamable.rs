@@ -10,12 +10,13 @@ use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, Request, StatusCode};
 use serde_json::Value;
 use toolcrib_core::json::field;
-use toolcrib_core::{CancellationToken, JsonObject};
+use toolcrib_core::{Backlog, CancellationToken, JsonObject};
 
 use super::body::Incoming;
-use super::response::{self, Refused, Response, event};
+use super::response::{self, Refused, Response, counted, event};
 use super::routes::Site;
 use super::sessions::Lease;
+use super::sign_in::SignIn;
 use crate::Revision;
 use crate::server::Visitor;
 use crate::server::requester::unsupported;
@@ -29,7 +30,12 @@ pub(super) const MAX_UNSENT: usize = 1 << 20;
 const HEAD_WAIT: Duration = Duration::from_secs(1);
 
 impl Site {
-    pub async fn post(&self, request: Request<Incoming>, visitor: &Visitor) -> Result<Response, Refused> {
+    pub async fn post(
+        &self,
+        request: Request<Incoming>,
+        visitor: &Visitor,
+        sign_in: SignIn,
+    ) -> Result<Response, Refused> {
         let (head, body) = request.into_parts();
         let (headers, mut json) = (&head.headers, self.read_json(&head.headers, body).await?);
         adopt_trace(headers, &mut json);
@@ -59,6 +65,8 @@ impl Site {
         let streams =
             takes_stream && (!self.options.json_response || !takes_json || json["method"] == "subscriptions/listen");
         let (outlet, drain) = streams.then(|| Outbox::new(MAX_UNSENT)).unzip();
+        let id = json["id"].clone();
+        let backlog = session.backlog.clone();
         let Some(answering) = session.accept(json, outlet.or_else(|| session.standing()).as_ref()) else {
             return Ok(response::empty(StatusCode::ACCEPTED));
         };
@@ -66,13 +74,17 @@ impl Site {
             .then(|| self.sessions.add(session))
             .transpose()?;
 
-        let mut response = respond(Box::pin(async move { (answering.await, lease).0 }), drain, stands_alone).await;
+        let answering = Box::pin(async move {
+            let _keeps_the_session = lease;
+            until_withdrawn(answering, id, sign_in).await
+        });
+        let mut response = respond(answering, drain, backlog, stands_alone).await;
         response.headers_mut().extend(begun.map(|lease| (headers::SESSION, headers::encode(&lease.id))));
         Ok(response)
     }
 
     /// The stream for news. A second one takes the place of the first, which may be dead unnoticed.
-    pub fn get(&self, headers: &HeaderMap, visitor: &Visitor) -> Result<Response, Refused> {
+    pub fn get(&self, headers: &HeaderMap, visitor: &Visitor, sign_in: SignIn) -> Result<Response, Refused> {
         if self.options.stateless || !headers.contains_key(headers::SESSION) {
             return Ok(response::only("POST"));
         }
@@ -82,7 +94,13 @@ impl Site {
         let (lease, (outlet, drain)) = (self.lease(headers, visitor)?, Outbox::new(MAX_UNSENT));
         let replaced = lease.session.stand_by(outlet, false);
         let session = lease.session.clone();
-        let ends = async move { replaced.run_until_cancelled(session.finished()).await };
+        let ends = async move {
+            tokio::select! {
+                () = replaced.cancelled() => {}
+                () = session.finished() => {}
+                () = sign_in.withdrawn() => {}
+            }
+        };
         Ok(response::stream(stream::iter([sse::KEEP_ALIVE]).chain(news(drain, ends, lease))))
     }
 
@@ -161,6 +179,18 @@ impl Site {
     }
 }
 
+/// The answer to the request `id`, unless its credential is withdrawn first. The request is then stopped.
+pub(super) async fn until_withdrawn(answering: Answering, id: Value, sign_in: SignIn) -> Option<Answer> {
+    tokio::select! {
+        biased;
+        answer = answering => answer,
+        () = sign_in.withdrawn() => {
+            let why = "the request was stopped, since its key or token is no longer good; sign in again";
+            Some(Answer::new(&id, &Err(RpcError::new(RpcError::INTERNAL, why))))
+        }
+    }
+}
+
 /// What comes out of `drain` until `ends`, and what is left in it then. `held` lives as long.
 pub(super) fn news<E: Future + Send + 'static>(
     drain: Drain,
@@ -170,8 +200,9 @@ pub(super) fn news<E: Future + Send + 'static>(
     stream::unfold((drain, Some(Box::pin(ends)), held), async |(mut drain, mut ends, held)| {
         let message = match &mut ends {
             Some(end) => tokio::select! {
-                Some(message) = drain.next() => Some(message),
+                biased;
                 _ = end => None,
+                Some(message) = drain.next() => Some(message),
             },
             None => None,
         };
@@ -181,28 +212,27 @@ pub(super) fn news<E: Future + Send + 'static>(
 }
 
 /// The response's body does the work, so a client that goes away stops it.
-async fn respond(mut answering: Answering, drain: Option<Drain>, has_statuses: bool) -> Response {
+async fn respond(mut answering: Answering, drain: Option<Drain>, backlog: Backlog, has_statuses: bool) -> Response {
+    let as_json =
+        |answer: Answer| response::json(status(&answer, has_statuses), counted(answer.bytes.into(), &backlog));
     let Some(mut drain) = drain else {
-        return answering.await.map_or_else(
-            || response::empty(StatusCode::NO_CONTENT),
-            |it| response::json(status(&it, has_statuses), it.bytes),
-        );
+        return answering.await.map_or_else(|| response::empty(StatusCode::NO_CONTENT), as_json);
     };
     let first = tokio::select! {
         biased;
         answer = &mut answering => return match answer {
-            Some(answer) if status(&answer, has_statuses) != StatusCode::OK => response::json(status(&answer, has_statuses), answer.bytes),
-            answer => response::events(rest(drain, answer)),
+            Some(answer) if status(&answer, has_statuses) != StatusCode::OK => as_json(answer),
+            answer => response::events(counted(rest(drain, answer), &backlog)),
         },
         Some(message) = drain.next() => event(message),
         () = tokio::time::sleep(HEAD_WAIT) => sse::KEEP_ALIVE,
     };
-    let later = stream::unfold(Some((answering, drain)), async |state| {
-        let (mut answering, mut drain) = state?;
+    let later = stream::unfold(Some((answering, drain, backlog)), async |state| {
+        let (mut answering, mut drain, backlog) = state?;
         tokio::select! {
             biased;
-            Some(message) = drain.next() => Some((event(message), Some((answering, drain)))),
-            answer = &mut answering => Some((rest(drain, answer), None)),
+            Some(message) = drain.next() => Some((event(message), Some((answering, drain, backlog)))),
+            answer = &mut answering => Some((counted(rest(drain, answer), &backlog), None)),
         }
     });
     response::stream(stream::iter([first]).chain(later))
