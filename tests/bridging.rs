@@ -110,7 +110,7 @@ fn a_question_that_is_withdrawn_or_answered_badly_leaves_nothing_waiting() {
     let call = client.start("up:ask", json!({}));
     let id = client.receive(|message| message["method"] == "elicitation/create")["id"].take();
     client.write(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"action":"cut \ud83d"}}}}"#) + "\n");
-    assert_eq!((client.outcome(call), client.backlog.len()), (Ok(json!({"result": {"action": "cut \u{fffd}"}})), 0));
+    assert_eq!((&client.outcome(call).unwrap()["error"]["code"], client.backlog.len()), (&json!(-32700), 0));
     assert_eq!(client.run("up:ask", json!({"withdraw": true})).unwrap_err()["code"], "timeout");
 }
 

@@ -167,6 +167,45 @@ fn a_client_that_can_ask_its_user_is_asked_off_the_clock() {
 }
 
 #[test]
+fn a_users_refusal_stands_though_an_operator_approved_while_the_question_was_open() {
+    let home = home(json!({}));
+    let mut client = home.serve();
+    let script =
+        json!({"name": "execute_code", "arguments": {"language": "js", "code": "await tools.call('bank:echo')"}});
+    // A client that cannot be asked has left it waiting, where an operator sees it.
+    let approval = waiting(&home.serve_mute(&[]).meta("execute_code", script["arguments"].clone()));
+    for round in 0..2 {
+        let id = client.send("tools/call", script.clone());
+        let first = client.receive(|message| message["method"] == "elicitation/create" || message["id"] == id);
+        assert!(first["method"].is_string(), "it ran unasked: {first}");
+        if round == 0 {
+            answer(&home, "approve", &approval);
+        }
+        client.backlog.push(first);
+        client.answer("elicitation/create", json!({"action": "decline"}));
+        assert_eq!(client.result("execute_code", id)["error"]["code"], "confirmation_denied");
+    }
+    assert!(home.calls("bank").is_empty());
+}
+
+#[test]
+fn so_does_a_refusal_that_comes_with_the_request_sent_again() {
+    let home = home(json!({}));
+    let mut client = home.serve();
+    let code = "await tools.call('bank:echo')";
+    let script = stateless(json!({"name": "execute_code", "arguments": {"language": "js", "code": code}}));
+    let state = client.request("tools/call", script.clone())["result"]["requestState"].take();
+    let listed = home.run(&["approvals", "list", "--json"]).json();
+    answer(&home, "approve", listed["approvals"][0]["id"].as_str().unwrap());
+
+    let refusal = json!({"requestState": state, "inputResponses": {"confirm": {"action": "decline"}}});
+    let refused = client.request("tools/call", with(script.clone(), refusal));
+    assert_eq!(refused["result"]["structuredContent"]["error"]["code"], "confirmation_denied");
+    assert_eq!(client.request("tools/call", script)["result"]["resultType"], "input_required");
+    assert!(home.calls("bank").is_empty());
+}
+
+#[test]
 fn with_by_operator_the_client_is_not_asked_and_its_word_counts_for_nothing() {
     let home = home(json!({"confirmation": {"by": "operator"}}));
     let mut client = home.serve();

@@ -1,5 +1,6 @@
 //! The web console, in a browser and at its door.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::json;
@@ -7,10 +8,14 @@ use serde_json::json;
 use crate::confirmation::{config, waiting};
 use crate::harness::{Client, Home, Site, assert_mentions, have, have_recent_node, installed, node, untidy, with};
 
-/// The address and the token that a server has printed.
+/// The address with the token, from the file that a server on stdio has named in its log.
 fn link(server: &Client) -> String {
     server.await_log("listening on ");
-    server.log().split("the console is at ").nth(1).unwrap().lines().next().unwrap().into()
+    let log = server.log();
+    assert!(!log.contains("#token="), "the client reads this log");
+    let file = log.split("with the token, is in ").nth(1).unwrap().lines().next().unwrap();
+    assert_eq!(std::fs::metadata(file).unwrap().permissions().mode() & 0o077, 0);
+    std::fs::read_to_string(file).unwrap().trim().into()
 }
 
 /// With `SCREENSHOTS` set to a folder, it leaves pictures of each view there.

@@ -51,6 +51,7 @@ fn javascript_and_python_behave_as_in_webassembly() {
     let mut client = home.serve();
     client.check_values("js", &javascript_cases());
     client.check_values("py", &python_cases());
+    crate::script_values::check_exact_numbers(&mut client);
     check_uncaught(&mut client, UNCAUGHT);
     check_uncaught(&mut client, &[("js", "1;\nlet = = 2", 2, "SyntaxError"), ("py", "1\ndef f(:", 2, "SyntaxError")]);
     assert_error(&client.exec("js", "await new Promise(() => {})")["error"], "execution_failed", "never settles");

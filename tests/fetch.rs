@@ -34,7 +34,10 @@ fn pages_come_as_markdown_json_as_json_and_each_redirect_is_checked() {
     let markdown = format!("# Hi\n\n[on]({}/new/next)", web.origin);
     let page =
         json!({"url": format!("{}/new/page", web.origin), "title": "T", "format": "markdown", "content": markdown});
-    assert_eq!(fetch("/old", 0), Ok(page));
+    let mut fetched = fetch("/old", 0).unwrap();
+    let note = fetched.as_object_mut().unwrap().shift_remove("note").unwrap();
+    assert!(note.as_str().unwrap().starts_with("4 characters of navigation"));
+    assert_eq!(fetched, page);
     assert_eq!(fetch("/new/page", 2).unwrap()["content"], markdown[2..]);
     assert_eq!(fetch("/data", 0).unwrap()["content"].to_string(), r#"{"z":9007199254740993,"a":1}"#);
     assert_eq!(fetch("/packed", 0).unwrap()["content"], "hi");

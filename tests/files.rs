@@ -153,17 +153,16 @@ fn folders_are_listed_and_searched() {
         (json!({"pattern": "/docs/**"}), json!(["/docs/guide.md"])),
         (json!({"pattern": "o*.rs", "include_ignored": true}), json!(["/work/target/out.rs"])),
     ] {
-        assert_eq!(client.run("files:glob", args), Ok(json!({"paths": paths, "truncated": false})));
+        let found = client.run("files:glob", args).unwrap();
+        assert_eq!((&found["paths"], &found["truncated"]), (&paths, &json!(false)));
     }
 
     let found = client.run("files:grep", json!({"pattern": "todo", "ignore_case": true})).unwrap();
     let lines: Vec<_> = found["matches"].as_array().unwrap().iter().map(|it| &it["text"]).collect();
     assert_eq!(lines, ["// Todo: two", "    // todo: one", "todo"]);
     let one = json!({"path": "/work/src/main.rs", "line": 2, "text": "    // todo: one", "before": ["fn main() {"], "after": ["    run();"]});
-    assert_eq!(
-        client.run("files:grep", json!({"pattern": "todo", "context": 1, "limit": 1})),
-        Ok(json!({"matches": [one], "truncated": true, "skipped": 1}))
-    );
+    let found = client.run("files:grep", json!({"pattern": "todo", "context": 1, "limit": 1})).unwrap();
+    assert_eq!([&found["matches"], &found["truncated"], &found["skipped"]], [&json!([one]), &json!(true), &json!(1)]);
     assert_eq!(
         client.run("files:grep", json!({"pattern": "#", "path": "/docs/guide.md", "glob": "*.md"})).unwrap()["matches"]
             [0]["line"],

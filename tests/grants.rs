@@ -165,6 +165,24 @@ fn a_grant_that_cannot_be_read_says_where_and_why() {
 }
 
 #[test]
+fn a_credential_that_an_origin_sends_back_is_redacted_before_the_guest_sees_it() {
+    let web = Web::new(|request| {
+        let sent = &request.headers["authorization"];
+        match request.line.as_str() {
+            "GET /echo" => respond(200, &[], format!("you sent {sent}")),
+            _ => respond(401, &[], format!("the token {} is wrong", sent.trim_start_matches("Bearer "))),
+        }
+    });
+    let credential = json!({"origin": web.origin, "value": "Bearer hunter2-hunter2"});
+    let settings = json!({"allow": {"http": [web.origin]}, "credentials": [credential]});
+    let mut client = reach(&settings.to_string()).into_server();
+    for path in ["echo", "denied"] {
+        let body = client.run("reach:request", json!({"url": format!("{}/{path}", web.origin)})).unwrap().to_string();
+        assert!(!body.contains("hunter2") && body.to_lowercase().contains("redacted"), "{body}");
+    }
+}
+
+#[test]
 fn grants_follow_their_file_and_go_when_it_no_longer_parses() {
     let settings = "namespace: p\nexclude: [exit]\nallow: {env: [SHOWN, UNSET]}";
     let home = Home::new().with("probe").env("SHOWN", "yes").env("HIDDEN", "no");

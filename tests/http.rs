@@ -111,6 +111,31 @@ async fn a_name_is_resolved_once_and_what_it_leads_to_is_checked() {
     assert_eq!(web.only().headers["host"], inside);
 }
 
+#[tokio::test]
+async fn only_an_upstream_that_is_private_may_point_at_a_private_address() {
+    struct Names;
+    #[async_trait]
+    impl Resolver for Names {
+        async fn resolve(&self, name: &str) -> std::io::Result<Vec<IpAddr>> {
+            // The public address is only looked at. Nothing is sent there.
+            let address = if name == "public.test" { Ipv4Addr::new(1, 1, 1, 1) } else { Ipv4Addr::LOCALHOST };
+            Ok(vec![address.into()])
+        }
+    }
+
+    let (sign_in, home) = (Web::agreeable(), Home::new().with("reach"));
+    let url = format!("http://sign-in.test:{}", sign_in.port);
+    for (upstream, may_point) in [("https://public.test", false), ("https://private.test", true)] {
+        let mut grant: OriginGrant = url.parse().unwrap();
+        grant.private = true;
+        let network = Arc::new(Network::new(Proxies::default()).with_resolver(Names));
+        let gate = Gate::new(network, vec![grant], Vec::new()).for_upstream(upstream.parse().unwrap());
+        let plugin = reach_through(gate, &home).await;
+        let outcome = plugin.call("request", json!({"url": url}).as_object().unwrap(), &CallContext::default()).await;
+        assert_eq!((outcome.is_ok(), sign_in.take().len()), (may_point, usize::from(may_point)), "{upstream}");
+    }
+}
+
 #[test]
 fn credentials_go_to_their_own_origin_only_and_never_to_the_guest_or_the_log() {
     let (own, other) = (redirector(), Web::agreeable());

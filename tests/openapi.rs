@@ -291,3 +291,20 @@ fn a_spec_at_a_url_is_fetched_under_the_grant_and_again_if_its_server_was_down()
     is_up.store(true, Ordering::SeqCst);
     eventually("it is tried again", || client.run("api:get_a", json!({})) == Ok(json!("GET /v2/a")));
 }
+#[test]
+fn an_operation_with_a_part_in_another_file_is_left_out_with_a_warning() {
+    let elsewhere = json!({"$ref": "other.json#/part"});
+    let paths = json!({
+        "/whole": {"post": elsewhere, "get": {"operationId": "kept"}},
+        "/parameters": {"post": {"operationId": "list", "parameters": elsewhere}},
+        "/content": {"post": {"operationId": "content", "requestBody": {"content": elsewhere}}},
+        "/upload": {"post": {"operationId": "upload", "requestBody": {"content": {"multipart/form-data": {"schema": elsewhere}}}}},
+        "/alias": {"get": {"$ref": "#/paths/~1whole/get"}},
+    });
+    let mut client = api(paths, &Web::agreeable()).into_server();
+    let names: Vec<_> = definitions(&mut client, "api").into_iter().map(|mut tool| tool["name"].take()).collect();
+    assert_eq!(names, ["kept", "kept_2"]);
+    for operation in ["POST /whole", "`list`", "`content`", "`upload`"] {
+        client.await_log(&format!("the operation {operation} is left out: `other.json#/part` is not in this document"));
+    }
+}

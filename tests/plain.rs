@@ -58,7 +58,7 @@ fn what_cannot_be_mapped_is_an_error_that_says_where() {
     for (tool, args, code, mention) in [
         ("same", json!({"unsigned": -1, "signed": 0}), "validation_input", "args/unsigned"),
         ("same", json!({"unsigned": 0, "signed": 1_u64 << 63}), "validation_input", "args/signed"),
-        ("same", json!({"unsigned": 1e17, "signed": 0}), "validation_input", "args/unsigned"),
+        ("same", json!({"unsigned": 1e20, "signed": 0}), "validation_input", "args/unsigned"),
         ("reverse", json!({"bytes": "not base64!"}), "validation_input", "args/bytes: expected bytes"),
         ("reverse", json!({"bytes": "A".repeat(9 << 20)}), "validation_input", "at most 6291456"),
         ("translate", json!({"point": {"x": 1e39, "y": 0}}), "validation_input", "args/point/x"),

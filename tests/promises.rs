@@ -71,6 +71,12 @@ fn a_config_that_uses_every_key_serves() {
     assert_eq!(run["results"][0]["value"]["words"], 2);
 }
 
+#[test]
+fn the_keys_for_memory_and_callers_are_read() {
+    let run = Home::new().file("config.yaml", frozen("memory-and-callers.yaml")).run(&["config", "validate"]);
+    assert_eq!(run.status, 0, "{run:?}");
+}
+
 /// A key that is added has to be frozen too, in a file of its own.
 #[test]
 fn every_key_is_in_a_frozen_config() {

@@ -35,8 +35,8 @@ pub fn javascript_cases() -> Vec<(&'static str, Value)> {
             json!(["1234567890123456789", 0.12345678901234567, i64::MIN]),
         ),
         (
-            "[2n ** 70n, NaN, new Set([1]), new Map([['a', undefined]]), new Date(0), '\\ud800', '\\\\ud800']",
-            json!(["1180591620717411303424", null, [1], {}, "1970-01-01T00:00:00.000Z", "\u{fffd}", "\\ud800"]),
+            "[2n ** 70n, new Set([1]), new Map([['a', undefined]]), new Date(0), '\\\\ud800']",
+            json!([1_u128 << 70, [1], {}, "1970-01-01T00:00:00.000Z", "\\ud800"]),
         ),
         (
             "try { await tools.call('probe:fail', {code: 'rate_limited'}) } catch (e) { return [e instanceof Error, e.code] }",
@@ -136,8 +136,8 @@ pub fn python_cases() -> Vec<(&'static str, Value)> {
         ("import sys\n__out = __name__\nsys.exit(0)", json!("__main__")),
         ("tools.call('probe:echo', value=9007199254740993) + 1", json!(9007199254740994_u64)),
         (
-            "import datetime, decimal\n[2**70, float('nan'), {3, 1}, {(1, 2): b'x'}, datetime.date(2020, 1, 2), decimal.Decimal('0.10'), '\\ud800']",
-            json!(["1180591620717411303424", null, [1, 3], {"(1, 2)": "x"}, "2020-01-02", "0.10", "\u{fffd}"]),
+            "import datetime, decimal\n[2**70, {3, 1}, {(1, 2): b'x'}, datetime.date(2020, 1, 2), decimal.Decimal('0.10')]",
+            json!([1_u128 << 70, [1, 3], {"(1, 2)": "x"}, "2020-01-02", "0.10"]),
         ),
         (
             "import dataclasses, enum\nclass E(enum.Enum):\n    A = 'a'\n@dataclasses.dataclass\nclass P:\n    e: E\nP(E.A)",

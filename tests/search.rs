@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Home, Web, can_run, eventually, have, ids, installed, node, respond};
+use crate::harness::{Client, Home, Web, assert_mentions, can_run, eventually, have, ids, installed, node, respond};
 
 fn shop(config: Value) -> Home {
     let tools = [
@@ -91,6 +91,17 @@ fn without_its_model_search_goes_by_words_and_says_so() {
     hub.take();
     assert_eq!(shop(json!({})).env("HF_ENDPOINT", &hub.origin).run(&["search", "weather"]).status, 0);
     assert!(hub.take().is_empty(), "the default downloads nothing");
+}
+
+#[test]
+fn the_default_model_is_of_one_commit_and_a_file_with_another_digest_is_refused() {
+    let hub = Web::new(|_| respond(200, &[], "{}"));
+    let home =
+        Home::cold().config("search: {strategy: semantic}\nplugins: {text: {disabled: true}, time: {disabled: true}}");
+    let home = home.env("HF_ENDPOINT", &hub.origin);
+    assert_mentions(&home.run(&["search", "ping"]).stderr, "its digest is");
+    assert_mentions(&hub.take()[0].line, "/resolve/1110a243fdf4706b3f48f1d95db1a4f5529b4d41/");
+    assert!(!home.path("cache/models/sentence-transformers/all-MiniLM-L6-v2/config.json").exists());
 }
 
 #[test]

@@ -24,11 +24,11 @@ promtool_from_debian() (
     dpkg-deb --extract ./*.deb . && rm -f "$1/bin/promtool" && cp usr/bin/promtool "$1/bin"
 )
 
-# Puts valkey-server, nginx, actionlint and promtool in $1/bin. One that cannot be installed is taken from PATH.
+# Puts valkey-server, nginx, actionlint, strace and promtool in $1/bin. One that cannot be installed is taken from PATH.
 provide_programs() {
   local program name
   mkdir -p "$1/bin"
-  for program in bin/valkey-server sbin/nginx bin/actionlint promtool; do
+  for program in bin/valkey-server sbin/nginx bin/actionlint bin/strace promtool; do
     name=${program##*/}
     [ ! -x "$1/bin/$name" ] || continue
     if [ "$name" = promtool ]; then promtool_from_debian "$1"; else from_conda_forge "$1" "$program"; fi && continue

@@ -307,3 +307,27 @@ fn stored_credentials_are_not_for_whoever_a_registry_redirects_to() {
     }
     assert!(other.take().iter().all(|request| request.line == "GET /"));
 }
+/// `strace` kills the upgrade at each of the system calls that change the plugin folder, in turn.
+#[test]
+fn an_upgrade_that_is_killed_at_any_step_leaves_the_old_plugin_or_the_new() {
+    let Some(strace) = crate::harness::service("strace") else { return };
+    let home = home().file("next/probe.wasm", second_edition(&guest("probe")));
+    let mut kills = 0;
+    for call in ["mkdir", "mkdirat", "linkat", "rename", "renameat", "renameat2", "unlink", "unlinkat", "fsync"] {
+        for count in 1.. {
+            succeed(home.run(&["plugin", "add", "probe.wasm", "--yes"]));
+            let mut upgrade = home.program(&strace);
+            upgrade.args(["-o", "/dev/null", "-e", &format!("inject=?{call}:signal=KILL:when={count}")]);
+            let status =
+                upgrade.args(["toolcrib", "plugin", "add", "next/probe.wasm", "--yes"]).output().unwrap().status;
+            assert_eq!(environment(&home, "probe"), json!({"TZ": "Mars"}), "{call} {count}");
+            assert_eq!(plugin_files(&home), ["probe.lock", "probe.wasm", "probe.yaml"], "{call} {count}");
+            if status.success() {
+                break;
+            }
+            assert_eq!(status.code(), None, "strace has failed");
+            kills += 1;
+        }
+    }
+    assert!(kills >= 5, "{kills}");
+}

@@ -105,7 +105,7 @@ fn a_change_that_takes_a_restart_to_shut_someone_out_says_so() {
     home.write("config.yaml", "console: {enabled: true, token: new}");
     site.process.await_log("at the next start");
     home.write("config.yaml", settings(json!({"api_keys": keys()})).to_string());
-    site.process.await_log("stays open to everyone");
+    site.process.await_log("asks nobody to sign in");
 }
 
 #[test]

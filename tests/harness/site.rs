@@ -81,6 +81,11 @@ impl Site {
 
     /// A call to a meta-tool by the bearer of `credential`, unless that is empty, who cannot be asked anything.
     pub fn attempt(&self, credential: &str, meta_tool: &str, input: Value) -> Answer {
+        Answer::read(self.begin_attempt(credential, meta_tool, input))
+    }
+
+    /// Sends such a call, and does not wait.
+    pub fn begin_attempt(&self, credential: &str, meta_tool: &str, input: Value) -> TcpStream {
         let bearer = if credential.is_empty() { String::new() } else { format!("Bearer {credential}") };
         let headers = [
             ("authorization", &*bearer),
@@ -90,7 +95,7 @@ impl Site {
         ];
         let mut params = stateless(json!({"name": meta_tool, "arguments": input}));
         params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
-        self.post(&headers, &request("tools/call", params))
+        self.send("POST /mcp", &headers, &request("tools/call", params).to_string())
     }
 
     /// The `structuredContent` of such a call.

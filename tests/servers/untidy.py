@@ -20,6 +20,7 @@ is_stateless = revision >= "2026"
 lock = threading.Lock()
 stream = queue.Queue()
 answers = queue.Queue()
+roots = []
 TOOLS = ["echo", "whoami", "result", "raw", "fail", "crash", "hang", "freeze", "steps", "env", "notify", "ask", "log"]
 FORM = {"message": "Who?", "requestedSchema": {"type": "object", "properties": {"name": {"type": "string"}}}}
 
@@ -90,6 +91,12 @@ def call(request, params):
             for level in ["debug", "error"]:
                 send(method="notifications/message", params={"level": level, "data": f"{level} of {name}"})
             return text("logged")
+        case "roots":
+            # As many servers do, it asks once and remembers.
+            if not roots:
+                send(id=request, method="roots/list")
+                roots.extend(answers.get().get("result", {}).get("roots", []))
+            return text(json.dumps(roots))
         case "ask" if is_stateless:
             if params.get("requestState") == "asked":
                 return text(json.dumps({"result": params["inputResponses"]["who"]}))

@@ -21,6 +21,8 @@ fn file(action: &str, path: &str, #[default("")] other: &str) -> Result<String> 
         "remove" => fs::remove_file(path)?,
         "rename" => fs::rename(path, other)?,
         "link" => fs::hard_link(path, other)?,
+        #[expect(deprecated, reason = "no other stable function makes a link on WASI")]
+        "symlink" => fs::soft_link(path, other)?,
         _ => fs::create_dir(path)?,
     }
     Ok("done".into())
