@@ -43,6 +43,17 @@ fn no_new_call_starts_while_answers_wait_unread() {
 }
 
 #[test]
+fn a_burst_of_large_answers_from_an_http_upstream_arrives_whole() {
+    let inner = Home::new().with("probe");
+    let site = inner.listen(&["--direct", "probe:produce"]);
+    let mut client = Home::with_upstreams(json!({"far": {"url": site.url}})).into_server();
+    let calls: Vec<_> = (0..12).map(|_| client.start("far:probe__produce", json!({"bytes": 1 << 20}))).collect();
+    for id in calls {
+        assert!(client.outcome(id).unwrap().to_string().len() > 1 << 20);
+    }
+}
+
+#[test]
 fn instances_together_stay_within_the_total_memory() {
     let mut client = Home::with_engines().config("limits: {total_memory: 256MiB}").into_server();
     // Each says when it held its 100 MiB. Only two can at once.

@@ -71,7 +71,8 @@ impl Turns {
     }
 
     fn take_free_place(&self, state: &mut State, caller: &Caller) -> Option<Turn> {
-        if !state.has_place_for(caller) {
+        let held = state.callers.get(caller).map_or(0, |own| own.held);
+        if !state.has_place_for(caller, held) {
             return None;
         }
         state.free -= 1;
@@ -89,7 +90,7 @@ impl Turns {
             own.held > 0 || !own.waiting.is_empty()
         });
         let (caller, _) = (state.callers.iter())
-            .filter(|(caller, own)| !own.waiting.is_empty() && state.has_place_for(caller))
+            .filter(|(caller, own)| !own.waiting.is_empty() && state.has_place_for(caller, own.held))
             .min_by_key(|(_, own)| (own.held, own.waiting_since))?;
         let caller = caller.clone();
         let waiter = state.callers.get_mut(&caller)?.waiting.pop_front()?;
@@ -103,9 +104,8 @@ impl State {
         self.clock
     }
 
-    fn has_place_for(&self, caller: &Caller) -> bool {
-        let holds_some = self.callers.get(caller).is_some_and(|own| own.held > 0);
-        if holds_some && caller.is_signed_in() { self.free > self.reserved } else { self.free > 0 }
+    fn has_place_for(&self, caller: &Caller, held: usize) -> bool {
+        if held > 0 && caller.is_signed_in() { self.free > self.reserved } else { self.free > 0 }
     }
 }
 

@@ -10,12 +10,14 @@ const HOST_STACK: usize = 1 << 20;
 /// How much of a memory and of a stack stays resident after its call, in each slot that a burst has used.
 const RESIDENT_MEMORY: usize = 4 << 20;
 const RESIDENT_STACK: usize = 64 << 10;
+/// A slot keeps no more than this part of the total memory, since what it keeps is not counted in that total.
+const RESIDENT_SHARE: usize = 512;
 /// With this many unused slots, another component takes one over and opens no new one.
 const WARM_SLOTS: u32 = 16;
 
 /// An engine with a pool of instances, or without where that much address space cannot be had.
-pub(crate) fn engine() -> wasmtime::Result<Engine> {
-    Engine::new(config(true).allocation_strategy(pool())).or_else(|cause| {
+pub(crate) fn engine(total_memory: usize) -> wasmtime::Result<Engine> {
+    Engine::new(config(true).allocation_strategy(pool(total_memory))).or_else(|cause| {
         tracing::warn!(
             "calls will be slower, since no pool of instances could be reserved (`ulimit -v` or `-d`?): {cause:#}"
         );
@@ -44,10 +46,11 @@ pub(crate) fn config(is_pooled: bool) -> Config {
     config
 }
 
-fn pool() -> PoolingAllocationConfig {
+fn pool(total_memory: usize) -> PoolingAllocationConfig {
+    let most_resident = RESIDENT_MEMORY.min(total_memory / RESIDENT_SHARE).next_multiple_of(64 << 10);
     // With the scan, only the pages that a guest dirtied are reset, which beats unmapping them.
     // Without it all of the resident part is, so that has to be small.
-    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { RESIDENT_MEMORY } else { 0 };
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { most_resident } else { 0 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(MAX_INSTANCES)
         .total_stacks(MAX_INSTANCES)

@@ -56,7 +56,8 @@ impl Sandbox {
     /// machine's, and at most 2 GiB.
     pub fn with_total_memory(cache: &Path, helper: Option<Helper>, total_memory: Option<usize>) -> Result<Self> {
         crate::system::raise_file_limit();
-        let engine = engine().map_err(|cause| ToolError::internal(format_args!("{cause:#}")))?;
+        let total_memory = total_memory.unwrap_or_else(memory::default_total);
+        let engine = engine(total_memory).map_err(|cause| ToolError::internal(format_args!("{cause:#}")))?;
         let warn = |cause: &_| tracing::warn!("plugins will compile at every start: {}: {cause}", cache.display());
         let warm_slots = Arc::new(WarmSlots::new(engine.clone()));
         let to_release = warm_slots.clone();
@@ -71,7 +72,7 @@ impl Sandbox {
             engine,
             helper,
             places: Places::default(),
-            memory: TotalMemory::new(total_memory.unwrap_or_else(memory::default_total)),
+            memory: TotalMemory::new(total_memory),
             warm_slots,
             sweeper: Sweeper::default(),
             compilations: Semaphore::new(MAX_COMPILATIONS),
