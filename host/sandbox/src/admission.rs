@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use toolcrib_core::{CallContext, Caller, Result, ToolError, Turn, Turns};
 
 use crate::limits::Limits;
-use crate::scheduler::StartPermit;
+use crate::starting::Starting;
 
 /// Places for calls from outside, for calls that tools make, and for kept instances.
 const OUTER: u32 = 128;
@@ -54,7 +54,7 @@ pub(crate) struct Queue {
     present: Arc<Mutex<HashMap<Caller, usize>>>,
     max_present: usize,
     running: Turns,
-    starting: Turns,
+    pub starting: Arc<Starting>,
 }
 
 /// What a call holds when it begins.
@@ -63,7 +63,6 @@ pub(crate) struct Admission {
     pub turn: Option<Turn>,
     /// In the pool.
     pub place: Turn,
-    pub start: Option<StartPermit>,
 }
 
 /// A call's place in a [`Queue`], until it is dropped.
@@ -73,13 +72,13 @@ pub(crate) struct Present {
 }
 
 impl Queue {
-    /// `starts` is how many of its calls may be [starting](Queue::admit) at once.
+    /// `starts` is how many of its calls may be [`Starting`] at once.
     pub fn new(limits: &Limits, starts: usize) -> Self {
         Self {
             present: Arc::default(),
             max_present: limits.concurrency.saturating_add(limits.queue),
             running: Turns::new(limits.concurrency),
-            starting: Turns::new(starts),
+            starting: Arc::new(Starting::new(starts)),
         }
     }
 
@@ -114,19 +113,16 @@ impl Queue {
     }
 
     /// Waits for all that a call needs to have a fresh instance.
-    ///
-    /// Calls that all start together all answer together. Letting them start a few at a time costs nothing, as there
-    /// are only so many processors, and it lets a client that does not read be noticed after the first answers.
     pub async fn admit(&self, places: &Places, context: &CallContext) -> Result<Admission> {
         loop {
             let turn = self.turn(context).await;
             let place = places.for_call(context).await?;
-            if context.depth() > 1 {
-                return Ok(Admission { turn, place, start: None });
+            // A nested call is not held back, since those that count as starting may be waiting for it.
+            if context.depth() <= 1 {
+                self.starting.room(context.caller()).await;
             }
-            let start = Some(self.starting.take(context.caller()).await);
-            if !context.is_client_behind() {
-                return Ok(Admission { turn, place, start });
+            if !context.is_client_behind() || context.depth() > 1 {
+                return Ok(Admission { turn, place });
             }
         }
     }

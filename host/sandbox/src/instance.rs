@@ -16,7 +16,8 @@ use crate::limits::{Limits, MAX_HANDLES, parse_json};
 use crate::link::Linked;
 use crate::plain;
 use crate::sandbox::Sandbox;
-use crate::scheduler::{Scheduler, StartPermit};
+use crate::scheduler::Scheduler;
+use crate::starting::Starting;
 
 /// One call to a tool, in the form that the component's role takes it.
 pub(crate) enum Request {
@@ -48,12 +49,12 @@ impl Recipe {
         self.run_in(sandbox, place, None, work).await
     }
 
-    /// As [`Self::run_once`], for a call that has its `place` in the pool. The scheduler gives `start` back.
+    /// As [`Self::run_once`], for a call that has its `place` in the pool. If it computes for long, it counts in `starting`.
     pub async fn run_in<T, F>(
         self,
         sandbox: &Sandbox,
         place: Turn,
-        start: Option<StartPermit>,
+        starting: Option<&Arc<Starting>>,
         work: impl FnOnce(Instance) -> F + Send + 'static,
     ) -> Result<T>
     where
@@ -66,7 +67,7 @@ impl Recipe {
 
             let shared = sandbox.clone();
             let run = async move { work(self.instantiate(&shared, place).await?).await };
-            sandbox.0.scheduler.run(run, start).await
+            sandbox.0.scheduler.run(run, starting).await
         };
         context.bound(run).await
     }

@@ -29,6 +29,7 @@ mod scheduler;
 mod settings;
 mod skill;
 mod snapshot;
+mod starting;
 mod sweeper;
 mod system;
 mod warm_slots;

@@ -187,8 +187,8 @@ impl Plugin {
     {
         let _present = self.queue.join(&recipe.context)?;
         let admission = self.wait_for(self.queue.admit(&self.sandbox.0.places, &recipe.context));
-        let Admission { turn: _turn, place, start } = recipe.context.bound(admission).await?;
-        recipe.run_in(&self.sandbox, place, start, work).await
+        let Admission { turn: _turn, place } = recipe.context.bound(admission).await?;
+        recipe.run_in(&self.sandbox, place, Some(&self.queue.starting), work).await
     }
 
     pub(crate) fn profile(&self) -> &Arc<Profile> {

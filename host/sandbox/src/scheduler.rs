@@ -16,9 +16,10 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::{self, Runtime};
 use tokio_util::task::AbortOnDropHandle;
-use toolcrib_core::{Result, ToolError, Turn};
+use toolcrib_core::{Result, ToolError};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
+use crate::starting::Starting;
 use crate::system;
 
 /// How long a guest computes before it lets others run and can be stopped.
@@ -40,9 +41,6 @@ thread_local! {
     /// Whether it has stopped only to let others run, and not to wait for something.
     static HAS_YIELDED: Cell<bool> = const { Cell::new(false) };
 }
-
-/// Lets a guest start. It is given back once the guest has ended, waits for something, or has computed for a while.
-pub(crate) type StartPermit = Turn;
 
 /// For a host function, when its guest is about to do something long that cannot be interrupted.
 pub(crate) async fn move_to_background() {
@@ -89,10 +87,12 @@ impl Scheduler {
     }
 
     /// Runs `work`, which drives a guest. Dropping the future stops the guest within a tick.
+    ///
+    /// In the background it counts in `starting`, until it ends, waits for something, or has computed for a while.
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
-        mut start: Option<StartPermit>,
+        starting: Option<&Arc<Starting>>,
     ) -> Result<T> {
         let mut work = Box::pin(work);
         let mut spent = 0;
@@ -104,7 +104,6 @@ impl Scheduler {
             if poll.is_pending() && (spent >= FIRST_SLICE || WANTS_BACKGROUND.get()) {
                 return Poll::Ready(None);
             }
-            start = None;
             poll.map(Some)
         });
         if let Some(result) = quick.await {
@@ -112,13 +111,14 @@ impl Scheduler {
         }
         let (clock, ticker) = (self.clock.clone(), self.ticker.clone());
         let moved_at = Instant::now();
+        let mut start = starting.cloned().map(Starting::add);
         let slow = poll_fn(move |cx| {
             HAS_YIELDED.set(false);
             let poll = clock.while_running(&ticker, || work.as_mut().poll(cx));
             if poll.is_pending() && (!HAS_YIELDED.get() || moved_at.elapsed() > STARTING) {
                 start = None;
             }
-            // A permit that is left goes back with the result, so that the answer is counted before the next call starts.
+            // If it still counts, that ends only with the result, so that the answer is counted before the next call starts.
             poll.map(|result| (result, start.take()))
         });
         let task = AbortOnDropHandle::new(self.background()?.spawn(slow));

@@ -1,0 +1,48 @@
+//! Lets a plugin's calls begin a few at a time, if they compute for long.
+//!
+//! Calls that all start together all answer together. Holding some back costs nothing, as there are only so many
+//! processors, and it lets a client that does not read be noticed after the first answers. A quick call is never
+//! counted here, since it has ended before its thread can begin another.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use toolcrib_core::{Caller, Turns};
+
+/// Counts the calls of one plugin that have only just begun to compute in the background.
+pub(crate) struct Starting {
+    count: watch::Sender<usize>,
+    limit: usize,
+    /// Callers take turns at being the next to start.
+    next_in_line: Turns,
+}
+
+/// One of those calls, until it is dropped.
+pub(crate) struct StartingCall(Arc<Starting>);
+
+impl Starting {
+    pub fn new(limit: usize) -> Self {
+        Self { count: watch::Sender::new(0), limit, next_in_line: Turns::new(1) }
+    }
+
+    /// Waits until there are fewer than the limit.
+    pub async fn room(&self, caller: &Caller) {
+        if *self.count.borrow() < self.limit {
+            return;
+        }
+        let _turn = self.next_in_line.take(caller).await;
+        // The sender lives as long as `self`, so the wait cannot fail.
+        let _ = self.count.subscribe().wait_for(|&count| count < self.limit).await;
+    }
+
+    pub fn add(self: Arc<Self>) -> StartingCall {
+        self.count.send_modify(|count| *count += 1);
+        StartingCall(self)
+    }
+}
+
+impl Drop for StartingCall {
+    fn drop(&mut self) {
+        self.0.count.send_modify(|count| *count -= 1);
+    }
+}
