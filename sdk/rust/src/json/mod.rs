@@ -5,14 +5,15 @@ mod rounding;
 
 use serde::Serialize;
 
+use self::finite::OnlyFinite;
 pub(crate) use self::rounding::{is_rounded, refuse_rounding};
 use crate::Result;
 
 /// `value` as JSON. NaN and the infinities are an error, where serde_json would write `null`.
 pub(crate) fn write<T: Serialize + ?Sized>(value: &T) -> Result<String> {
-    let json = serde_json::to_string(value)?;
-    if json.contains("null") {
-        serde_path_to_error::serialize(value, finite::OnlyFinite)?;
+    if value.serialize(OnlyFinite).is_err() {
+        // Keeping track of the path is slower, so that is done only for the error.
+        serde_path_to_error::serialize(value, OnlyFinite)?;
     }
-    Ok(json)
+    Ok(serde_json::to_string(value)?)
 }

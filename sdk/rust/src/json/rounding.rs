@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 128;
 
 /// Fails with the path of the first number in `json` that this plugin would read as another one.
 pub(crate) fn refuse_rounding(json: &str) -> Result<(), String> {
-    if !may_have_long_number(json) || keeps_every_digit() {
+    if keeps_every_digit() {
         return Ok(());
     }
     match find_rounded(json.trim(), MAX_DEPTH) {
@@ -24,8 +24,20 @@ pub(crate) fn refuse_rounding(json: &str) -> Result<(), String> {
 
 /// A double holds any number of 15 digits, unless its exponent is far out.
 fn may_have_long_number(json: &str) -> bool {
-    let mut runs = json.as_bytes().split(|byte| !byte.is_ascii_digit() && *byte != b'.');
-    runs.any(|run| run.len() > 15) || json.contains("e-") || json.contains("E-")
+    let mut is_in_string = false;
+    for piece in json.split('"') {
+        if is_in_string {
+            // After an odd number of backslashes, the quote is part of the string.
+            is_in_string = piece.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1;
+            continue;
+        }
+        let mut runs = piece.as_bytes().split(|byte| !byte.is_ascii_digit() && *byte != b'.');
+        if runs.any(|run| run.len() > 15) || piece.contains("e-") || piece.contains("E-") {
+            return true;
+        }
+        is_in_string = true;
+    }
+    false
 }
 
 /// Whether serde_json was built with `arbitrary_precision`, which any crate of the plugin may have asked for.
@@ -81,7 +93,7 @@ mod tests {
         let held = r#"{"id": 18446744073709551615, "c": 0.10000000000000001, "text": "20000000000000000001"}"#;
         assert_eq!(find_rounded(held, MAX_DEPTH), None);
         for number in ["20000000000000000001", "12345678901234567.89", "1e-400"] {
-            let json = format!(r#"{{"rows": [1, {{"amount": {number}}}]}}"#);
+            let json = format!(r#"{{"a\\": "\"", "rows": [1, {{"amount": {number}}}]}}"#);
             assert_eq!(find_rounded(&json, MAX_DEPTH).as_deref(), Some("/rows/1/amount"), "{number}");
         }
     }
