@@ -119,8 +119,9 @@ impl Upstream {
     }
 
     async fn load_saved_tools(&self) {
-        let Some(saved) = self.load_list(ListKind::Tools).await else { return };
+        // The age comes first. Otherwise every upstream would hold its parsed list while it waits for the database again.
         let age = self.age_of_saved_tools().await;
+        let Some(saved) = self.load_list(ListKind::Tools).await else { return };
         let list = Arc::new(self.sort_out(saved, false));
         let mut known = self.lists.known.lock();
         if known.tools.is_none() {
