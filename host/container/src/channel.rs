@@ -22,7 +22,7 @@ use crate::runtime::Launch;
 /// How many requests may be unanswered, or their answers unread, before the script has to wait.
 const MAX_OPEN: usize = 256;
 
-/// The same for the bytes of those requests.
+/// How many bytes of requests may be unanswered, or have their answers unread, before the script has to wait.
 const MAX_OPEN_BYTES: usize = 32 << 20;
 
 /// How the runner said that the script ended, if it did.

@@ -106,7 +106,7 @@ pub(crate) fn limit_own_memory(bytes: usize) {
     }
 }
 
-/// The same for two names of one file or folder, and different for any others. Only Unix says that.
+/// The device and inode of a file or folder, which tell whether two names lead to one file. Only Unix has them.
 #[cfg_attr(not(unix), expect(unused_variables))]
 pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
     #[cfg(unix)]

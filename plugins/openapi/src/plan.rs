@@ -101,7 +101,10 @@ pub fn result(response: Response) -> Result<Value> {
     if response.body.is_empty() {
         return Ok(Value::Null);
     }
-    let encoding = charset(&response).filter(|_| is_text(&media_type)).unwrap_or(UTF_8);
+    let encoding = match charset(&response) {
+        Some(declared) if is_text(&media_type) => declared,
+        _ => UTF_8,
+    };
     let (text, _, is_malformed) = encoding.decode(&response.body);
     if !is_malformed {
         return Ok(text.into());

@@ -77,7 +77,10 @@ impl<'a> Schemas<'a> {
         }
         let definition = |(at, id): (usize, Id)| {
             let Named { name, converted } = &self.named[id];
-            (name.as_str(), converted.as_ref().filter(|_| at < kept).map_or(&**CUT, |(schema, _)| &**schema))
+            match converted {
+                Some((schema, _)) if at < kept => (name.as_str(), &**schema),
+                _ => (name.as_str(), &**CUT),
+            }
         };
         reached.into_iter().enumerate().map(definition).collect()
     }

@@ -104,8 +104,10 @@ impl Upstream {
     pub async fn tools(self: &Arc<Self>) -> Result<Arc<ToolList>> {
         if self.lists.known_tools().is_none() {
             self.load_saved_tools().await;
-            let limit = self.options.refresh.stale_after.filter(|_| self.options.waits_for_fresh_list);
-            if limit.is_some_and(|limit| self.lists.known.lock().is_older_than(limit)) {
+            if self.options.waits_for_fresh_list
+                && let Some(limit) = self.options.refresh.stale_after
+                && self.lists.known.lock().is_older_than(limit)
+            {
                 // If the server is down or slow, the saved list is still the best that there is.
                 let _ = timeout(REFRESH_WAIT, self.connection()).await;
             }

@@ -92,9 +92,11 @@ async fn serve(
     warn_of_slips(&config, arguments);
     let url = transport.info().url.or_else(|| console.as_ref()?.info().url);
     let reader = if transport.info().url.is_some() { LogReader::Operator } else { LogReader::Client };
-    let _token_file = match url.as_ref().filter(|_| config.console.enabled) {
-        Some(url) => console_token::announce(origin_of(url), &mut config, reader, &setup.home.state)?,
-        None => None,
+    let _token_file = match &url {
+        Some(url) if config.console.enabled => {
+            console_token::announce(origin_of(url), &mut config, reader, &setup.home.state)?
+        }
+        _ => None,
     };
 
     let server = Server::start(setup, config, options, Default::default(), transport.info().url.is_some())?;

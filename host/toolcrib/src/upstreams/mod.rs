@@ -105,8 +105,12 @@ impl Upstreams {
     /// on this machine. Nor can a public server name any that is at a private address.
     fn reach(&self, remote: &Remote) -> Arc<dyn Egress> {
         let own = remote.origin();
-        let loopback = LOOPBACK.into_iter().filter(|_| remote.is_loopback());
-        self.facilities.gate_for_upstream(&own, loopback.chain([&*own, ANY_HTTPS]))
+        let mut origins = Vec::new();
+        if remote.is_loopback() {
+            origins.extend(LOOPBACK);
+        }
+        origins.extend([&*own, ANY_HTTPS]);
+        self.facilities.gate_for_upstream(&own, origins)
     }
 }
 
