@@ -6,9 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::json::refuse_rounding;
 use crate::result::{begin_call, write_result};
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 /// A source of tools that depend on the plugin's config or on the world outside. Name the type
 /// after `backend:` in [`plugin!`](crate::plugin).
@@ -40,7 +39,11 @@ pub struct Listed<Data> {
 impl<Data: Serialize> Listed<Data> {
     /// `definition` is an MCP tool definition: `name`, `description`, `inputSchema` and so on.
     pub fn new(definition: &impl Serialize, data: &Data) -> Result<Self> {
-        Ok(Self { definition: serde_json::to_string(definition)?, data: serde_json::to_vec(data)?, of: PhantomData })
+        Ok(Self {
+            definition: serde_json::to_string(definition)?,
+            data: json::write(data)?.into_bytes(),
+            of: PhantomData,
+        })
     }
 }
 
@@ -52,6 +55,6 @@ pub fn list_backend_tools<B: Backend>() -> Result<Vec<(String, Vec<u8>)>> {
 /// The export `backend.call-tool`.
 pub fn call_backend_tool<B: Backend>(name: &str, data: &[u8], args: &str) -> Result<String> {
     begin_call();
-    refuse_rounding(args).map_err(Error::invalid_input)?;
-    write_result(&B::call(name, serde_json::from_slice(data)?, serde_json::from_str(args)?)?)
+    let args = json::read(args).map_err(Error::invalid_input)?;
+    write_result(&B::call(name, serde_json::from_slice(data)?, args)?)
 }

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::json::{is_rounded, refuse_rounding};
+use crate::json::{self, fits_double};
 use crate::{Error, Result};
 
 /// A function with `#[tool]` on it.
@@ -112,23 +112,18 @@ fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> Map<String, Value> {
 }
 
 /// Reads a tool's arguments.
-pub fn read_args<T: DeserializeOwned + JsonSchema>(args: &str) -> Result<T> {
-    if let Err(cause) = refuse_rounding(args)
-        && !has_128_bit_integer::<T>()
-    {
-        return Err(Error::invalid_input(cause));
+pub fn read_args<T: DeserializeOwned>(args: &str) -> Result<T> {
+    if let Ok(args) = json::read(args) {
+        return Ok(args);
     }
-    serde_json::from_str(args).or_else(|_| {
-        let mut args = serde_json::from_str(args)?;
-        make_whole_numbers_integers(&mut args);
-        serde_path_to_error::deserialize(args)
-            .map_err(|cause| Error::invalid_input(format!("the arguments are not valid: {cause}")))
-    })
-}
-
-/// Such a type is read exactly, though a `Value` would not hold it.
-fn has_128_bit_integer<T: JsonSchema>() -> bool {
-    input_schema::<T>().to_string().contains("int128\"")
+    // The second try takes `3.0` for an integer, and finds the path of a fault.
+    let mut args: Value = json::read(args).map_err(Error::invalid_input)?;
+    make_whole_numbers_integers(&mut args);
+    let text = args.to_string();
+    if let Err(cause) = serde_path_to_error::deserialize::<_, T>(args) {
+        return Err(Error::invalid_input(format!("the arguments are not valid: {cause}")));
+    }
+    json::read(&text).map_err(Error::invalid_input)
 }
 
 /// To JSON Schema `3.0` is an integer, and to serde it is not.
@@ -139,7 +134,7 @@ fn make_whole_numbers_integers(value: &mut Value) {
         Value::Number(number) => {
             let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53));
             if let Some(whole) = whole
-                && !is_rounded(&number.to_string())
+                && fits_double(&number.to_string())
             {
                 *number = (whole as i64).into();
             }

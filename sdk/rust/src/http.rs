@@ -170,9 +170,9 @@ impl Response {
         self.header("content-type").and_then(|it| it.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
     }
 
-    /// The body as JSON.
+    /// The body as JSON. A number that `T` would round is an error.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        Ok(serde_json::from_slice(self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body))?)
+        crate::json::read_bytes(self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body))
     }
 
     /// Fails unless the status is 2xx, with the start of the body, and `details.status`.

@@ -72,9 +72,7 @@ pub use toolcrib_sdk_macros::tool;
 
 /// The settings that the operator wrote under `config`.
 pub fn config<T: serde::de::DeserializeOwned>() -> Result<T> {
-    let (config, invalid) = (host::config(), |cause: String| format!("the plugin's config is not valid: {cause}"));
-    json::refuse_rounding(&config).map_err(invalid)?;
-    Ok(serde_json::from_str(&config).map_err(|cause| invalid(cause.to_string()))?)
+    Ok(json::read(&host::config()).map_err(|cause| format!("the plugin's config is not valid: {cause}"))?)
 }
 
 /// What the macros expand to. It is no part of the API.

@@ -47,5 +47,5 @@ pub fn keys(prefix: &str) -> Result<Vec<String>> {
 }
 
 fn read<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<Option<T>> {
-    Ok(bytes.map(serde_json::from_slice).transpose()?)
+    bytes.map(json::read_bytes).transpose()
 }

@@ -79,7 +79,5 @@ pub fn namespaces() -> Result<Vec<String>> {
 }
 
 fn parse<T: DeserializeOwned>(outcome: Result<String>) -> Result<T> {
-    let result = outcome?;
-    json::refuse_rounding(&result).map_err(|cause| format!("the call succeeded, but in its result {cause}"))?;
-    Ok(serde_json::from_str(&result)?)
+    Ok(json::read(&outcome?).map_err(|cause| format!("the call succeeded, but its result cannot be read: {cause}"))?)
 }

@@ -104,3 +104,70 @@ fn storage_folders_and_other_tools_have_stand_ins_too() {
     testing::on_call(|id, args| Ok(json!([id, args])));
     assert_eq!(tools::call("a:b", json!({})).unwrap(), json!(["a:b", {}]));
 }
+
+#[data]
+enum Payment {
+    Cents(u128),
+    Share { of_one: f64 },
+}
+
+/// Gives its arguments back, as text.
+#[tool]
+fn pay(payments: Vec<Payment>, fee: Option<f64>) -> String {
+    let amounts = payments.iter().map(|payment| match payment {
+        Payment::Cents(cents) => cents.to_string(),
+        Payment::Share { of_one } => of_one.to_string(),
+    });
+    format!("{} {fee:?}", amounts.collect::<Vec<_>>().join(" "))
+}
+
+#[test]
+fn each_argument_keeps_its_digits_or_is_refused_with_its_path() {
+    use toolcrib_sdk::__private::Tool;
+
+    let held = r#"{"payments": [{"Cents": 20000000000000000001}, {"Share": {"of_one": 0.10000000000000001}}]}"#;
+    assert!(<pay as Tool>::call(held).unwrap().contains("20000000000000000001 0.1 None"));
+    for (args, path) in [
+        (r#"{"payments": [], "fee": 9007199254740993}"#, "`/fee`"),
+        (r#"{"payments": [], "fee": 1e-400}"#, "`/fee`"),
+        (r#"{"payments": [{"Cents": 3.0}], "fee": 9007199254740993}"#, "`/fee`"),
+        (r#"{"payments": [{"Cents": 1}, {"Share": {"of_one": 12345678901234567.89}}]}"#, "`/payments/1/Share/of_one`"),
+    ] {
+        let error = <pay as Tool>::call(args).unwrap_err();
+        assert!(error.code() == "validation_input" && error.message().contains(path), "{args}: {error:?}");
+    }
+}
+
+#[test]
+fn a_stored_number_is_read_whole_or_refused() {
+    use std::collections::BTreeMap;
+
+    use toolcrib_sdk::storage;
+
+    let totals = BTreeMap::from([(7_u8, 20000000000000000001_u128)]);
+    storage::set("totals", &totals).unwrap();
+    assert_eq!(storage::get("totals").unwrap(), Some(totals));
+    let error = storage::get::<BTreeMap<u8, f64>>("totals").unwrap_err();
+    assert!(error.message().contains("`/7`"), "{error:?}");
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn a_long_number_in_a_response_matters_only_where_it_is_read() {
+    use toolcrib_sdk::http::{Request, Response};
+
+    #[data]
+    struct Named {
+        name: String,
+    }
+    #[data]
+    struct Priced {
+        price: f64,
+    }
+
+    let body = r#"{"name": "1e5 \" 12345678901234567890", "price": 0.1234567890123456789012}"#;
+    testing::on_request(move |request| Ok(Response::to(request, 200, &[], body)));
+    let response = Request::new("GET", "https://example.com").unwrap().send().unwrap();
+    assert_eq!(response.json::<Named>().unwrap().name, "1e5 \" 12345678901234567890");
+    assert!(response.json::<Priced>().err().unwrap().message().contains("`/price`"));
+}
