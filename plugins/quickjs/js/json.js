@@ -81,10 +81,13 @@ exports.noteLiterals = (source) => {
 
 // Finds each number that is long or has an exponent, and at times a piece of a string. A double holds all others.
 const DOUBTFUL_NUMBER = /[:,[]\s*-?(?:\d[\d.]{15,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d+)/g;
+// A quicker search, which finds whatever `DOUBTFUL_NUMBER` does and more.
+const LONG_RUN_OR_EXPONENT = /\d(?:[eE]|[\d.]{15})/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 // Whether `JSON.parse` reads all the numbers in `text` as `readNumber` would.
 function hasOnlyPlainNumbers(text) {
+  if (!LONG_RUN_OR_EXPONENT.test(text)) return true;
   const doubtful = `[${text}`.match(DOUBTFUL_NUMBER);
   if (doubtful === null) return true;
   for (const found of doubtful) {
@@ -177,8 +180,35 @@ function spellStep(holder, key) {
   return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${stringify(key)}]`;
 }
 
+// Deeper values are left to `writeChecked`, which also notices one that contains itself.
+const MAX_PLAIN_DEPTH = 16;
+
+// Whether `value` has only what `JSON.stringify` writes exactly, if its strings are well formed.
+function isPlainData(value, depth) {
+  if (typeof value === "string" || typeof value === "boolean" || value === null) return true;
+  if (typeof value === "number") return value >= -MAX_SAFE_INTEGER && value <= MAX_SAFE_INTEGER;
+  if (typeof value !== "object" || depth === MAX_PLAIN_DEPTH || value.toJSON !== undefined) return false;
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) if (!isPlainData(value[index], depth + 1)) return false;
+    return true;
+  }
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const key in value) if (!isPlainData(value[key], depth + 1)) return false;
+  return true;
+}
+
 // `name` begins the path in an error. More is refused when `isForTool`, since a tool acts on what it gets.
 function write(root, name, isForTool) {
+  if (isPlainData(root, 0)) {
+    const text = stringify(root);
+    // That is how `JSON.stringify` begins a lone surrogate.
+    if (!text.includes("\\ud")) return text;
+  }
+  return writeChecked(root, name, isForTool);
+}
+
+// Looks at each value as it is written, which takes several times as long.
+function writeChecked(root, name, isForTool) {
   // The arrays and objects from the root down to the latest one: as they are written, as the script had them, and their keys.
   const holders = [];
   const originals = [];
