@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Home, assert_error, eventually, request, run_tool, untidy};
+use crate::harness::{Client, Home, assert_error, assert_mentions, eventually, hello, request, run_tool, untidy, with};
 
 fn script(client: &mut Client, code: &str) -> u64 {
     client.send("tools/call", json!({"name": "execute_code", "arguments": {"language": "js", "code": code}}))
@@ -40,6 +40,24 @@ fn no_new_call_starts_while_answers_wait_unread() {
     drop(unread);
     let mut answer = site.within(&session, "tools/call", run_tool("up:echo", json!({"n": 1})));
     assert_eq!(answer.message()["result"]["structuredContent"]["structured"], json!({"n": 1}));
+}
+
+#[test]
+fn the_answers_of_a_batch_are_bounded_and_one_that_is_left_out_says_so() {
+    let home = Home::with_untidy(json!({}), json!({}));
+    let site = home.listen(&["--direct", "up:*"]);
+    let opened = site.post(&[], &request("initialize", hello("2025-03-26")));
+    let session = opened.headers["mcp-session-id"].clone();
+    let line = r#"{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"PAD"}]}}"#;
+    let call = request("tools/call", json!({"name": "up__raw", "arguments": {"line": line, "pad": 8 << 20}}));
+    let batch: Vec<Value> = (0..12).map(|id| with(call.clone(), json!({"id": id}))).collect();
+
+    let answers = site.post(&[("mcp-session-id", &session)], &json!(batch)).message();
+    let (left_out, whole): (Vec<&Value>, Vec<&Value>) =
+        answers.as_array().unwrap().iter().partition(|answer| answer["error"].is_object());
+    assert_eq!((whole.len(), left_out.len()), (8, 4));
+    assert!(left_out[0]["id"].is_u64());
+    assert_mentions(left_out[0]["error"]["message"].as_str().unwrap(), "was carried out");
 }
 
 #[test]

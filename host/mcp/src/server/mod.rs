@@ -4,6 +4,7 @@
 //! far. A request becomes an exchange: the service's answer, in the client's revision, with whatever
 //! is said to the client meanwhile.
 
+mod batch;
 mod exchange;
 mod http;
 mod listen;
@@ -40,7 +41,9 @@ struct Server {
     keeps_sessions: bool,
     parking: Parking,
     /// The unread answers of each caller, over all the connections that it has.
-    backlogs: Mutex<HashMap<Caller, Backlog>>,
+    unread_answers: BacklogsByCaller,
+    /// The answers of each caller that wait for the rest of their batch.
+    held_by_batches: BacklogsByCaller,
     /// Cancelled when the transport begins to stop. Streams that only wait for news end then.
     closing: CancellationToken,
     /// Cancelled when calls have had their time to finish.
@@ -64,14 +67,28 @@ impl Server {
             toolset: toolset.map(|name| [name].into()),
             keeps_sessions,
             parking: Parking::default(),
-            backlogs: Mutex::default(),
+            unread_answers: BacklogsByCaller::default(),
+            held_by_batches: BacklogsByCaller::default(),
             closing: closed.child_token(),
             closed,
         })
     }
 
-    fn backlog_of(&self, caller: &Caller) -> Backlog {
-        let mut backlogs = self.backlogs.lock();
+    /// A tool has to be within each confinement that there is.
+    fn context(&self, cancel: CancellationToken, Visitor { identity, toolset }: &Visitor) -> CallContext {
+        let confinements = [&self.toolset, &identity.toolsets, toolset].into_iter().flatten().cloned();
+        confinements
+            .fold(CallContext::new(identity.caller.clone(), cancel), |context, it| self.service.confine(context, it))
+    }
+}
+
+/// One count of bytes for each caller.
+#[derive(Default)]
+struct BacklogsByCaller(Mutex<HashMap<Caller, Backlog>>);
+
+impl BacklogsByCaller {
+    fn of(&self, caller: &Caller) -> Backlog {
+        let mut backlogs = self.0.lock();
         if let Some(backlog) = backlogs.get(caller) {
             return backlog.clone();
         }
@@ -80,12 +97,5 @@ impl Server {
             backlogs.retain(|_, backlog| backlog.is_shared());
         }
         backlogs.entry(caller.clone()).or_insert_with(|| Backlog::new(MAX_UNREAD_ANSWERS)).clone()
-    }
-
-    /// A tool has to be within each confinement that there is.
-    fn context(&self, cancel: CancellationToken, Visitor { identity, toolset }: &Visitor) -> CallContext {
-        let confinements = [&self.toolset, &identity.toolsets, toolset].into_iter().flatten().cloned();
-        confinements
-            .fold(CallContext::new(identity.caller.clone(), cancel), |context, it| self.service.confine(context, it))
     }
 }

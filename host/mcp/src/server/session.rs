@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, future};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use toolcrib_core::json::field;
 use toolcrib_core::{Backlog, CallContext, CancellationToken, JsonObject, LogLevel};
 
-use super::{Server, Visitor};
+use super::{Server, Visitor, batch};
 use crate::Revision;
 use crate::wire::{Message, Outbox, RpcError, encode, salvage};
 
@@ -83,7 +83,7 @@ pub(super) type Answering = BoxFuture<'static, Option<Answer>>;
 impl Session {
     /// A session whose answers each have a connection of their own. They count against its caller's backlog.
     pub fn new(server: &Arc<Server>, visitor: Visitor) -> Arc<Self> {
-        let backlog = server.backlog_of(&visitor.identity.caller);
+        let backlog = server.unread_answers.of(&visitor.identity.caller);
         Self::with_backlog(server, visitor, backlog)
     }
 
@@ -139,11 +139,11 @@ impl Session {
             return Some(at_once(&Value::Null, Err(RpcError::invalid_request(why))));
         }
         let parts: Vec<_> = batch.into_iter().filter_map(|json| self.accept_one(Message::new(json), outlet)).collect();
-        let join = |answers: Vec<Option<Answer>>| {
-            let answers: Vec<_> = answers.into_iter().flatten().map(|answer| answer.bytes).collect();
-            (!answers.is_empty()).then(|| Answer { bytes: [b"[", &*answers.join(&b','), b"]"].concat(), error: None })
-        };
-        (!parts.is_empty()).then(|| join_all(parts).map(join).boxed())
+        if parts.is_empty() {
+            return None;
+        }
+        let held = self.server.held_by_batches.of(&self.visitor.identity.caller);
+        Some(batch::join(parts, held).boxed())
     }
 
     fn accept_one(self: &Arc<Self>, message: Result<Message, Value>, outlet: Option<&Outbox>) -> Option<Answering> {
