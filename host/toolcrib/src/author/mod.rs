@@ -49,7 +49,24 @@ impl Project {
         if project.folder.exists() && !fs::read_dir(&project.folder).is_ok_and(|mut entries| entries.next().is_none()) {
             return Err(format!("{} is there already; choose another name", project.folder.display()));
         }
-        kit::write_template(&project).and_then(|()| kit::write_sdk(&project)).map(|()| project)
+        if project.folder.exists() {
+            // The user's shell may be in the empty folder, so that stays.
+            project.write_files()?;
+            return Ok(project);
+        }
+        // The folder gets its name last, so that an attempt which is cut short is not in the way of the next.
+        let parent = project.folder.parent().unwrap_or(&project.folder);
+        fs::create_dir_all(parent).map_err(at(parent))?;
+        let staging = tempfile::Builder::new().prefix(".toolcrib-new-").tempdir_in(parent).map_err(at(parent))?;
+        let staged = Self { folder: staging.path().join(&project.name), name: project.name.clone(), language };
+        staged.write_files()?;
+        fs::rename(&staged.folder, &project.folder).map_err(at(&project.folder))?;
+        Ok(project)
+    }
+
+    fn write_files(&self) -> Result {
+        kit::write_template(self)?;
+        kit::write_sdk(self)
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
