@@ -105,6 +105,16 @@ fn a_denial_holds_and_an_approval_expires() {
 }
 
 #[test]
+fn the_arguments_of_a_question_that_nobody_answers_are_erased_when_it_expires() {
+    let home = home(json!({"confirmation": {"expires": "2s"}}));
+    let mut client = home.serve_mute(&[]);
+    let is_stored = || home.shell("grep -rq a-private-remark state").status == 0;
+    waiting(&client.meta("run_tool", json!({"tool_id": "bank:echo", "args": {"note": "a-private-remark"}})));
+    assert!(is_stored());
+    eventually("they are erased", || !is_stored());
+}
+
+#[test]
 fn of_many_requests_in_many_servers_under_one_approval_exactly_one_runs() {
     let home = home(json!({}));
     let mut servers = [(); 3].map(|()| home.serve_mute(&[]));

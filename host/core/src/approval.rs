@@ -120,7 +120,7 @@ pub trait Approvals: Send + Sync {
     /// Whether any is neither closed nor expired.
     async fn has_any(&self) -> Result<bool>;
 
-    /// Those that are pending and have not expired, oldest first.
+    /// Those that are pending and have not expired, oldest first. It also erases the arguments and runs that have expired.
     async fn waiting(&self) -> Result<Vec<Approval>>;
 
     /// Changes the state of one that is in the state `from` and has not expired, and says whether it did.

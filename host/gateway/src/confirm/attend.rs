@@ -1,7 +1,8 @@
 //! Seeing a request through its confirmations.
 
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -249,6 +250,9 @@ impl Attendant<'_> {
             tracing::warn!(
                 "a call to `{tool}` waits for a person; to see it and answer: toolcrib approvals approve {id}"
             );
+            if let Some(store) = &self.gateway.approvals {
+                tokio::spawn(erase_after(self.settings.expires, Arc::downgrade(store)));
+            }
         }
         Ok(filed)
     }
@@ -357,6 +361,16 @@ impl Attendant<'_> {
             })?;
         }
         Ok(())
+    }
+}
+
+/// Has the store erase an approval's arguments and run once it has expired, even if nothing else uses the store.
+async fn erase_after(lifetime: Duration, store: Weak<dyn Approvals>) {
+    tokio::time::sleep(lifetime + Duration::from_secs(1)).await;
+    if let Some(store) = store.upgrade()
+        && let Err(error) = store.waiting().await
+    {
+        tracing::warn!("an approval that has expired was not erased: {error}");
     }
 }
 

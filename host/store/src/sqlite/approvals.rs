@@ -49,7 +49,12 @@ impl Approvals for Sqlite {
             return Ok(false);
         }
         let query = "SELECT EXISTS (SELECT 1 FROM approvals WHERE state != 'closed' AND expires > ?)";
-        self.with(move |connection| connection.query_one(query, [now()], |row| row.get(0))).await
+        self.with(move |connection| {
+            // A process that stopped before its approvals expired has left them to this one.
+            erase_expired(connection)?;
+            connection.query_one(query, [now()], |row| row.get(0))
+        })
+        .await
     }
 
     async fn waiting(&self) -> Result<Vec<Approval>> {
@@ -134,10 +139,20 @@ fn forget_erased(connection: &Connection) {
     let _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
+/// Erases the arguments and runs of approvals that have expired. If there are none, it writes nothing.
+fn erase_expired(connection: &Connection) -> rusqlite::Result<()> {
+    let expired = "run IS NOT NULL AND expires <= ?";
+    let query = format!("SELECT EXISTS (SELECT 1 FROM approvals WHERE {expired})");
+    if connection.query_one(&query, [now()], |row| row.get(0))? {
+        connection.execute(&format!("UPDATE approvals SET run = NULL, args = NULL WHERE {expired}"), [now()])?;
+        forget_erased(connection);
+    }
+    Ok(())
+}
+
 /// Erases what has expired, and forgets the oldest of what is over.
 fn sweep(connection: &Connection) -> rusqlite::Result<()> {
-    connection
-        .execute("UPDATE approvals SET run = NULL, args = NULL WHERE run IS NOT NULL AND expires <= ?", [now()])?;
+    erase_expired(connection)?;
     let forget = "DELETE FROM approvals WHERE expires <= ?1 OR rowid IN
         (SELECT rowid FROM approvals WHERE state = 'closed' OR expires <= ?2 ORDER BY rowid DESC LIMIT -1 OFFSET ?3)";
     connection.execute(forget, params![millis(SystemTime::now() - REMEMBERED_FOR), now(), MAX_REMEMBERED]).map(drop)
