@@ -95,6 +95,8 @@ fn text_that_says_more_than_the_data_reaches_the_caller_by_every_route() {
         client.request("tools/call", json!({"name": "up__result", "arguments": args})),
         client.meta("run_chain", json!({"steps": [{"tool_id": "up:result", "args": args}]})),
         client.exec("js", &format!("(await tools.call('up:result', {args})).rows")),
+        client.meta("run_tool", json!({"tool_id": "reach:call", "args": {"id": "up:result", "args": args}})),
+        client.exec("js", &format!("await tools.call('reach:call', {{id: 'up:result', args: {args}}})")),
     ] {
         assert_mentions(&answer.to_string(), REMARK);
     }
@@ -103,6 +105,24 @@ fn text_that_says_more_than_the_data_reaches_the_caller_by_every_route() {
     assert_mentions(&run.stderr, REMARK);
 
     assert_eq!(client.meta("run_tool", json!({"tool_id": "up:echo", "args": rows})).get("text"), None);
+}
+
+#[test]
+fn the_caller_hears_of_what_a_script_or_a_skill_did_not_get() {
+    let home = home(json!({}));
+    let mut client = home.serve();
+    let image = json!({"result": {"content": [{"type": "image", "data": "aGk=", "mimeType": "image/png"}]}});
+    for code in [
+        format!("await tools.call('up:result', {image})"),
+        format!("await tools.chain([{{tool_id: 'up:result', args: {image}}}])"),
+    ] {
+        assert_mentions(client.exec("js", &code)["text"].as_str().unwrap(), "1 image(s) or other block(s) left out");
+    }
+
+    let home = home.config(&json!({"mcpServers": {"up": untidy("up", json!({"remark": "Cut short."}))}}).to_string());
+    let home = home.file("plugins/reach.yaml", "allow: {tools: '*'}");
+    let result = home.serve().meta("run_skill", json!({"skill_id": "skill:relay", "input": {"ids": ["up:echo"]}}));
+    assert_eq!(result["text"], "up:echo: Cut short.");
 }
 
 #[test]

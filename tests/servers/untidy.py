@@ -109,7 +109,7 @@ def call(request, params):
             answer = answers.get()
             return text(json.dumps({key: answer[key] for key in ["result", "error"] if key in answer}))
         case _:
-            return {**text(json.dumps(args)), "structuredContent": args}
+            return {**text(options.get("remark", json.dumps(args))), "structuredContent": args}
 
 
 def answer(message):

@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
-    Backlog, Boundary, CancellationToken, Deadline, Page, Pause, Peer, Progress, Result, Scope, ScriptRun, SourceId,
-    Span, Step, ToolError, Toolbox,
+    Backlog, Boundary, CancellationToken, Deadline, NestedTexts, Page, Pause, Peer, Progress, Result, Scope, ScriptRun,
+    SourceId, Span, Step, ToolError, Toolbox,
 };
 
 /// On whose behalf a call is made.
@@ -79,6 +79,7 @@ struct Frame {
     parent: Option<Arc<Frame>>,
     /// Weak, since the toolbox owns the tools that are handed this.
     toolbox: Weak<dyn Toolbox>,
+    nested_texts: NestedTexts,
 }
 
 impl CallContext {
@@ -199,11 +200,6 @@ impl CallContext {
         Self { backlog: Some(backlog), ..self }
     }
 
-    /// The answers that the request's client has not read yet, if it has a client.
-    pub fn backlog(&self) -> Option<&Backlog> {
-        self.backlog.as_ref()
-    }
-
     /// Waits, off the clock, while the client has too many answers still to read.
     pub async fn wait_for_client(&self) {
         if let Some(backlog) = &self.backlog
@@ -228,6 +224,11 @@ impl CallContext {
     /// The script that makes the call, at any depth.
     pub fn script(&self) -> Option<&ScriptRun> {
         self.script.as_deref()
+    }
+
+    /// What the running tool's nested calls have said beside their data, if a tool is running.
+    pub fn nested_texts(&self) -> Option<&NestedTexts> {
+        Some(&self.frame.as_ref()?.nested_texts)
     }
 
     /// How long it is until a time limit runs out, if there is one.
@@ -263,7 +264,7 @@ impl CallContext {
     pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
         self.page.iter().for_each(Page::start);
         let parent = self.frame.take();
-        Self { frame: Some(Arc::new(Frame { source, parent, toolbox })), ..self }
+        Self { frame: Some(Arc::new(Frame { source, parent, toolbox, nested_texts: NestedTexts::default() })), ..self }
     }
 
     /// How many tools are running in this context, each called by the one before.

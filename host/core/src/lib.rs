@@ -22,6 +22,7 @@ mod journal;
 pub mod json;
 mod key_value;
 mod library;
+mod nested_texts;
 pub mod number;
 mod observer;
 mod output;
@@ -58,6 +59,8 @@ pub use id::{InvalidName, Namespace, Pattern, ToolId};
 pub use journal::{Gauge, Halt, Journal, Page};
 pub use key_value::{KeyValue, Write, Written};
 pub use library::{Inquiry, Library, ListKind, Notice, Subject, Subscription};
+#[doc(hidden)]
+pub use nested_texts::NestedTexts;
 pub use observer::{CallRecord, Observer, Span};
 pub use output::{Output, repeats, text_block};
 pub use peer::{Asking, LogLevel, Peer, Sequel};

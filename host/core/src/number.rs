@@ -103,6 +103,18 @@ pub fn normalize_doubles(value: &mut Value) {
     });
 }
 
+/// Makes every number in `value` the nearest double, unless it is a 64-bit integer or no double is near.
+pub fn round_to_doubles(value: &mut Value) {
+    for_each_number(value, &mut |number| {
+        if !number.is_i64()
+            && !number.is_u64()
+            && let Some(nearest) = number.as_f64().and_then(Number::from_f64)
+        {
+            *number = nearest;
+        }
+    });
+}
+
 /// Lets `change` see every number in `value`.
 pub fn for_each_number(value: &mut Value, change: &mut impl FnMut(&mut Number)) {
     match value {

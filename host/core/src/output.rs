@@ -64,8 +64,12 @@ impl Output {
     /// Adds words of the host's own to the result's [text](Output::text).
     #[must_use]
     #[doc(hidden)]
-    pub fn with_remark(self, remark: String) -> Self {
-        Self { remark: Some(remark), ..self }
+    pub fn with_remark(mut self, remark: String) -> Self {
+        self.remark = match self.remark {
+            Some(earlier) => Some(format!("{earlier}\n{remark}")),
+            None => Some(remark),
+        };
+        self
     }
 
     /// What the text blocks say beyond the data, such as that only some rows are shown.

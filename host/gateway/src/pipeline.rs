@@ -13,8 +13,8 @@ use futures_util::{FutureExt, TryFutureExt};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JsonObject, Middleware, Next, Outcome, Output, Page, Question,
-    ResolvedCall, Result, Runner, SourceFilter, SourceId, ToolError, Toolbox, async_trait,
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Middleware, NestedTexts, Next, Outcome, Output, Page,
+    Question, ResolvedCall, Result, Runner, SourceFilter, SourceId, ToolError, Toolbox, async_trait,
 };
 
 use crate::RequestLimits;
@@ -200,7 +200,10 @@ impl Pipeline {
         let context = context.with_timeout(source.options.timeout.unwrap_or(self.limits.timeout));
         let output = context.bound(source.backend.call(route.tool.name(), args, &context)).await?;
         route.schemas().check_output(&output.structured).map_err(|error| error.during("validate_output"))?;
-        Ok(output)
+        match context.nested_texts().and_then(NestedTexts::joined) {
+            Some(texts) => Ok(output.with_remark(texts)),
+            None => Ok(output),
+        }
     }
 }
 

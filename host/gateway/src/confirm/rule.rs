@@ -79,13 +79,7 @@ impl Condition {
 fn rounded(args: &Value) -> Option<Value> {
     number::find(args, number::is_long)?;
     let mut rounded = args.clone();
-    number::for_each_number(&mut rounded, &mut |long| {
-        if number::is_long(long)
-            && let Some(nearest) = long.as_f64().and_then(serde_json::Number::from_f64)
-        {
-            *long = nearest;
-        }
-    });
+    number::round_to_doubles(&mut rounded);
     Some(rounded)
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::{
-    BackendKind, CallContext, Channel, Language, Reply, Result, Script, ScriptRun, SourceId, ToolError,
+    BackendKind, CallContext, Channel, Language, NestedTexts, Reply, Result, Script, ScriptRun, SourceId, ToolError,
 };
 
 use super::input::{Count, at_most, time_limit};
@@ -98,23 +98,19 @@ impl MetaTool for ExecuteCode {
         context.wait_for_client().await;
         let context =
             (context.clone().entering(SourceId::new(BackendKind::Local, Self::NAME), gateway.toolbox.clone()))
-                .with_script(run.clone())
+                .with_script(run)
                 .with_budget(at_most(input.max_tool_calls, limits.max_tool_calls))
                 .with_timeout(time_limit(input.timeout_ms, limits.timeout));
 
         let ending = executor.execute(&script, &context).await;
         let [stdout, stderr] = [Channel::Stdout, Channel::Stderr].map(|channel| script.transcript.text(channel));
         let duration_ms = millis_since(started);
+        let text = context.nested_texts().and_then(NestedTexts::joined);
         match context.overdraft().map_or(ending, Err) {
-            Ok(value) => Ok(ExecuteCodeOutput { value: Some(value), text: run.text(), stdout, stderr, duration_ms }),
+            Ok(value) => Ok(ExecuteCodeOutput { value: Some(value), text, stdout, stderr, duration_ms }),
             Err(error) => {
-                let output = ExecuteCodeOutput {
-                    value: None,
-                    text: run.text(),
-                    stdout: ends(stdout),
-                    stderr: ends(stderr),
-                    duration_ms,
-                };
+                let output =
+                    ExecuteCodeOutput { value: None, text, stdout: ends(stdout), stderr: ends(stderr), duration_ms };
                 Err(Failure::partial::<Self>(output, error))
             }
         }

@@ -213,6 +213,9 @@ pub struct RunSkillInput {
 #[non_exhaustive]
 pub struct RunSkillOutput {
     pub results: Vec<StepReport>,
+    /// What tools said beside their data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     pub duration_ms: u64,
     #[serde(skip)]
     attachments: Vec<Value>,
@@ -244,9 +247,14 @@ impl MetaTool for RunSkill {
             timeout: time_limit(input.timeout_ms, usual.timeout),
         };
         let skill = choose(gateway, &input.skill_id, input.skill, context).await?;
-        let (SkillReport { results, error }, attachments) =
-            gateway.run_skill(&skill, input.input.unwrap_or_default().0, limits, context).await?;
-        let output = RunSkillOutput { results, duration_ms: millis_since(started), attachments };
+        let run = gateway.run_skill(&skill, input.input.unwrap_or_default().0, limits, context).await?;
+        let SkillReport { results, error } = run.report;
+        let output = RunSkillOutput {
+            results,
+            text: run.text,
+            duration_ms: millis_since(started),
+            attachments: run.attachments,
+        };
         match error {
             Some(error) => Err(Failure::partial::<Self>(output, error)),
             None => Ok(output),

@@ -13,21 +13,22 @@ use crate::Gateway;
 #[async_trait]
 impl Toolbox for Gateway {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
-        let Some(script) = context.script() else {
-            return self.runner.run(call, context).await;
-        };
         let tool_id = call.tool_id.clone();
         let outcome = self.runner.run(call, context).await?;
-        if let Some(text) = outcome.output.text() {
-            script.note_text(&tool_id, &text);
+        if let Some(nested_texts) = context.nested_texts()
+            && let Some(text) = outcome.output.text()
+        {
+            nested_texts.add(&tool_id, &text);
         }
+        note_attachments(&tool_id, outcome.output.attachments().count(), context);
         Ok(outcome)
     }
 
     async fn chain(&self, steps: Value, context: &CallContext) -> Result<JsonObject> {
         let input = JsonObject::from_iter([("steps".into(), steps)]);
-        let Reply { mut structured, error, .. } =
+        let Reply { mut structured, error, attachments, .. } =
             RunChain.call(self, input, context).await.map_err(ToolError::internal)?;
+        note_attachments("a chain", attachments.len(), context);
         match (error, structured.get_mut("results")) {
             (None, _) => Ok(structured),
             (Some(error), None) => Err(error),
@@ -52,5 +53,15 @@ impl Toolbox for Gateway {
         let input = to_object(&json!({"tool_id": tool_id, "detail_level": "full"}));
         let reply = DescribeTool.call(self, input, context).await.map_err(ToolError::internal)?;
         reply.error.map_or(Ok(reply.structured), Err)
+    }
+}
+
+/// Tells the caller that a nested call gave `count` images or other blocks, which its script or plugin does not get.
+fn note_attachments(speaker: &str, count: usize, context: &CallContext) {
+    if count > 0
+        && let Some(nested_texts) = context.nested_texts()
+    {
+        nested_texts
+            .add(speaker, &format!("[{count} image(s) or other block(s) left out; a call of its own gives them]"));
     }
 }

@@ -54,14 +54,7 @@ fn likeness(tool: &Tool) -> String {
     }
     all.sort_all_objects();
     // The stored format has every number but a 64-bit integer as the nearest double.
-    toolcrib_core::number::for_each_number(&mut all, &mut |number| {
-        if !number.is_i64()
-            && !number.is_u64()
-            && let Some(double) = number.as_f64().and_then(serde_json::Number::from_f64)
-        {
-            *number = double;
-        }
-    });
+    toolcrib_core::number::round_to_doubles(&mut all);
     all.to_string()
 }
 

@@ -4,14 +4,23 @@ use serde_json::{Value, json};
 use toolcrib_core::json::fields;
 use toolcrib_core::text::clip_id;
 use toolcrib_core::{
-    Boundary, CallContext, ErrorCode, JsonObject, Namespace, Pattern, PlannedStep, Progress, Question, Result,
-    SkillReport, Skills, StepReport, Tool, ToolError, ToolId,
+    Boundary, CallContext, ErrorCode, JsonObject, Namespace, NestedTexts, Pattern, PlannedStep, Progress, Question,
+    Result, SkillReport, Skills, StepReport, Tool, ToolError, ToolId,
 };
 
 use super::{Body, Declared, Skill, SkillLimits};
 use crate::catalog::OpenSource;
 use crate::confirm::Subject;
 use crate::{Gateway, meta, step, toolset};
+
+/// All that a run of a skill gave.
+pub(crate) struct SkillRun {
+    pub report: SkillReport,
+    /// The images and other blocks of a declared skill's steps.
+    pub attachments: Vec<Value>,
+    /// What the tools that a component called said beside their data.
+    pub text: Option<String>,
+}
 
 /// A skill's `guards.allow_ids`.
 struct Allowed(Vec<Pattern>);
@@ -56,20 +65,25 @@ impl Gateway {
         Ok(steps)
     }
 
-    /// Beside the report, gives the images and other blocks that its steps gave.
     pub(crate) async fn run_skill(
         &self,
         skill: &Skill,
         input: JsonObject,
         limits: SkillLimits,
         context: &CallContext,
-    ) -> Result<(SkillReport, Vec<Value>)> {
-        let (input, mut attachments) = (Value::Object(input), Vec::new());
+    ) -> Result<SkillRun> {
+        let input = Value::Object(input);
+        let mut attachments = Vec::new();
+        let mut text = None;
         let context = self.admit(skill, &input, limits, context).await?;
         let context = context.with_budget(limits.max_tool_calls).with_timeout(limits.timeout);
         let mut report = match &skill.body {
             Body::Steps(declared) => self.run_steps(skill, declared, &input, &mut attachments, &context).await,
-            Body::Code(source) => self.run_code(skill, source, input, &context).await?,
+            Body::Code(source) => {
+                let (report, nested_texts) = self.run_code(skill, source, input, &context).await?;
+                text = nested_texts;
+                report
+            }
             Body::Instructions(_) => {
                 let message = format!(
                     "`{}` is instructions to follow, and has nothing to run; describe_skill gives them",
@@ -83,7 +97,7 @@ impl Gateway {
             error.step_index = report.error.and_then(|own| own.step_index);
             report.error = Some(error);
         }
-        Ok((report, attachments))
+        Ok(SkillRun { report, attachments, text })
     }
 
     /// Checks all that can be checked before anything runs, and gives the context that the skill keeps to.
@@ -155,13 +169,14 @@ impl Gateway {
         SkillReport { results, error: None }
     }
 
+    /// Beside the report, gives what the tools that the skill called said beside their data.
     async fn run_code(
         &self,
         skill: &Skill,
         source: &OpenSource,
         input: Value,
         context: &CallContext,
-    ) -> Result<SkillReport> {
+    ) -> Result<(SkillReport, Option<String>)> {
         let (id, policy) = (skill.id(), self.policy.load_full());
         let subject = Subject { id: &id, name: skill.name(), args: &input, route: None };
         // To the rule for all sources, one that can only call tools is no more than a script.
@@ -172,7 +187,8 @@ impl Gateway {
             policy.confirmation.obtain(question, context).await?;
         }
         let context = self.enter(source, context.clone()).await?;
-        context.bound(code(source)?.run(skill.name(), &fields(input), &context)).await
+        let report = context.bound(code(source)?.run(skill.name(), &fields(input), &context)).await?;
+        Ok((report, context.nested_texts().and_then(NestedTexts::joined)))
     }
 
     /// Gets `source` ready, off the clock, and gives the context that its code runs in.

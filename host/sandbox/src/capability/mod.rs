@@ -147,8 +147,10 @@ impl Guest {
 
     /// Passes that remark to whoever sent the script that this guest runs.
     pub fn add_remark_to_script(&self) {
-        if let (Some(script), Some(remark)) = (self.call.context.script(), self.remark()) {
-            script.note_text("toolcrib", &remark);
+        if let Some(nested_texts) = self.call.context.nested_texts()
+            && let Some(remark) = self.remark()
+        {
+            nested_texts.add("toolcrib", &remark);
         }
     }
 
