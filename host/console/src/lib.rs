@@ -1,6 +1,6 @@
 //! The web console: its page, and the data behind it.
 //!
-//! It is [`Pages`] for a server to mount under `/console`. It touches no socket and no file, and reaches
+//! It is [`HttpRoutes`] for a server to mount under `/console`. It touches no socket and no file, and reaches
 //! tools and sources only through a [`Desk`].
 
 mod activity;
@@ -13,7 +13,7 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use serde_json::{Value, json};
-use toolcrib_core::{Approvals, JsonObject, Pages, Refusal, Reply, Secret, async_trait};
+use toolcrib_core::{Approvals, HttpRoutes, JsonObject, Refusal, Reply, Secret, async_trait};
 
 pub use self::activity::Activity;
 use self::api::Fault;
@@ -112,7 +112,7 @@ fn respond(status: StatusCode, media_type: &'static str, body: Bytes) -> Respons
 }
 
 #[async_trait]
-impl Pages for Console {
+impl HttpRoutes for Console {
     async fn respond(&self, request: Request<Bytes>) -> Response<Bytes> {
         self.route(&request).await.unwrap_or_else(|Fault(status, message)| {
             respond(status, "application/json", json!({"error": {"message": message}}).to_string().into())

@@ -14,7 +14,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use toolcrib_core::json::{fields, has_too_many_values};
 use toolcrib_core::text::clip;
-use toolcrib_core::{Call, CallContext, Channel, ErrorCode, Page, Result, ToolError, Transcript};
+use toolcrib_core::{Call, CallContext, Channel, ErrorCode, JournalEntry, Result, ToolError, Transcript};
 
 use crate::frames::Frames;
 use crate::runtime::Launch;
@@ -65,10 +65,10 @@ async fn listen(
         let (channel, bytes) = tokio::select! {
             Some(served) = open.next() => {
                 open_bytes -= served?;
-                if let Some(interruption) = context.page().and_then(Page::interruption) {
+                if let Some(stop_error) = context.journal_entry().and_then(JournalEntry::stop_error) {
                     // What is under way ends first.
                     while open.next().await.is_some() {}
-                    return Err(interruption);
+                    return Err(stop_error);
                 }
                 continue;
             }
@@ -135,7 +135,7 @@ impl Request {
             }
         };
         context.overdraft().map_or(Ok(()), Err)?;
-        if context.page().and_then(Page::interruption).is_some() {
+        if context.journal_entry().and_then(JournalEntry::stop_error).is_some() {
             return Ok(());
         }
         replies.send(reply).await.map_err(ToolError::internal)

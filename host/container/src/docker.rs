@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 use toolcrib_core::{
-    CallContext, CancellationToken, Channel, Executor, Language, Result, Script, ToolError, Turns, async_trait,
+    CallContext, CancellationToken, Channel, Executor, FairSemaphore, Language, Result, Script, ToolError, async_trait,
 };
 
 use crate::channel::converse;
@@ -56,7 +56,7 @@ struct Shared {
     limits: DockerLimits,
     folder: PathBuf,
     engine: OnceCell<(Engine, Owner)>,
-    places: Turns,
+    places: FairSemaphore,
     runs: TaskTracker,
     closing: CancellationToken,
     has_leftovers: AtomicBool,
@@ -70,7 +70,7 @@ impl Docker {
             limits,
             folder,
             engine: OnceCell::new(),
-            places: Turns::new(limits.concurrency.into()),
+            places: FairSemaphore::new(limits.concurrency.into()),
             runs: TaskTracker::new(),
             closing: CancellationToken::new(),
             has_leftovers: AtomicBool::new(false),

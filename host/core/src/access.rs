@@ -60,7 +60,7 @@ pub trait Authenticator: Send + Sync {
 
 /// What a server answers on HTTP beside MCP, such as its metrics.
 #[async_trait]
-pub trait Pages: Send + Sync {
+pub trait HttpRoutes: Send + Sync {
     /// The answer to a request that has been read whole.
     async fn respond(&self, request: Request<Bytes>) -> Response<Bytes>;
 }
@@ -73,10 +73,10 @@ pub struct Entrance {
     pub authenticator: Option<Arc<dyn Authenticator>>,
     /// For callers that have all tools.
     #[doc(hidden)]
-    pub metrics: Option<Arc<dyn Pages>>,
+    pub metrics: Option<Arc<dyn HttpRoutes>>,
     /// It guards itself.
     #[doc(hidden)]
-    pub console: Option<Arc<dyn Pages>>,
+    pub console: Option<Arc<dyn HttpRoutes>>,
 }
 
 /// An allowance of calls, which fills up again at a steady rate.

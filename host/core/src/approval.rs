@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{inert, inert_json};
+use crate::text::{terminal_safe, terminal_safe_json};
 use crate::{ErrorCode, JsonObject, Result, ToolError, async_trait};
 
 /// A call that may not start until a person has agreed to it.
@@ -19,7 +19,7 @@ pub struct Question {
 impl Question {
     /// The call as a person is shown it: whole, and with nothing in it that a terminal would act on.
     pub fn show(&self) -> String {
-        format!("Tool: {}\nArguments: {}", inert(&self.tool_id), inert_json(&self.args))
+        format!("Tool: {}\nArguments: {}", terminal_safe(&self.tool_id), terminal_safe_json(&self.args))
     }
 
     /// The error of a call that nobody has been asked about yet.

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{CallContext, CancellationToken, JsonObject, Library, Output, Result, Skills, Tool, async_trait};
+use crate::{
+    CallContext, CancellationToken, JsonObject, Output, ResourcesAndPrompts, Result, Skills, Tool, async_trait,
+};
 
 /// The kinds of source, in the order of preference for a tool that several offer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -112,7 +114,7 @@ pub trait Backend: Send + Sync {
 
     /// Its resources and prompts, if it can have any.
     #[doc(hidden)]
-    fn library(&self) -> Option<&dyn Library> {
+    fn resources_and_prompts(&self) -> Option<&dyn ResourcesAndPrompts> {
         None
     }
 

@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
-    Backlog, Boundary, CancellationToken, Deadline, NestedTexts, Page, Pause, Peer, Progress, Result, Scope, ScriptRun,
-    SourceId, Span, Step, ToolError, Toolbox,
+    Backlog, Boundary, CancellationToken, Deadline, JournalEntry, NestedTexts, Pause, Peer, Progress, Result, Scope,
+    ScriptRun, SourceId, Span, Step, ToolError, Toolbox,
 };
 
 /// On whose behalf a call is made.
@@ -65,7 +65,7 @@ pub struct CallContext {
     frame: Option<Arc<Frame>>,
     budget: Option<Arc<Budget>>,
     peer: Option<Arc<dyn Peer>>,
-    page: Option<Page>,
+    entry: Option<JournalEntry>,
     span: Option<Span>,
     backlog: Option<Backlog>,
     script: Option<Arc<ScriptRun>>,
@@ -242,27 +242,27 @@ impl CallContext {
         Self { span: Some(span), ..self }
     }
 
-    /// Has the call written down on `page`.
+    /// Has the call written down on `entry`.
     #[must_use]
-    pub fn with_page(self, page: Page) -> Self {
-        Self { page: Some(page), ..self }
+    pub fn with_journal_entry(self, entry: JournalEntry) -> Self {
+        Self { entry: Some(entry), ..self }
     }
 
-    /// Its page in the run's journal. A run has one only if it may have to stop and ask a person.
-    pub fn page(&self) -> Option<&Page> {
-        self.page.as_ref()
+    /// Its entry in the run's journal. A run has one only if it may have to stop and ask a person.
+    pub fn journal_entry(&self) -> Option<&JournalEntry> {
+        self.entry.as_ref()
     }
 
-    /// For a call or a chain that will run beside others: keeps its place among them. See [`Page::branch`].
+    /// For a call or a chain that will run beside others: keeps its place among them. See [`JournalEntry::branch`].
     #[must_use]
-    pub fn branched(self, label: &str) -> Self {
-        Self { page: self.page.map(|page| page.branch(label)), ..self }
+    pub fn with_journal_branch(self, label: &str) -> Self {
+        Self { entry: self.entry.map(|entry| entry.branch(label)), ..self }
     }
 
     /// The context for a tool of `source`, which reaches other tools through `toolbox`.
     #[must_use]
     pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
-        self.page.iter().for_each(Page::start);
+        self.entry.iter().for_each(JournalEntry::start);
         let parent = self.frame.take();
         Self { frame: Some(Arc::new(Frame { source, parent, toolbox, nested_texts: NestedTexts::default() })), ..self }
     }
@@ -300,7 +300,7 @@ impl CallContext {
     }
 
     /// The error of a time limit that has run out, if one has.
-    pub fn overtime(&self) -> Option<ToolError> {
+    pub fn timeout_error(&self) -> Option<ToolError> {
         self.deadline.as_ref()?.run_out().map(ToolError::timeout)
     }
 

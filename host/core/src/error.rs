@@ -93,12 +93,12 @@ pub struct ToolError {
     /// The failure as its source put it, for a client that is owed that and not our reading of it.
     #[serde(skip)]
     #[doc(hidden)]
-    pub original: Option<Box<Original>>,
+    pub original: Option<Box<RawFailure>>,
 }
 
 /// A failure in MCP's own shapes.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Original {
+pub enum RawFailure {
     /// A tool result with `isError`.
     Result(JsonObject),
     /// A JSON-RPC error: `code`, `message` and perhaps `data`.
@@ -162,7 +162,7 @@ impl ToolError {
     /// Keeps the failure as its source put it.
     #[must_use]
     #[doc(hidden)]
-    pub fn with_original(self, original: Original) -> Self {
+    pub fn with_raw_failure(self, original: RawFailure) -> Self {
         Self { original: Some(Box::new(original)), ..self }
     }
 
@@ -179,7 +179,7 @@ impl ToolError {
     #[must_use]
     #[doc(hidden)]
     pub fn before_start(mut self) -> Self {
-        self.unstarted = true;
+        self.never_started = true;
         self.retryable = true;
         self
     }

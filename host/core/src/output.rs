@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::json::has_reserved_key;
-use crate::{JsonObject, Original, Result, ToolError};
+use crate::{JsonObject, RawFailure, Result, ToolError};
 
 const STRUCTURED: &str = "structuredContent";
 
@@ -38,7 +38,7 @@ impl Output {
             };
             let data = result.get(STRUCTURED).filter(|data| !data.is_null()).cloned();
             let error = data.into_iter().fold(error, |error, data| error.with_detail("error", data));
-            return Err(error.with_original(Original::Result(result)));
+            return Err(error.with_raw_failure(RawFailure::Result(result)));
         }
         // Some servers write `null` for every field that they do not set.
         let structured =

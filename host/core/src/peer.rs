@@ -23,16 +23,16 @@ pub enum LogLevel {
 
 /// How a client is asked something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Asking {
+pub enum AskMode {
     /// By a request, while its own stays open.
     ByRequest,
     /// By a result, after which it makes its request again.
     ByResult,
 }
 
-/// What a request brings that follows a [`Refusal::Asking`](crate::Refusal::Asking). All of it is the client's word.
+/// What a request brings that follows a [`Refusal::InputRequired`](crate::Refusal::InputRequired). All of it is the client's word.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Sequel {
+pub struct InputResponses {
     /// The refusal's `state`.
     pub state: String,
     /// By the keys of its questions.
@@ -52,10 +52,10 @@ pub trait Peer: fmt::Debug + Send + Sync {
     fn capabilities(&self) -> &JsonObject;
 
     /// How a form can be put before its user, if one can.
-    fn forms(&self) -> Option<Asking>;
+    fn elicitation_mode(&self) -> Option<AskMode>;
 
     /// What the request brings in answer to an earlier one's questions.
-    fn sequel(&self) -> Option<&Sequel>;
+    fn input_responses(&self) -> Option<&InputResponses>;
 
     /// Puts questions, each a `method` and its `params`, and gives the answers under the same keys.
     async fn ask(&self, questions: JsonObject) -> Result<JsonObject>;

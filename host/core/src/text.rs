@@ -18,18 +18,18 @@ pub fn clip_id(id: &str) -> Cow<'_, str> {
 }
 
 /// Whether `c` can move a terminal's cursor, start an escape sequence or reorder what is shown.
-pub fn is_active(c: char) -> bool {
+pub fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` as one line that a terminal only shows: breaks become spaces, and the other
-/// [active](is_active) characters are dropped.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+/// [active](is_terminal_control) characters are dropped.
+pub fn terminal_safe(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
     let spaced = text.chars().map(|c| if matches!(c, '\n' | '\t') { ' ' } else { c });
-    spaced.filter(|&c| !is_active(c)).collect()
+    spaced.filter(|&c| !is_terminal_control(c)).collect()
 }
 
 /// Whether `c` takes up no room, so that it could hide something from a reader.
@@ -39,18 +39,18 @@ fn is_unseen(c: char) -> bool {
 }
 
 /// `value` as indented JSON in which every character can be seen. Escaping more than JSON needs means the same.
-pub fn inert_json(value: &impl serde::Serialize) -> String {
-    visible_json(serde_json::to_string_pretty(value).unwrap_or_default())
+pub fn terminal_safe_json(value: &impl serde::Serialize) -> String {
+    escape_hidden_characters(serde_json::to_string_pretty(value).unwrap_or_default())
 }
 
 /// The same on one line.
-pub fn inert_json_line(value: &impl serde::Serialize) -> String {
-    inert_json(value).lines().map(str::trim).collect::<Vec<_>>().join(" ")
+pub fn terminal_safe_json_line(value: &impl serde::Serialize) -> String {
+    terminal_safe_json(value).lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }
 
 /// The same for text that is JSON already.
-pub fn visible_json(json: String) -> String {
-    let is_hidden = |c| is_active(c) && c != '\n' || is_unseen(c);
+pub fn escape_hidden_characters(json: String) -> String {
+    let is_hidden = |c| is_terminal_control(c) && c != '\n' || is_unseen(c);
     if json.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !json.contains(is_hidden) {
         return json;
     }
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn inert_text_cannot_steer_a_terminal() {
-        assert_eq!(inert("a\x1b[2J\r\nb\u{9b}\u{202e}c"), "a[2J bc");
+        assert_eq!(terminal_safe("a\x1b[2J\r\nb\u{9b}\u{202e}c"), "a[2J bc");
     }
 
     #[test]

@@ -84,7 +84,7 @@ impl Tool {
             return Err(ToolError::failed("a tool definition must be a JSON object"));
         };
         let name = definition.get("name").and_then(Value::as_str).unwrap_or_default();
-        if name.is_empty() || name.len() > Self::MAX_NAME || name.contains(text::is_active) {
+        if name.is_empty() || name.len() > Self::MAX_NAME || name.contains(text::is_terminal_control) {
             return Err(ToolError::failed(format!(
                 "a tool's `name` must be a string of 1 to {} bytes with no control characters, not {:?}",
                 Self::MAX_NAME,
@@ -122,7 +122,7 @@ impl Tool {
         let start = text::clip(self.description.trim_start(), 4 * Self::MAX_SHORT_DESCRIPTION);
         let paragraph = start.lines().take_while(|line| !line.trim().is_empty());
         let words: Vec<_> = paragraph.flat_map(str::split_whitespace).collect();
-        text::clip(&text::inert(&words.join(" ")), Self::MAX_SHORT_DESCRIPTION).into_owned()
+        text::clip(&text::terminal_safe(&words.join(" ")), Self::MAX_SHORT_DESCRIPTION).into_owned()
     }
 
     /// The MCP definition, whole. It is parsed anew on each call.

@@ -86,12 +86,12 @@ pub enum Refusal {
     NoSuchResource(String),
     /// It went to a source, or tried to, and failed.
     Failed(ToolError),
-    /// The client, which is [asked by results](crate::Asking::ByResult), has to answer first.
+    /// The client, which is [asked by results](crate::AskMode::ByResult), has to answer first.
     #[doc(hidden)]
     Asking {
         /// As for [`Peer::ask`](crate::Peer::ask).
         questions: JsonObject,
-        /// Comes back in the [`Sequel`](crate::Sequel), perhaps to another process.
+        /// Comes back in the [`InputResponses`](crate::InputResponses), perhaps to another process.
         state: String,
     },
 }

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use toolcrib_core::async_trait;
 
-/// Turns names into addresses.
+/// FairSemaphore names into addresses.
 #[async_trait]
 pub trait Resolver: Send + Sync {
     /// The addresses of `name`, in the order in which to try them.

@@ -16,7 +16,8 @@ use tokio::time::timeout;
 use toolcrib_core::json::text;
 use toolcrib_core::text::clip;
 use toolcrib_core::{
-    CallContext, Caller, Inquiry, JsonObject, Library, ListKind, Pattern, Refusal, Subject, Subscription, ToolError,
+    CallContext, Caller, Inquiry, JsonObject, ListKind, Pattern, Refusal, ResourcesAndPrompts, Subject, Subscription,
+    ToolError,
 };
 
 use crate::catalog::OpenSource;
@@ -55,8 +56,8 @@ struct Entry<'a> {
 }
 
 impl Owner {
-    fn library(&self) -> &dyn Library {
-        self.0.backend.library().expect("an owner is chosen for having one")
+    fn resources_and_prompts(&self) -> &dyn ResourcesAndPrompts {
+        self.0.backend.resources_and_prompts().expect("an owner is chosen for having one")
     }
 
     /// Whether the source's `include` and `exclude` let an item of a list through. One with no name goes by its URI.
@@ -66,7 +67,7 @@ impl Owner {
     }
 
     fn has_linked(&self, uri: &str) -> bool {
-        self.library().has_linked(uri, &self.1)
+        self.resources_and_prompts().has_linked(uri, &self.1)
     }
 
     fn alias(&self) -> String {
@@ -81,7 +82,7 @@ impl Gateway {
         let scope = context.scope();
         let snapshot = if scope.is_everything() { self.catalog.snapshot() } else { self.listing(context).await };
         let is_visible = |(source, status): &(&Arc<OpenSource>, &SourceStatus)| match status.tools {
-            _ if source.backend.library().is_none() => false,
+            _ if source.backend.resources_and_prompts().is_none() => false,
             0 => scope.reaches(&status.namespace) && (scope.is_everything() || status.state == SourceState::Ready),
             _ => scope.is_everything() || snapshot.tools(scope, |id| *id == source.id).next().is_some(),
         };
@@ -119,7 +120,12 @@ impl Gateway {
     ) -> Option<Items> {
         let (owner, catalog, (sender, answer)) = (owner.clone(), self.catalog.clone(), oneshot::channel());
         tokio::spawn(async move {
-            match owner.library().list(kind, known.is_some(), &owner.1).await.map(|items| sender.send(items)) {
+            match owner
+                .resources_and_prompts()
+                .list(kind, known.is_some(), &owner.1)
+                .await
+                .map(|items| sender.send(items))
+            {
                 Ok(Err(late)) if is_shown && late != known.unwrap_or_default() => catalog.news().announce(kind),
                 Ok(_) => {}
                 Err(why) => tracing::info!("{why}"),
@@ -164,7 +170,7 @@ impl Gateway {
         };
         context.bound(owner.0.backend.prepare(context.cancellation())).await?;
         let context = context.clone().with_timeout(owner.0.options.timeout.unwrap_or(self.limits.timeout));
-        let mut result = owner.library().inquire(inquiry, &context).await?;
+        let mut result = owner.resources_and_prompts().inquire(inquiry, &context).await?;
         for content in result.get_mut("contents").and_then(Value::as_array_mut).into_iter().flatten() {
             if let Some(Value::String(uri)) = content.get_mut("uri") {
                 uri.insert_str(0, &alias);
@@ -175,7 +181,8 @@ impl Gateway {
 
     pub(crate) async fn follow_resource(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal> {
         let (owner, own, alias) = self.resource(uri, context).await?;
-        let updates = context.cancellation().run_until_cancelled(owner.library().subscribe(&own, &owner.1)).await;
+        let updates =
+            context.cancellation().run_until_cancelled(owner.resources_and_prompts().subscribe(&own, &owner.1)).await;
         Ok(updates.ok_or_else(ToolError::cancelled)??.map(move |uri| format!("{alias}{uri}")).boxed())
     }
 

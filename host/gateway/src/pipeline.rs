@@ -13,8 +13,8 @@ use futures_util::{FutureExt, TryFutureExt};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JsonObject, Middleware, NestedTexts, Next, Outcome, Output, Page,
-    Question, ResolvedCall, Result, Runner, SourceFilter, SourceId, ToolError, Toolbox, async_trait,
+    BackendKind, Call, CallContext, ErrorCode, JournalEntry, JsonObject, Middleware, NestedTexts, Next, Outcome,
+    Output, Question, ResolvedCall, Result, Runner, SourceFilter, SourceId, ToolError, Toolbox, async_trait,
 };
 
 use crate::RequestLimits;
@@ -43,12 +43,12 @@ pub(crate) struct Pipeline {
 impl Runner for Pipeline {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
         let admitted = self.check_nesting(context).map_err(|error| error.during("resolve"));
-        match context.page().map(|page| page.open(&call.tool_id, &digest(call.args.clone().into()))) {
+        match context.journal_entry().map(|entry| entry.open(&call.tool_id, &digest(call.args.clone().into()))) {
             None => self.observe(call, admitted, context).await,
             Some(ControlFlow::Break(outcome)) => outcome,
-            Some(ControlFlow::Continue(page)) => {
-                let context = context.clone().with_page(page.clone());
-                page.close(Box::pin(self.observe(call, admitted, &context)).await)
+            Some(ControlFlow::Continue(entry)) => {
+                let context = context.clone().with_journal_entry(entry.clone());
+                entry.close(Box::pin(self.observe(call, admitted, &context)).await)
             }
         }
     }
@@ -87,7 +87,7 @@ impl Pipeline {
                 Err(error) => attribute(error, &route),
             };
             // Another backend may have a go only if this one certainly did nothing.
-            if !failure.unstarted {
+            if !failure.never_started {
                 return Err(failure);
             }
             tried.push(route.source().id.clone());
@@ -133,7 +133,7 @@ impl Pipeline {
         let args = args.as_object().ok_or_else(|| ToolError::internal("arguments that are no object"))?;
         let question = must_ask.then(|| Question { tool_id: route.id.to_string(), args: args.clone() });
         // Whoever can see to the question comes back with a journal, and middleware should count only that call.
-        if let Some(question) = question.as_ref().filter(|_| context.page().is_none()) {
+        if let Some(question) = question.as_ref().filter(|_| context.journal_entry().is_none()) {
             witness.filter(|_| context.depth() == 0).inspect(|it| it.hand_over());
             return Err(question.unanswered());
         }
@@ -165,7 +165,8 @@ impl Pipeline {
             // The request files the question, and only then is there an approval to name.
             (Some(witness), Err(error)) if error.code == ErrorCode::ConfirmationRequired => witness.hand_over(),
             (Some(witness), Ok(())) => {
-                let approval = context.page().and_then(Page::approval).unwrap_or_else(|| "client".into());
+                let approval =
+                    context.journal_entry().and_then(JournalEntry::approval).unwrap_or_else(|| "client".into());
                 witness.note(|record| record.approval = Some(approval));
             }
             _ => {}
@@ -211,7 +212,7 @@ impl Pipeline {
 fn attribute(error: ToolError, route: &Route) -> ToolError {
     let mut error = error.during("execute");
     let could_help = error.retryable || matches!(error.code, ErrorCode::Timeout | ErrorCode::RateLimited);
-    error.retryable = could_help && (error.unstarted || route.tool.is_repeatable());
+    error.retryable = could_help && (error.never_started || route.tool.is_repeatable());
     error.tool_id = Some(route.id.clone());
     error.backend_kind = Some(route.source().id.kind);
     error

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use toolcrib_core::ListKind;
-use toolcrib_core::text::is_active;
+use toolcrib_core::text::is_terminal_control;
 
 use crate::{Confirmation, Gateway, Mention, Skill, SkillLimits, Toolset};
 
@@ -66,7 +66,8 @@ impl Flaw {
     }
 
     pub(crate) fn check_name(path: &str, name: &str) -> Result<(), Self> {
-        let is_fit = !name.trim().is_empty() && name.len() <= MAX_NAME && !name.contains(|c| is_active(c) || c == '/');
+        let is_fit =
+            !name.trim().is_empty() && name.len() <= MAX_NAME && !name.contains(|c| is_terminal_control(c) || c == '/');
         is_fit
             .then_some(())
             .ok_or_else(|| Self::new(path, format!("expected 1 to {MAX_NAME} bytes of text with no `/`")))

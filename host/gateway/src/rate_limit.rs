@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolcrib_core::{
-    Bucket, CallContext, ErrorCode, Middleware, Next, Output, Page, Pattern, Rates, ResolvedCall, Result, ScriptRun,
-    ToolError, async_trait,
+    Bucket, CallContext, ErrorCode, JournalEntry, Middleware, Next, Output, Pattern, Rates, ResolvedCall, Result,
+    ScriptRun, ToolError, async_trait,
 };
 
 /// How often something may happen.
@@ -41,7 +41,7 @@ fn bucket(limit: &str, rate: Rate, context: &CallContext) -> Bucket {
 impl Middleware for RateLimit {
     async fn handle(&self, call: ResolvedCall<'_>, context: &CallContext, next: Next<'_>) -> Result<Output> {
         // One that a person has agreed to was counted when it came to ask.
-        if context.page().is_some_and(Page::is_confirmed) {
+        if context.journal_entry().is_some_and(JournalEntry::is_confirmed) {
             return next.await;
         }
         let mut buckets = Vec::new();
@@ -60,7 +60,7 @@ impl Middleware for RateLimit {
 impl RateLimit {
     /// Counts a script as one call before it starts. Its first call to a tool is then not counted again.
     pub(crate) async fn count_script(&self, script: &ScriptRun, context: &CallContext) -> Result<()> {
-        let was_counted = context.page().is_some_and(Page::is_replay);
+        let was_counted = context.journal_entry().is_some_and(JournalEntry::is_replay);
         if !was_counted && let Some(rate) = self.overall {
             self.take(&[bucket(OVERALL, rate, context)]).await?;
             script.prepay_call();

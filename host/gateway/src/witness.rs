@@ -69,7 +69,7 @@ impl<'a> Witness<'a> {
 impl Drop for Witness<'_> {
     fn drop(&mut self) {
         if self.record.get_mut().is_some() {
-            let error = self.context.overtime().unwrap_or_else(|| ToolError::new(ErrorCode::Cancelled, ""));
+            let error = self.context.timeout_error().unwrap_or_else(|| ToolError::new(ErrorCode::Cancelled, ""));
             // There is no result to withhold.
             let _ = self.end(Some(&error));
         }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use toolcrib_core::{CallContext, Caller, Result, ToolError, Turn, Turns};
+use toolcrib_core::{CallContext, Caller, FairPermit, FairSemaphore, Result, ToolError};
 
 use crate::limits::Limits;
 use crate::starting::Starting;
@@ -23,27 +23,31 @@ pub(crate) const MAX_INSTANCES: u32 = OUTER + NESTED + KEPT;
 
 /// The places in the pool.
 pub(crate) struct Places {
-    outer: Turns,
-    nested: Turns,
-    kept: Turns,
+    outer: FairSemaphore,
+    nested: FairSemaphore,
+    kept: FairSemaphore,
 }
 
 impl Default for Places {
     fn default() -> Self {
-        Self { outer: Turns::new(OUTER as usize), nested: Turns::new(NESTED as usize), kept: Turns::new(KEPT as usize) }
+        Self {
+            outer: FairSemaphore::new(OUTER as usize),
+            nested: FairSemaphore::new(NESTED as usize),
+            kept: FairSemaphore::new(KEPT as usize),
+        }
     }
 }
 
 impl Places {
     /// A nested call does not wait: those that hold the places may be waiting for it.
-    pub async fn for_call(&self, context: &CallContext) -> Result<Turn> {
+    pub async fn for_call(&self, context: &CallContext) -> Result<FairPermit> {
         if context.depth() > 1 {
             return self.nested.try_take(context.caller()).ok_or_else(|| busy("too many calls by tools are running"));
         }
         Ok(self.outer.take(context.caller()).await)
     }
 
-    pub fn for_kept(&self, context: &CallContext) -> Result<Turn> {
+    pub fn for_kept(&self, context: &CallContext) -> Result<FairPermit> {
         self.kept.try_take(context.caller()).ok_or_else(|| busy("too many instances are being kept"))
     }
 }
@@ -53,16 +57,16 @@ pub(crate) struct Queue {
     /// How many calls of each caller run or wait.
     present: Arc<Mutex<HashMap<Caller, usize>>>,
     max_present: usize,
-    running: Turns,
+    running: FairSemaphore,
     pub starting: Arc<Starting>,
 }
 
 /// What a call holds when it begins.
 pub(crate) struct Admission {
     /// Among its plugin's calls.
-    pub turn: Option<Turn>,
+    pub turn: Option<FairPermit>,
     /// In the pool.
-    pub place: Turn,
+    pub place: FairPermit,
 }
 
 /// A call's place in a [`Queue`], until it is dropped.
@@ -77,7 +81,7 @@ impl Queue {
         Self {
             present: Arc::default(),
             max_present: limits.concurrency.saturating_add(limits.queue),
-            running: Turns::new(limits.concurrency),
+            running: FairSemaphore::new(limits.concurrency),
             starting: Arc::new(Starting::new(starts)),
         }
     }
@@ -99,7 +103,7 @@ impl Queue {
 
     /// Waits for a turn among the plugin's calls. A call whose client does not read its answers waits without one, so
     /// that it holds up no other caller.
-    pub async fn turn(&self, context: &CallContext) -> Option<Turn> {
+    pub async fn turn(&self, context: &CallContext) -> Option<FairPermit> {
         if context.is_reentrant() {
             return None;
         }

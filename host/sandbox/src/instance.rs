@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 
-use toolcrib_core::{CallContext, JsonObject, Output, Result, ToolError, Transcript, Turn};
+use toolcrib_core::{CallContext, FairPermit, JsonObject, Output, Result, ToolError, Transcript};
 use wasmtime::Store;
 use wasmtime::component::Val;
 
@@ -53,7 +53,7 @@ impl Recipe {
     pub async fn run_in<T, F>(
         self,
         sandbox: &Sandbox,
-        place: Turn,
+        place: FairPermit,
         starting: Option<&Arc<Starting>>,
         work: impl FnOnce(Instance) -> F + Send + 'static,
     ) -> Result<T>
@@ -72,7 +72,7 @@ impl Recipe {
         context.bound(run).await
     }
 
-    pub async fn instantiate(self, sandbox: &Sandbox, place: Turn) -> Result<Instance> {
+    pub async fn instantiate(self, sandbox: &Sandbox, place: FairPermit) -> Result<Instance> {
         sandbox.0.warm_slots.until_free().await;
         let Self { code, profile, context, stdin } = self;
         let fuel = copy_limit(&profile.settings.limits, !code.functions.is_empty());
@@ -92,7 +92,7 @@ pub(crate) struct Instance {
     code: Arc<Linked>,
     has_trapped: bool,
     /// After the store, so that the pool has the slot back before the next call is let in.
-    _place: Turn,
+    _place: FairPermit,
 }
 
 impl Instance {

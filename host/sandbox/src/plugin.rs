@@ -283,7 +283,7 @@ impl Backend for Plugin {
         };
         let recipe = Recipe::new(code, &self.profile, context);
         if self.profile.settings.is_kept {
-            context.page().inspect(|page| page.forbid_replay("the plugin that made the call is `kept`"));
+            context.journal_entry().inspect(|entry| entry.forbid_replay("the plugin that made the call is `kept`"));
             // Boxed, since this is the rarer way and has the larger future.
             return context.bound(Box::pin(self.call_kept(recipe, request))).await;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolcrib_core::json::{fields, text};
-use toolcrib_core::text::{clip, is_active};
+use toolcrib_core::text::{clip, is_terminal_control};
 use toolcrib_core::{
     CallContext, ErrorCode, JsonObject, PlannedStep, Result, SkillInfo, SkillReport, Skills, StepReport, ToolError,
     async_trait,
@@ -24,7 +24,8 @@ const MAX_SKILLS: usize = 1000;
 pub(crate) fn read_all(plugin: &str, described: &[String]) -> Vec<SkillInfo> {
     let read = |text: &String| {
         let skill: SkillInfo = parse_json(text).map_err(|why| why.message)?.map_err(|why| why.to_string())?;
-        let is_fit = (1..=128).contains(&skill.name.trim().len()) && !skill.name.contains(|c| is_active(c) || c == '/');
+        let is_fit = (1..=128).contains(&skill.name.trim().len())
+            && !skill.name.contains(|c| is_terminal_control(c) || c == '/');
         is_fit.then_some(skill).ok_or("its `name` is not 1 to 128 bytes of text with no `/`".to_owned())
     };
     let warn = |why: String| tracing::warn!("plugin `{plugin}`: one of its skills is left out: {why}");

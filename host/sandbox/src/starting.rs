@@ -7,14 +7,14 @@
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use toolcrib_core::{Caller, Turns};
+use toolcrib_core::{Caller, FairSemaphore};
 
 /// Counts the calls of one plugin that have only just begun to compute in the background.
 pub(crate) struct Starting {
     count: watch::Sender<usize>,
     limit: usize,
     /// Callers take turns at being the next to start.
-    next_in_line: Turns,
+    next_in_line: FairSemaphore,
 }
 
 /// One of those calls, until it is dropped.
@@ -22,7 +22,7 @@ pub(crate) struct StartingCall(Arc<Starting>);
 
 impl Starting {
     pub fn new(limit: usize) -> Self {
-        Self { count: watch::Sender::new(0), limit, next_in_line: Turns::new(1) }
+        Self { count: watch::Sender::new(0), limit, next_in_line: FairSemaphore::new(1) }
     }
 
     /// Waits until there are fewer than the limit.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
-use toolcrib_core::text::{clip_id, visible_json};
+use toolcrib_core::text::{clip_id, escape_hidden_characters};
 use toolcrib_core::{CallRecord, ErrorCode, JsonObject, Observer, Result, Secret, ToolError, redact};
 
 /// The version of a line's format.
@@ -100,7 +100,7 @@ impl Audit {
             args: size.filter(|&size| size <= MAX_ARGS).map(|_| crate::redact::fields(call.args, &secrets)),
             args_omitted_bytes: size.filter(|&size| size > MAX_ARGS),
         };
-        visible_json(serde_json::to_string(&line).unwrap_or_default()) + "\n"
+        escape_hidden_characters(serde_json::to_string(&line).unwrap_or_default()) + "\n"
     }
 
     /// Lets go of the file if it has been moved away or removed. Other calls go on while it looks.

@@ -11,8 +11,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use toolcrib_core::text::is_active;
-use toolcrib_core::{CallRecord, Observer, Pages, Result, async_trait};
+use toolcrib_core::text::is_terminal_control;
+use toolcrib_core::{CallRecord, HttpRoutes, Observer, Result, async_trait};
 
 /// In seconds.
 const BUCKETS: [f64; 12] = [0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 120.0];
@@ -38,7 +38,7 @@ struct Name(Arc<str>);
 
 impl EncodeLabelValue for Name {
     fn encode(&self, output: &mut LabelValueEncoder<'_>) -> fmt::Result {
-        output.write_str(&self.0.replace(|c| is_active(c) || matches!(c, '"' | '\\'), "-"))
+        output.write_str(&self.0.replace(|c| is_terminal_control(c) || matches!(c, '"' | '\\'), "-"))
     }
 }
 
@@ -65,7 +65,7 @@ impl Observer for Metrics {
 }
 
 #[async_trait]
-impl Pages for Metrics {
+impl HttpRoutes for Metrics {
     async fn respond(&self, request: Request<Bytes>) -> Response<Bytes> {
         let mut body = String::new();
         text::encode(&mut body, &self.registry).expect("text can be written to memory");

@@ -55,7 +55,7 @@ impl Ending {
                 tool_id: error.tool_id.as_ref().map(ToString::to_string),
                 op: error.op.map(String::from),
                 retryable: error.retryable,
-                has_run: has_started && !error.unstarted,
+                has_run: has_started && !error.never_started,
             },
         }
     }

@@ -1,11 +1,11 @@
 //! What a run has done so far, so that it can stop to ask a person and go on later with nothing done twice.
 //!
-//! Going on is running again from the start. Each call has a page, found by its place among its
-//! caller's calls. One that had ended is answered from its page, and a guest is given the clock
+//! Going on is running again from the start. Each call has a entry, found by its place among its
+//! caller's calls. One that had ended is answered from its entry, and a guest is given the clock
 //! readings and the random numbers that it had. A run that then asks for something else has diverged.
 
 mod ending;
-mod page;
+mod entry;
 mod tape;
 
 use std::fmt;
@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use self::ending::Ending;
-pub use self::page::Page;
-pub use self::tape::Gauge;
+pub use self::entry::JournalEntry;
+pub use self::tape::ReadingKind;
 use self::tape::Tape;
 use crate::{ErrorCode, Question, Result, ToolError};
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// Something that a guest reads, and that would read differently a second time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Gauge {
+pub enum ReadingKind {
     /// The time of day.
     WallClock,
     /// The time since it started.

@@ -91,7 +91,7 @@ impl Catalog {
         // The source itself may have been replaced by one that is still loading.
         let routes = self.resolve(route.id.as_str(), &|id| *id == route.source().id, context).await;
         routes.map(|mut routes| routes.remove(0)).map_err(|mut error| {
-            error.unstarted = true;
+            error.never_started = true;
             error
         })
     }

@@ -161,7 +161,7 @@ impl Source {
     }
 
     async fn resource_and_prompt_names(&self) -> Vec<String> {
-        let Some(library) = self.backend.library() else {
+        let Some(library) = self.backend.resources_and_prompts() else {
             return Vec::new();
         };
         let kinds = [ListKind::Resources, ListKind::Templates, ListKind::Prompts];

@@ -30,14 +30,15 @@ impl News {
     }
 
     pub(super) fn announce_source(&self, source: &Source, tools_differ: bool, came_or_went: bool) {
-        let others = came_or_went && source.backend.library().is_some();
+        let others = came_or_went && source.backend.resources_and_prompts().is_some();
         let kinds = [(ListKind::Tools, tools_differ), (ListKind::Resources, others), (ListKind::Prompts, others)];
         kinds.into_iter().filter(|&(_, is_news)| is_news).for_each(|(kind, _)| self.announce(kind));
     }
 
     /// Passes on what `source` says, for as long as it does.
     pub(super) async fn relay(&self, source: &Source) {
-        let mut notices = stream::iter(source.backend.library().map(|library| library.notices())).flatten();
+        let mut notices =
+            stream::iter(source.backend.resources_and_prompts().map(|library| library.notices())).flatten();
         while let Some(notice) = notices.next().await {
             match notice {
                 Notice::Changed(kind) => self.announce(kind),

@@ -9,8 +9,8 @@ use serde_json::Value;
 use toolcrib_core::ApprovalState::{Approved, Closed, Denied, Pending, Running};
 use toolcrib_core::text::clip;
 use toolcrib_core::{
-    Approval, ApprovalState, Approvals, Asking, CallContext, ErrorCode, Halt, Journal, JsonObject, Question, Refusal,
-    Reply, Result, Scope, Sequel, ToolError,
+    Approval, ApprovalState, Approvals, Asking, CallContext, ErrorCode, Halt, InputResponses, Journal, JsonObject,
+    Question, Refusal, Reply, Result, Scope, ToolError,
 };
 
 use super::{Confirmation, Request, form, unguessable};
@@ -50,8 +50,8 @@ impl Gateway {
             Value::String(id) => Some(id.trim().to_owned()).filter(|id| !id.is_empty()),
             _ => return Ok(meta::invalid("`resume` has to be the `approval_id` that an error gave").into()),
         };
-        let sequel = context.peer().and_then(|peer| peer.sequel());
-        let is_new = resume.is_none() && sequel.is_none();
+        let input_responses = context.peer().and_then(|peer| peer.input_responses());
+        let is_new = resume.is_none() && input_responses.is_none();
         if is_new && !self.may_ask().await {
             return run(request.input, context.clone()).await;
         }
@@ -71,7 +71,7 @@ impl Gateway {
             key: request.key(&self.realm),
             request,
             resume,
-            sequel,
+            input_responses,
             is_lone,
             running: None,
             claimed: None,
@@ -101,7 +101,7 @@ struct Attendant<'a> {
     request: Request,
     key: String,
     resume: Option<String>,
-    sequel: Option<&'a Sequel>,
+    input_responses: Option<&'a InputResponses>,
     is_lone: bool,
     /// The approval under which it runs. Left open, that keeps the same request from starting over.
     running: Option<String>,
@@ -121,7 +121,8 @@ impl Attendant<'_> {
         };
         loop {
             self.asked = None;
-            self.reply = run(self.request.input.clone(), self.context.clone().with_page(journal.first_page())).await?;
+            self.reply =
+                run(self.request.input.clone(), self.context.clone().with_journal_entry(journal.first_page())).await?;
             let (halt, calls_made) = (journal.conclude(self.reply.error.is_none()), journal.calls_made());
             let question = match halt {
                 None => return Ok(self.end(&journal, &calls_made).await?),
@@ -131,7 +132,7 @@ impl Attendant<'_> {
             self.asked = Some(question.clone());
             // With nothing to lose, nothing is stored while a client that stays on the line is asked.
             let asks_first =
-                calls_made.is_empty() && matches!(self.settings.client(self.context), Some((_, Asking::ByRequest)));
+                calls_made.is_empty() && matches!(self.settings.client(self.context), Some((_, AskMode::ByRequest)));
             let answer = if asks_first { self.settings.ask_client(&question, self.context).await } else { None };
             journal = match answer {
                 Some(true) => {
@@ -181,7 +182,7 @@ impl Attendant<'_> {
                 self.reply.structured.shift_remove("value");
             }
             Err(refusal) => {
-                if let (Refusal::Asking { state, .. }, Some(question)) = (&refusal, &self.asked) {
+                if let (Refusal::InputRequired { state, .. }, Some(question)) = (&refusal, &self.asked) {
                     let waiting = question.unanswered().with_detail("approval_id", state.as_str());
                     self.gateway
                         .observers
@@ -207,12 +208,14 @@ impl Attendant<'_> {
     /// The approval that the request names, or that the same request has left.
     async fn look_up(&mut self) -> Result<Option<Approval>, Refusal> {
         let caller = self.context.caller().to_string();
-        let Some(id) = self.sequel.map(|it| &it.state).or(self.resume.as_ref()) else {
+        let Some(id) = self.input_responses.map(|it| &it.state).or(self.resume.as_ref()) else {
             let Some(store) = &self.gateway.approvals else { return Ok(None) };
             return Ok(store.find(&caller, &self.key).await?);
         };
         let approval = self.store()?.get(id).await?.filter(|it| it.caller == caller && it.realm == self.gateway.realm);
-        if self.sequel.is_some() && approval.as_ref().is_none_or(|it| self.resume.is_none() && it.request != self.key) {
+        if self.input_responses.is_some()
+            && approval.as_ref().is_none_or(|it| self.resume.is_none() && it.request != self.key)
+        {
             return Err(Refusal::BadRequest(
                 "this `requestState` is not for this request; start again without it".into(),
             ));
@@ -298,7 +301,7 @@ impl Attendant<'_> {
                     }
                 }
                 // Another request has just had it. This one is a call of its own, and needs its own.
-                Closed | Running if self.is_lone && self.sequel.is_none() => return Ok(Journal::default()),
+                Closed | Running if self.is_lone && self.input_responses.is_none() => return Ok(Journal::default()),
                 _ => return Err(about(&approval, unusable(&approval)).into()),
             }
             approval = self.store()?.get(&id).await?.ok_or_else(|| ToolError::internal("an approval that has gone"))?;
@@ -320,19 +323,20 @@ impl Attendant<'_> {
     /// The answer about the approval `id` that came with this request, from a client that may give one.
     fn answer_brought_for(&self, id: &str) -> Option<bool> {
         self.settings.client(self.context)?;
-        let sequel = self.sequel.filter(|sequel| sequel.state == id)?;
-        form::answer(&sequel.answers, KEY)
+        let input_responses = self.input_responses.filter(|input_responses| input_responses.state == id)?;
+        form::answer(&input_responses.answers, KEY)
     }
 
     /// Whether the client's user agrees. If that cannot be known now, the request ends here.
     async fn answer(&self, approval: &Approval, may_ask: bool) -> Result<bool, Refusal> {
         let Approval { id, question, .. } = approval;
         let answer = match self.settings.client(self.context).filter(|_| may_ask) {
-            Some((_, Asking::ByRequest)) => self.settings.ask_client(question, self.context).await,
-            Some((_, Asking::ByResult)) => {
-                return self
-                    .answer_brought_for(id)
-                    .ok_or_else(|| Refusal::Asking { questions: form::questions(KEY, question), state: id.clone() });
+            Some((_, AskMode::ByRequest)) => self.settings.ask_client(question, self.context).await,
+            Some((_, AskMode::ByResult)) => {
+                return self.answer_brought_for(id).ok_or_else(|| Refusal::InputRequired {
+                    questions: form::questions(KEY, question),
+                    state: id.clone(),
+                });
             }
             None => None,
         };

@@ -65,18 +65,18 @@ impl Confirmation {
 
     /// Succeeds only if a person has agreed to the call that `context` is for. Otherwise the run is stopped.
     pub(crate) async fn obtain(&self, question: Question, context: &CallContext) -> Result<()> {
-        let page = context.page().ok_or_else(|| question.unanswered())?;
-        if page.is_confirmed() {
+        let entry = context.journal_entry().ok_or_else(|| question.unanswered())?;
+        if entry.is_confirmed() {
             return Ok(());
         }
-        let Some(obstacle) = page.obstacle() else { return Err(page.ask(question)) };
+        let Some(obstacle) = entry.obstacle() else { return Err(entry.ask(question)) };
         match self.ask_client(&question, context).await {
             Some(true) => {
-                page.confirm();
+                entry.confirm();
                 Ok(())
             }
-            Some(false) => Err(page.abort(form::declined(&question))),
-            None => Err(page.abort(question.cannot_wait(obstacle))),
+            Some(false) => Err(entry.abort(form::declined(&question))),
+            None => Err(entry.abort(question.cannot_wait(obstacle))),
         }
     }
 

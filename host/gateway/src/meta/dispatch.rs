@@ -25,7 +25,7 @@ impl Gateway {
         let reply = Box::pin(self.answer(tool, args.clone(), &witness.context)).await;
         let recorded = match &reply {
             Ok(reply) => witness.end(reply.error.as_ref()),
-            Err(Refusal::Asking { state, .. }) => {
+            Err(Refusal::InputRequired { state, .. }) => {
                 witness.note(|record| record.approval = Some(state.clone()));
                 witness.end(Some(&ToolError::new(ErrorCode::ConfirmationRequired, "")))
             }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JsonObject, Original, Outcome, Output, Reply, Result, SourceFilter,
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Outcome, Output, RawFailure, Reply, Result, SourceFilter,
     SourceId, ToolError,
 };
 
@@ -153,7 +153,7 @@ impl MetaTool for RunTool {
 
 /// A tool that reports an error may send more than words, such as a screenshot.
 fn failure(mut error: ToolError, wants_raw: bool) -> Failure {
-    let Some(Original::Result(raw)) = error.original.take().map(|original| *original) else { return error.into() };
+    let Some(RawFailure::Result(raw)) = error.raw_failure.take().map(|original| *original) else { return error.into() };
     let mut reply = Reply::from(error);
     reply.attachments = Output::attachments_of(&raw).cloned().collect();
     reply.structured.extend(wants_raw.then(|| ("mcpResult".into(), raw.into())));

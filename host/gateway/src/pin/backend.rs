@@ -7,7 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use toolcrib_core::text::clip;
 use toolcrib_core::{
-    Backend, CallContext, CancellationToken, JsonObject, Library, LiveList, Output, Result, Tool, async_trait,
+    Backend, CallContext, CancellationToken, JsonObject, LiveList, Output, ResourcesAndPrompts, Result, Tool,
+    async_trait,
 };
 
 use super::Pins;
@@ -78,8 +79,8 @@ impl Backend for Pinned {
         Some(self)
     }
 
-    fn library(&self) -> Option<&dyn Library> {
-        self.inner.library()
+    fn resources_and_prompts(&self) -> Option<&dyn ResourcesAndPrompts> {
+        self.inner.resources_and_prompts()
     }
 }
 

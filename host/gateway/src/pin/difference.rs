@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use toolcrib_core::text::{inert, inert_json, inert_json_line};
+use toolcrib_core::text::{terminal_safe, terminal_safe_json, terminal_safe_json_line};
 
 /// One tool that is not as it was accepted.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,13 +37,13 @@ pub(super) fn between(old: &BTreeMap<String, String>, new: &BTreeMap<String, Str
 fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, lines: &mut Vec<String>) {
     if let (Some(Value::Object(old)), Some(Value::Object(new))) = (old, new) {
         for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
-            let (dot, shown) = (if path.is_empty() { "" } else { "." }, inert_json(key));
+            let (dot, shown) = (if path.is_empty() { "" } else { "." }, terminal_safe_json(key));
             walk(&format!("{path}{dot}{}", &shown[1..shown.len() - 1]), old.get(key), new.get(key), lines);
         }
     } else if old != new {
         for (sign, value) in [('-', old), ('+', new)].into_iter().filter_map(|(sign, it)| Some((sign, it?))) {
-            let json = inert_json_line(value);
-            lines.push(format!("{sign} {}: {json}", inert(path)));
+            let json = terminal_safe_json_line(value);
+            lines.push(format!("{sign} {}: {json}", terminal_safe(path)));
         }
     }
 }

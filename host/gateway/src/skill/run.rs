@@ -93,7 +93,7 @@ impl Gateway {
             }
         };
         // The skill's own limits are its own errors, whichever step met them.
-        if let Some(mut error) = context.overdraft().or_else(|| report.error.as_ref().and(context.overtime())) {
+        if let Some(mut error) = context.overdraft().or_else(|| report.error.as_ref().and(context.timeout_error())) {
             error.step_index = report.error.and_then(|own| own.step_index);
             report.error = Some(error);
         }

@@ -91,7 +91,7 @@ impl Upstream {
         for round in 0..MAX_ROUNDS {
             let mut result = self.send(&request, context).await.map_err(|mut error| {
                 // An earlier round has reached the server.
-                error.unstarted &= round == 0;
+                error.never_started &= round == 0;
                 error
             })?;
             match result.shift_remove("resultType").as_ref().and_then(Value::as_str) {

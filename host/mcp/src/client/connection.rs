@@ -10,7 +10,7 @@ use http::HeaderName;
 use serde::Serialize;
 use serde_json::{Value, json};
 use toolcrib_core::json::{field, fields};
-use toolcrib_core::{CallContext, CancellationToken, JsonObject, Original, Peer, ToolError};
+use toolcrib_core::{CallContext, CancellationToken, JsonObject, Peer, RawFailure, ToolError};
 
 use super::fault::Fault;
 use super::inbox::{Arrival, Inbox, Question};
@@ -190,8 +190,8 @@ impl Connection {
                 }
                 Ok(answer)
             }
-            Err(ToolError { message, original, .. }) => Err(match original.map(|original| *original) {
-                Some(Original::Error(own)) if own["code"] != RpcError::MISSING_CAPABILITY => RpcError::read(own),
+            Err(ToolError { message, raw_failure, .. }) => Err(match raw_failure.map(|boxed| *boxed) {
+                Some(RawFailure::Error(own)) if own["code"] != RpcError::MISSING_CAPABILITY => RpcError::read(own),
                 _ => RpcError::new(RpcError::NO_SUCH_METHOD, message),
             }),
         });

@@ -1,7 +1,7 @@
 //! Why a request to a server has no result.
 
 use http::StatusCode;
-use toolcrib_core::{ErrorCode, Original, ToolError};
+use toolcrib_core::{ErrorCode, RawFailure, ToolError};
 
 use super::ClientOptions;
 use crate::wire::RpcError;
@@ -67,7 +67,9 @@ impl Fault {
             Self::Status { status: StatusCode::FORBIDDEN, .. } => ToolError::new(ErrorCode::PermissionDenied, message),
             Self::Rpc(error) | Self::Status { error: Some(error), .. } => {
                 let error = options.redact(error.to_json());
-                ToolError::failed(message).with_detail("error", error.clone()).with_original(Original::Error(error))
+                ToolError::failed(message)
+                    .with_detail("error", error.clone())
+                    .with_raw_failure(RawFailure::Error(error))
             }
             _ => {
                 let mut error = ToolError::failed(message);

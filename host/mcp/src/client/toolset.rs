@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures_util::stream::BoxStream;
 use toolcrib_core::json::fields;
 use toolcrib_core::{
-    Backend, CallContext, Caller, CancellationToken, ErrorCode, Inquiry, JsonObject, Library, ListKind, LiveList,
-    Notice, Output, Result, Subscription, Tool, ToolError, async_trait, received,
+    Backend, CallContext, Caller, CancellationToken, ErrorCode, Inquiry, JsonObject, ListKind, LiveList, Notice,
+    Output, ResourcesAndPrompts, Result, Subscription, Tool, ToolError, async_trait, received,
 };
 
 use super::{Client, ClientOptions, Endpoint};
@@ -91,7 +91,7 @@ impl Backend for McpToolset {
         Some(self)
     }
 
-    fn library(&self) -> Option<&dyn Library> {
+    fn resources_and_prompts(&self) -> Option<&dyn ResourcesAndPrompts> {
         Some(self)
     }
 }
@@ -117,7 +117,7 @@ impl LiveList for McpToolset {
 }
 
 #[async_trait]
-impl Library for McpToolset {
+impl ResourcesAndPrompts for McpToolset {
     async fn list(&self, kind: ListKind, afresh: bool, caller: &Caller) -> Result<Arc<[JsonObject]>> {
         self.client.seen_by(caller).upstream.items(kind, afresh).await
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 use toolcrib_core::json::fields;
 use toolcrib_core::{
-    CancellationToken, ErrorCode, Inquiry, JsonObject, Peer, Progress, Refusal, Sequel, Step, ToolError,
+    CancellationToken, ErrorCode, InputResponses, Inquiry, JsonObject, Peer, Progress, Refusal, Step, ToolError,
 };
 
 use super::parking::Claim;
@@ -70,7 +70,7 @@ impl Session {
     pub async fn run(&self, work: Work, mut retry: Retry, mut requester: Requester) -> Result<Ending, RpcError> {
         if let Some(state) = retry.state.take_if(|state| state.starts_with(SERVICE_STATE)) {
             let answers = std::mem::take(&mut retry.answers);
-            requester.sequel = Some(Sequel { state: state[SERVICE_STATE.len()..].into(), answers });
+            requester.input_responses = Some(InputResponses { state: state[SERVICE_STATE.len()..].into(), answers });
         }
         let cancel = CancellationToken::new();
         let context = self.context(cancel.clone());
@@ -104,7 +104,7 @@ impl Session {
                 *exchange.requester.line.lock() = Default::default();
                 input_required(questions, &self.server.parking.park(exchange, claim))
             }
-            (Ending::Done(Err(Refusal::Asking { questions, state })), _) => {
+            (Ending::Done(Err(Refusal::InputRequired { questions, state })), _) => {
                 input_required(questions, &format!("{SERVICE_STATE}{state}"))
             }
             (ending, _) => ending,

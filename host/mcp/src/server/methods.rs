@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use toolcrib_core::json::{field, fields, text};
 use toolcrib_core::text::clip;
-use toolcrib_core::{Inquiry, JsonObject, Listed, Original, Refusal, Subject, ToolError};
+use toolcrib_core::{Inquiry, JsonObject, Listed, RawFailure, Refusal, Subject, ToolError};
 
 use super::exchange::{Ending, Retry, Work};
 use super::requester::{Requester, askable, log_level, stated_revision};
@@ -179,12 +179,12 @@ fn failed_call(mut error: ToolError, revision: Revision) -> Outcome {
     let is_for_the_client = |code| {
         code == RpcError::URL_ELICITATION_REQUIRED || code == RpcError::MISSING_CAPABILITY && revision.is_stateless()
     };
-    match error.original.take().map(|original| *original) {
-        Some(Original::Result(mut result)) => {
+    match error.raw_failure.take().map(|original| *original) {
+        Some(RawFailure::Result(mut result)) => {
             result.entry("content").or_insert(json!([]));
             Ok(result)
         }
-        Some(Original::Error(own)) if own["code"].as_i64().is_some_and(is_for_the_client) => Err(RpcError::read(own)),
+        Some(RawFailure::Error(own)) if own["code"].as_i64().is_some_and(is_for_the_client) => Err(RpcError::read(own)),
         _ => {
             let text = format!("{}: {error}", error.code);
             Ok(fields(
@@ -201,8 +201,8 @@ pub(super) fn refuse(refusal: Refusal, revision: Revision) -> RpcError {
         Refusal::NoSuchResource(uri) => {
             RpcError::new(RpcError::NO_SUCH_RESOURCE, message).with_data(json!({"uri": uri}))
         }
-        Refusal::Failed(error) => match error.original.as_deref() {
-            Some(Original::Error(own)) => RpcError::read(own.clone()),
+        Refusal::Failed(error) => match error.raw_failure.as_deref() {
+            Some(RawFailure::Error(own)) => RpcError::read(own.clone()),
             _ => RpcError::new(RpcError::INTERNAL, message).with_data(json!(error)),
         },
         _ => RpcError::new(RpcError::INTERNAL, message),

@@ -1,4 +1,4 @@
-//! Turns a call's reports into notifications, whose `progress` has to rise each time.
+//! FairSemaphore a call's reports into notifications, whose `progress` has to rise each time.
 
 use serde_json::{Value, json};
 use toolcrib_core::Progress;

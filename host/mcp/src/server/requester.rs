@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use toolcrib_core::json::{field, fields};
 use toolcrib_core::text::clip;
-use toolcrib_core::{Asking, JsonObject, LogLevel, Original, Peer, Result, Sequel, ToolError, async_trait};
+use toolcrib_core::{AskMode, InputResponses, JsonObject, LogLevel, Peer, RawFailure, Result, ToolError, async_trait};
 
 use super::parking::Inquest;
 use super::session::Session;
@@ -30,7 +30,7 @@ pub(super) struct Requester {
     pub inquest: Inquest,
     /// It changes when a later request takes up this one's call.
     pub line: Mutex<Line>,
-    pub sequel: Option<Sequel>,
+    pub input_responses: Option<InputResponses>,
     session: Weak<Session>,
     identity: u64,
     capabilities: Arc<JsonObject>,
@@ -87,7 +87,7 @@ impl Requester {
             revision,
             inquest,
             line,
-            sequel: None,
+            input_responses: None,
             session: Arc::downgrade(session),
             identity: session.identity,
             capabilities,
@@ -100,11 +100,11 @@ impl Requester {
     pub fn fit(&self, mut error: ToolError) -> ToolError {
         let takes_urls =
             self.revision == Revision::V2025_11_25 && field(&self.capabilities, "elicitation")["url"].is_object();
-        error.original.take_if(|it| {
-            !takes_urls && matches!(&**it, Original::Error(own) if own["code"] == RpcError::URL_ELICITATION_REQUIRED)
+        error.raw_failure.take_if(|it| {
+            !takes_urls && matches!(&**it, RawFailure::Error(own) if own["code"] == RpcError::URL_ELICITATION_REQUIRED)
         });
         match self.inquest.lack().filter(|lack| self.revision.is_stateless() && error.message.contains(&lack.message)) {
-            Some(lack) => error.with_original(Original::Error(lack.to_json())),
+            Some(lack) => error.with_raw_failure(RawFailure::Error(lack.to_json())),
             None => error,
         }
     }
@@ -124,7 +124,7 @@ impl Requester {
             Ok(Ok(Ok(answer))) => Ok(answer.into()),
             Ok(Ok(Err(error))) => {
                 let message = format!("the client did not answer the tool's question: {}", error.message);
-                Err(ToolError::failed(message).with_original(Original::Error(error.to_json())))
+                Err(ToolError::failed(message).with_raw_failure(RawFailure::Error(error.to_json())))
             }
             _ => Err(ToolError::failed(format!(
                 "the client left, or did not answer the tool's question within {ANSWER_LIMIT:?}"
@@ -181,16 +181,16 @@ impl Peer for Requester {
         &self.capabilities
     }
 
-    fn forms(&self) -> Option<Asking> {
+    fn elicitation_mode(&self) -> Option<AskMode> {
         bridge::question("elicitation/create", &mut JsonObject::new(), self.revision, &self.capabilities).ok()?;
         if self.revision.is_stateless() {
-            return Some(Asking::ByResult);
+            return Some(AskMode::ByResult);
         }
-        self.line.lock().outlet.is_some().then_some(Asking::ByRequest)
+        self.line.lock().outlet.is_some().then_some(AskMode::ByRequest)
     }
 
-    fn sequel(&self) -> Option<&Sequel> {
-        self.sequel.as_ref()
+    fn input_responses(&self) -> Option<&InputResponses> {
+        self.input_responses.as_ref()
     }
 
     async fn ask(&self, mut questions: JsonObject) -> Result<JsonObject> {
@@ -203,7 +203,7 @@ impl Peer for Requester {
                 let error = RpcError::new(RpcError::MISSING_CAPABILITY, &message)
                     .with_data(json!({"requiredCapabilities": required}));
                 self.inquest.note_lack(error.clone());
-                ToolError::failed(message).with_original(Original::Error(error.to_json()))
+                ToolError::failed(message).with_raw_failure(RawFailure::Error(error.to_json()))
             })?;
             *question = json!({"method": method, "params": params});
         }

@@ -10,7 +10,7 @@ use http::{Request, Response};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use toolcrib_core::{EgressError, Page, ToolError};
+use toolcrib_core::{EgressError, JournalEntry, ToolError};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 use super::incidents::Incidents;
@@ -30,12 +30,12 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub fn new(profile: &Arc<Profile>, incidents: Incidents, page: Option<Page>) -> Self {
+    pub fn new(profile: &Arc<Profile>, incidents: Incidents, entry: Option<JournalEntry>) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADERS);
         Self {
             context,
-            hooks: Hooks { profile: profile.clone(), incidents, page, open: Arc::new(Semaphore::new(MAX_REQUESTS)) },
+            hooks: Hooks { profile: profile.clone(), incidents, entry, open: Arc::new(Semaphore::new(MAX_REQUESTS)) },
         }
     }
 }
@@ -50,7 +50,7 @@ impl WasiHttpView for Guest {
 struct Hooks {
     profile: Arc<Profile>,
     incidents: Incidents,
-    page: Option<Page>,
+    entry: Option<JournalEntry>,
     open: Arc<Semaphore>,
 }
 
@@ -64,8 +64,8 @@ impl WasiHttpHooks for Hooks {
         // The call's own deadline bounds every wait. A guest may ask for less until the response's head.
         let patience =
             options.and_then(|it| Some(it.first_byte_timeout?.saturating_add(it.connect_timeout.unwrap_or_default())));
-        if let Some(page) = self.page.as_ref().filter(|_| self.profile.settings.grants.http.is_some()) {
-            page.forbid_replay("the plugin that made the call has used HTTP");
+        if let Some(entry) = self.entry.as_ref().filter(|_| self.profile.settings.grants.http.is_some()) {
+            entry.forbid_replay("the plugin that made the call has used HTTP");
         }
         let send = self.clone().send(request);
         Box::new(async move {

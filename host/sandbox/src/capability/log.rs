@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
-use toolcrib_core::text::{clip, inert};
+use toolcrib_core::text::{clip, terminal_safe};
 use toolcrib_core::{Channel, Result, Transcript, async_trait};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
@@ -85,7 +85,7 @@ impl Log {
         let tail = String::from_utf8_lossy(&self.0.lock().stderr_tail).into_owned();
         // Rust's advice to set a variable is of no use to a guest that has none.
         let lines = tail.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
-        Some(inert(&lines.collect::<Vec<_>>().join(" ")).into_owned()).filter(|words| !words.is_empty())
+        Some(terminal_safe(&lines.collect::<Vec<_>>().join(" ")).into_owned()).filter(|words| !words.is_empty())
     }
 }
 
@@ -104,10 +104,10 @@ impl State {
                 tracing::warn!("plugin `{name}` logged over {MAX_LINES} lines in one call; the rest are dropped");
             }
             _ if self.lines > MAX_LINES => {}
-            Level::Debug => tracing::debug!(target: "plugin", "{name}: {}", inert(&line)),
-            Level::Info => tracing::info!(target: "plugin", "{name}: {}", inert(&line)),
-            Level::Warn => tracing::warn!(target: "plugin", "{name}: {}", inert(&line)),
-            Level::Error => tracing::error!(target: "plugin", "{name}: {}", inert(&line)),
+            Level::Debug => tracing::debug!(target: "plugin", "{name}: {}", terminal_safe(&line)),
+            Level::Info => tracing::info!(target: "plugin", "{name}: {}", terminal_safe(&line)),
+            Level::Warn => tracing::warn!(target: "plugin", "{name}: {}", terminal_safe(&line)),
+            Level::Error => tracing::error!(target: "plugin", "{name}: {}", terminal_safe(&line)),
         }
     }
 

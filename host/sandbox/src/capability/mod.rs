@@ -118,15 +118,15 @@ impl Guest {
             wasi.stdin(MemoryInputPipe::new(bytes));
         }
         // Only a guest that calls tools can be stopped for a confirmation.
-        if let Some(page) = context.page().filter(|_| !grants.tools.is_empty() && !profile.settings.is_kept) {
-            replay::attach(&mut wasi, page);
+        if let Some(entry) = context.journal_entry().filter(|_| !grants.tools.is_empty() && !profile.settings.is_kept) {
+            replay::attach(&mut wasi, entry);
         }
         files::preopen(&mut wasi, &grants.files)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
         let meter = Meter::new(limits, memory.open_account(limits.memory, &context));
-        let http = Http::new(&profile, incidents.clone(), context.page().cloned());
+        let http = Http::new(&profile, incidents.clone(), context.journal_entry().cloned());
         let call = Call { context, ..Call::default() };
         Ok(Self { profile, meter, log, incidents, wasi: wasi.build(), table, http, call })
     }
@@ -156,7 +156,7 @@ impl Guest {
 
     /// It has done something that running it again would do twice, or see in another way.
     fn forbid_replay(&self, obstacle: &'static str) {
-        self.call.context.page().inspect(|page| page.forbid_replay(obstacle));
+        self.call.context.journal_entry().inspect(|entry| entry.forbid_replay(obstacle));
     }
 
     /// Forgets the last call, and cancels the calls that it started.

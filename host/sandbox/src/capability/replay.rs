@@ -5,21 +5,21 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use toolcrib_core::{Gauge, Page};
+use toolcrib_core::{JournalEntry, ReadingKind};
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtxBuilder};
 
 /// In nanoseconds. Coarse, so that a guest which polls a clock does not fill the journal.
 const TICK: u64 = 100_000;
 
-pub(super) fn attach(wasi: &mut WasiCtxBuilder, page: &Page) {
-    let mut seeds = StdRng::from_seed(page.allow_replay(rand::random()));
+pub(super) fn attach(wasi: &mut WasiCtxBuilder, entry: &JournalEntry) {
+    let mut seeds = StdRng::from_seed(entry.allow_replay(rand::random()));
     wasi.secure_random(StdRng::from_rng(&mut seeds)).insecure_random(StdRng::from_rng(&mut seeds));
     wasi.insecure_random_seed(seeds.random());
-    wasi.wall_clock(Wall(page.clone()));
-    wasi.monotonic_clock(Monotonic { page: page.clone(), mark: Cell::new((0, Instant::now())) });
+    wasi.wall_clock(Wall(entry.clone()));
+    wasi.monotonic_clock(Monotonic { entry: entry.clone(), mark: Cell::new((0, Instant::now())) });
 }
 
-struct Wall(Page);
+struct Wall(JournalEntry);
 
 impl HostWallClock for Wall {
     fn resolution(&self) -> Duration {
@@ -27,15 +27,20 @@ impl HostWallClock for Wall {
     }
 
     fn now(&self) -> Duration {
-        let now =
-            || note(&self.0, Gauge::WallClock, ticks(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()));
-        Duration::from_nanos(self.0.recall(Gauge::WallClock).unwrap_or_else(now).saturating_mul(TICK))
+        let now = || {
+            note(
+                &self.0,
+                ReadingKind::WallClock,
+                ticks(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()),
+            )
+        };
+        Duration::from_nanos(self.0.replay_reading(ReadingKind::WallClock).unwrap_or_else(now).saturating_mul(TICK))
     }
 }
 
 /// It goes on from its last reading, and so stands still while a person is asked.
 struct Monotonic {
-    page: Page,
+    entry: JournalEntry,
     /// The last reading that was recalled, and when.
     mark: Cell<(u64, Instant)>,
 }
@@ -46,9 +51,10 @@ impl HostMonotonicClock for Monotonic {
     }
 
     fn now(&self) -> u64 {
-        let recalled = self.page.recall(Gauge::MonotonicClock).inspect(|&it| self.mark.set((it, Instant::now())));
+        let recalled =
+            self.entry.replay_reading(ReadingKind::MonotonicClock).inspect(|&it| self.mark.set((it, Instant::now())));
         let (reading, since) = self.mark.get();
-        let now = || note(&self.page, Gauge::MonotonicClock, reading + ticks(since.elapsed()));
+        let now = || note(&self.entry, ReadingKind::MonotonicClock, reading + ticks(since.elapsed()));
         recalled.unwrap_or_else(now).saturating_mul(TICK)
     }
 }
@@ -57,7 +63,7 @@ fn ticks(time: Duration) -> u64 {
     (time.as_nanos() / u128::from(TICK)) as u64
 }
 
-fn note(page: &Page, gauge: Gauge, reading: u64) -> u64 {
-    page.note(gauge, reading);
+fn note(entry: &JournalEntry, kind: ReadingKind, reading: u64) -> u64 {
+    entry.record_reading(kind, reading);
     reading
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolcrib_core::text::clip_id;
-use toolcrib_core::{Call, CallContext, ErrorCode, Gauge, Page, Pattern, Result, Tool, ToolError, ToolId, Toolbox};
+use toolcrib_core::{
+    Call, CallContext, ErrorCode, JournalEntry, Pattern, ReadingKind, Result, Tool, ToolError, ToolId, Toolbox,
+};
 
 use super::{Answer, Guest, Purpose};
 use crate::bindings::tools::{self, Finished};
@@ -43,7 +45,8 @@ impl Guest {
         if self.call.purpose == Purpose::Plan {
             return Err(ToolError::new(ErrorCode::PermissionDenied, "a plan can look tools up, and cannot call them"));
         }
-        self.toolbox(tool_id).map(|(toolbox, context)| (toolbox, context.branched(tool_id.unwrap_or("a chain"))))
+        self.toolbox(tool_id)
+            .map(|(toolbox, context)| (toolbox, context.with_journal_branch(tool_id.unwrap_or("a chain"))))
     }
 
     fn prepare(&self, tool_id: String, args: &str) -> impl Future<Output = Result<String>> + use<> {
@@ -69,10 +72,10 @@ impl Guest {
 
     /// Stops the guest if there is an error that it may not catch.
     async fn may_go_on(&mut self) -> Result<()> {
-        if let Some(interruption) = self.call.context.page().and_then(Page::interruption) {
+        if let Some(stop_error) = self.call.context.journal_entry().and_then(JournalEntry::stop_error) {
             // What is under way has to end, and be written down.
             self.call.started.next(|_| false).await?;
-            return Err(interruption);
+            return Err(stop_error);
         }
         self.call.context.overdraft().filter(|_| self.call.purpose == Purpose::Workflow).map_or(Ok(()), Err)
     }
@@ -89,11 +92,11 @@ impl Guest {
     }
 
     /// What `wait` gave the last time through: the call with that ticket, or with 0 nothing.
-    async fn as_before(&mut self, ticket: u64, page: &Page) -> Result<Option<Finished>> {
+    async fn as_before(&mut self, ticket: u64, entry: &JournalEntry) -> Result<Option<Finished>> {
         if ticket == 0 {
             return Ok(None);
         }
-        self.call.started.next(|own| u64::from(own) == ticket).await?.map(Some).ok_or_else(|| page.diverge())
+        self.call.started.next(|own| u64::from(own) == ticket).await?.map(Some).ok_or_else(|| entry.diverge())
     }
 }
 
@@ -148,15 +151,15 @@ impl tools::Host for Guest {
     }
 
     async fn wait(&mut self, timeout_ms: Option<u32>) -> wasmtime::Result<Option<Finished>> {
-        let page = self.call.context.page().cloned();
-        let recalled = page.as_ref().and_then(|page| page.recall(Gauge::Wait));
-        let finished = match recalled.zip(page.as_ref()) {
-            Some((ticket, page)) => self.as_before(ticket, page).await?,
+        let entry = self.call.context.journal_entry().cloned();
+        let recalled = entry.as_ref().and_then(|entry| entry.replay_reading(ReadingKind::NextFinishedCall));
+        let finished = match recalled.zip(entry.as_ref()) {
+            Some((ticket, entry)) => self.as_before(ticket, entry).await?,
             None => self.next_to_end(timeout_ms).await?,
         };
         self.may_go_on().await?;
-        if let Some(page) = page.filter(|_| recalled.is_none()) {
-            page.note(Gauge::Wait, finished.as_ref().map_or(0, |it| it.ticket.into()));
+        if let Some(entry) = entry.filter(|_| recalled.is_none()) {
+            entry.record_reading(ReadingKind::NextFinishedCall, finished.as_ref().map_or(0, |it| it.ticket.into()));
         }
         Ok(finished)
     }

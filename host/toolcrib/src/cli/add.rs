@@ -154,7 +154,7 @@ fn show_access(before: &[Request], after: &[Request], is_upgrade: bool) -> Resul
 fn agree(asked: &[Request], before: &[Request], plan: &Plan, Add { yes, no_grants, .. }: &Add) -> Result<Vec<Request>> {
     let mut granted = Vec::new();
     for request in asked {
-        let question = format!("Grant {}?", toolcrib_core::text::inert(&request.describe()?));
+        let question = format!("Grant {}?", toolcrib_core::text::terminal_safe(&request.describe()?));
         if before.contains(request) || !no_grants && (*yes || input::agrees(&question)?) {
             granted.push(request.clone());
         }

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
-use toolcrib_core::text::{clip, inert_json_line};
+use toolcrib_core::text::{clip, terminal_safe_json_line};
 use toolcrib_core::{Approval, ApprovalState, Approvals};
 
 use super::arguments::{ApprovalsCommand, Verdict};
@@ -50,7 +50,7 @@ fn list(waiting: &[Approval], json: bool) -> Result {
         return print::json(&json!({"approvals": waiting.iter().map(Approval::to_json).collect::<Value>()}));
     }
     let row = |it: &Approval| {
-        let args = inert_json_line(&it.question.args);
+        let args = terminal_safe_json_line(&it.question.args);
         [it.id.clone(), it.question.tool_id.clone(), it.caller.clone(), time_left(it), clip(&args, 60).into()]
     };
     print::table(["ID", "TOOL", "CALLER", "EXPIRES IN", "ARGUMENTS"], waiting.iter().map(row))

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde_json::json;
-use toolcrib_core::text::{inert, visible_json};
+use toolcrib_core::text::{escape_hidden_characters, terminal_safe};
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -38,7 +38,9 @@ impl LogFormat {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         match self {
             Self::Text => format!("{level}: {message}"),
-            Self::Json => visible_json(json!({"time": time, "level": level, "message": message}).to_string()),
+            Self::Json => {
+                escape_hidden_characters(json!({"time": time, "level": level, "message": message}).to_string())
+            }
         }
     }
 }
@@ -81,7 +83,7 @@ impl Log {
 
     /// Unlike a log line, `message` may have several lines.
     pub fn error(&self, message: &str) {
-        let lines: Vec<_> = message.lines().map(inert).collect();
+        let lines: Vec<_> = message.lines().map(terminal_safe).collect();
         send(&self.lines, self.format.line(Level::ERROR, &lines.join("\n")));
     }
 
@@ -103,7 +105,7 @@ impl<S: Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut parts = Vec::new();
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| parts.push(format!("{value:?}")));
-        send(&self.0, self.1.line(*event.metadata().level(), &inert(&parts.join(" "))));
+        send(&self.0, self.1.line(*event.metadata().level(), &terminal_safe(&parts.join(" "))));
     }
 }
 
@@ -119,7 +121,7 @@ impl Spinner {
             bar.enable_steady_tick(Duration::from_millis(100));
             bar
         });
-        bar.set_message(inert(message).into_owned());
+        bar.set_message(terminal_safe(message).into_owned());
     }
 }
 

@@ -188,7 +188,7 @@ impl Dialect {
         Ok(made(Value::Table(ours)))
     }
 
-    /// Turns `${input:id}`, and in some places `$VAR`, into what our own expansion reads.
+    /// FairSemaphore `${input:id}`, and in some places `$VAR`, into what our own expansion reads.
     fn respell_variables(&self, node: &mut Node, place: &Place<'_>) -> Result<(), ConfigError> {
         match &mut node.value {
             Value::List(items) => items.iter_mut().try_for_each(|item| self.respell_variables(item, place)),

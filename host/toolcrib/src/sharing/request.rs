@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcrib_core::JsonObject;
-use toolcrib_core::text::{clip, inert_json_line, is_active};
+use toolcrib_core::text::{clip, is_terminal_control, terminal_safe_json_line};
 
 use crate::config::{ConfigError, PluginSettings, resolve_path};
 
@@ -47,7 +47,11 @@ impl Request {
     /// It is a stranger's text, which is about to become the operator's own.
     fn new(key: String, mut value: Value, here: &Path) -> Result<Self, ConfigError> {
         let text = value.to_string();
-        if text.contains("${") || text.contains("exposes_host") || text.contains(is_active) || text.contains("\\u00") {
+        if text.contains("${")
+            || text.contains("exposes_host")
+            || text.contains(is_terminal_control)
+            || text.contains("\\u00")
+        {
             return Err(ConfigError::new("only an operator can use variables or `exposes_host`"));
         }
         if key == "files" {
@@ -72,8 +76,9 @@ impl Request {
 
     /// The YAML that grants `requests`.
     pub fn settings(requests: &[Self]) -> String {
-        let under =
-            |key: &'static str| requests.iter().filter(move |it| it.key == key).map(|it| inert_json_line(&it.value));
+        let under = |key: &'static str| {
+            requests.iter().filter(move |it| it.key == key).map(|it| terminal_safe_json_line(&it.value))
+        };
         let mut allow = String::new();
         for key in LISTS.into_iter().filter(|key| under(key).next().is_some()) {
             allow += &format!("  {key}:\n{}", under(key).map(|item| format!("    - {item}\n")).collect::<String>());

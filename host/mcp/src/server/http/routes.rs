@@ -11,7 +11,7 @@ use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use serde_json::json;
 use tokio::sync::Semaphore;
-use toolcrib_core::{CancellationToken, Entrance, Pages, Service};
+use toolcrib_core::{CancellationToken, Entrance, HttpRoutes, Service};
 
 use super::body::Incoming;
 use super::failed_sign_ins::FailedSignIns;
@@ -122,7 +122,7 @@ impl Site {
         }
     }
 
-    async fn show(&self, pages: &dyn Pages, request: Request<Incoming>) -> Result<Response, Refused> {
+    async fn show(&self, pages: &dyn HttpRoutes, request: Request<Incoming>) -> Result<Response, Refused> {
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, self.read_whole(body, MAX_FORM).await?.into());
         Ok(pages.respond(request).await.map(|body| Full::new(body).boxed_unsync()))

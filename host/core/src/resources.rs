@@ -73,7 +73,7 @@ pub type Subscription = BoxStream<'static, String>;
 
 /// One source's resources and prompts, in MCP's own shapes.
 #[async_trait]
-pub trait Library: Send + Sync {
+pub trait ResourcesAndPrompts: Send + Sync {
     /// The list as it was last read. It is read now if it never was, or if `afresh` and that starts nothing.
     async fn list(&self, kind: ListKind, afresh: bool, caller: &Caller) -> Result<Arc<[JsonObject]>>;
 

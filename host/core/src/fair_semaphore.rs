@@ -14,11 +14,11 @@ use crate::Caller;
 
 /// A fixed number of places. Clones share them.
 #[derive(Clone)]
-pub struct Turns(Arc<Mutex<State>>);
+pub struct FairSemaphore(Arc<Mutex<State>>);
 
 /// One of the places, until it is dropped.
-pub struct Turn {
-    turns: Turns,
+pub struct FairPermit {
+    turns: FairSemaphore,
     caller: Caller,
 }
 
@@ -34,24 +34,24 @@ struct State {
 #[derive(Default)]
 struct CallerState {
     held: usize,
-    waiting: VecDeque<oneshot::Sender<Turn>>,
+    waiting: VecDeque<oneshot::Sender<FairPermit>>,
     /// The `clock` when it began to wait, or last got or gave back a turn. Among equals, the earliest goes first.
     waiting_since: u64,
 }
 
-impl Turns {
+impl FairSemaphore {
     /// At most `places` turns are held at once.
     pub fn new(places: usize) -> Self {
         Self(Arc::new(Mutex::new(State { free: places, reserved: places / 4, callers: HashMap::new(), clock: 0 })))
     }
 
     /// A turn, if `caller` may have one now.
-    pub fn try_take(&self, caller: &Caller) -> Option<Turn> {
+    pub fn try_take(&self, caller: &Caller) -> Option<FairPermit> {
         self.take_free_place(&mut self.0.lock(), caller)
     }
 
     /// Waits for a turn. One caller's turns come in the order in which it asked.
-    pub async fn take(&self, caller: &Caller) -> Turn {
+    pub async fn take(&self, caller: &Caller) -> FairPermit {
         let receiver = {
             let mut state = self.0.lock();
             if let Some(turn) = self.take_free_place(&mut state, caller) {
@@ -70,7 +70,7 @@ impl Turns {
         receiver.await.expect("a waiter stays in its queue until it is sent a turn or has gone")
     }
 
-    fn take_free_place(&self, state: &mut State, caller: &Caller) -> Option<Turn> {
+    fn take_free_place(&self, state: &mut State, caller: &Caller) -> Option<FairPermit> {
         let held = state.callers.get(caller).map_or(0, |own| own.held);
         if !state.has_place_for(caller, held) {
             return None;
@@ -80,11 +80,11 @@ impl Turns {
         let own = state.callers.entry(caller.clone()).or_default();
         own.held += 1;
         own.waiting_since = now;
-        Some(Turn { turns: self.clone(), caller: caller.clone() })
+        Some(FairPermit { turns: self.clone(), caller: caller.clone() })
     }
 
     /// Takes a free place for the waiter who is next, if there is one who may have it.
-    fn next_handover(&self, state: &mut State) -> Option<(oneshot::Sender<Turn>, Turn)> {
+    fn next_handover(&self, state: &mut State) -> Option<(oneshot::Sender<FairPermit>, FairPermit)> {
         state.callers.retain(|_, own| {
             while own.waiting.pop_front_if(|waiter| waiter.is_closed()).is_some() {}
             own.held > 0 || !own.waiting.is_empty()
@@ -109,7 +109,7 @@ impl State {
     }
 }
 
-impl Drop for Turn {
+impl Drop for FairPermit {
     fn drop(&mut self) {
         let handover = {
             let mut state = self.turns.0.lock();
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_quarter_is_kept_from_a_caller_that_signs_in_and_none_from_the_only_caller() {
-        let turns = Turns::new(8);
+        let turns = FairSemaphore::new(8);
         let held: Vec<_> = std::iter::from_fn(|| turns.try_take(&key("a"))).collect();
         assert_eq!(held.len(), 6);
         assert!(turns.try_take(&key("b")).is_some());
@@ -150,7 +150,7 @@ mod tests {
 
     #[test]
     fn a_newcomer_goes_before_a_backlog_and_a_waiter_that_left_takes_no_place() {
-        let turns = Turns::new(1);
+        let turns = FairSemaphore::new(1);
         let (a, b) = (key("a"), key("b"));
         let first = turns.try_take(&a).unwrap();
         let mut waiters = [&a, &a, &b].map(|caller| turns.take(caller).boxed());

@@ -2,40 +2,40 @@
 
 use std::ops::ControlFlow;
 
-use super::{Ending, Gauge, Halt, Journal, Sheet, Stage, diverged};
+use super::{Ending, Halt, Journal, ReadingKind, Sheet, Stage, diverged};
 use crate::text::clip_id;
 use crate::{ErrorCode, Outcome, Question, Result, ToolError};
 
-/// What a page takes up before anything is written on it.
+/// What a entry takes up before anything is written on it.
 const BLANK_BYTES: usize = 600;
 /// A guest's call takes two, and a call that is refused takes its share too, so no budget bounds them.
 const MAX_PAGES: usize = 100_000;
 
-/// The page of a call that is under way, or of the run itself.
+/// The entry of a call that is under way, or of the run itself.
 #[derive(Debug, Clone)]
-pub struct Page {
+pub struct JournalEntry {
     journal: Journal,
     index: usize,
 }
 
 impl Journal {
-    /// The page of the run itself.
-    pub fn first_page(&self) -> Page {
-        Page { journal: self.clone(), index: 0 }
+    /// The entry of the run itself.
+    pub fn first_page(&self) -> JournalEntry {
+        JournalEntry { journal: self.clone(), index: 0 }
     }
 }
 
-impl Page {
+impl JournalEntry {
     fn with<T>(&self, change: impl FnOnce(&mut Sheet) -> T) -> T {
         change(&mut self.journal.0.lock().sheets[self.index])
     }
 
-    /// Gives the page of the next call that this one makes, or the outcome if it is not to be made.
+    /// Gives the entry of the next call that this one makes, or the outcome if it is not to be made.
     /// `digest` stands for its arguments.
     pub fn open(&self, tool_id: &str, digest: &str) -> ControlFlow<Result<Outcome>, Self> {
-        let page = self.turn(tool_id, digest);
+        let entry = self.turn(tool_id, digest);
         let book = &mut *self.journal.0.lock();
-        let (caller, sheet) = (&book.sheets[self.index], &book.sheets[page.index]);
+        let (caller, sheet) = (&book.sheets[self.index], &book.sheets[entry.index]);
         ControlFlow::Break(match &sheet.stage {
             _ if sheet.pass.is_halted => Err(book.error()),
             Stage::Ended(ending) => ending.outcome(),
@@ -46,9 +46,9 @@ impl Page {
                     && !sheet.is_confirmed
                     && (caller.pass.is_halted || book.obstacle(self.index).is_none()) =>
             {
-                Err(book.stop(page.index, None))
+                Err(book.stop(entry.index, None))
             }
-            Stage::Unstarted | Stage::Stopped => return ControlFlow::Continue(page),
+            Stage::Unstarted | Stage::Stopped => return ControlFlow::Continue(entry),
         })
     }
 
@@ -91,7 +91,7 @@ impl Page {
     /// Writes down how the call ended, and gives that back, unless it has been stopped.
     pub fn close(&self, outcome: Result<Outcome>) -> Result<Outcome> {
         let has_started = self.with(|sheet| !matches!(sheet.stage, Stage::Unstarted));
-        let ending = self.interruption().map_or_else(|| Ok(Ending::of(&outcome, has_started)), Err)?;
+        let ending = self.stop_error().map_or_else(|| Ok(Ending::of(&outcome, has_started)), Err)?;
         let book = &mut *self.journal.0.lock();
         let ending = if book.make_room(ending.bytes()) { ending } else { ending.forgotten() };
         book.sheets[self.index].stage = Stage::Ended(ending);
@@ -99,7 +99,7 @@ impl Page {
     }
 
     /// The error with which its tool has to stop, once the calls that it has under way have ended.
-    pub fn interruption(&self) -> Option<ToolError> {
+    pub fn stop_error(&self) -> Option<ToolError> {
         let book = self.journal.0.lock();
         book.sheets[self.index].pass.is_halted.then(|| book.error())
     }
@@ -140,7 +140,7 @@ impl Page {
         self.journal.0.lock().stop(self.index, Some(Halt::Failed(error)))
     }
 
-    /// Says that its tool is a guest that depends on nothing but this page, and gives the seed of its
+    /// Says that its tool is a guest that depends on nothing but this entry, and gives the seed of its
     /// random numbers: `fresh`, unless it has run before.
     pub fn allow_replay(&self, fresh: [u8; 32]) -> [u8; 32] {
         self.with(|sheet| {
@@ -155,15 +155,15 @@ impl Page {
     }
 
     /// The next of the readings that its guest took before, while there are any.
-    pub fn recall(&self, gauge: Gauge) -> Option<u64> {
-        self.with(|sheet| sheet.tapes[gauge as usize].read())
+    pub fn replay_reading(&self, kind: ReadingKind) -> Option<u64> {
+        self.with(|sheet| sheet.tapes[kind as usize].read())
     }
 
     /// Writes down a new reading.
-    pub fn note(&self, gauge: Gauge, reading: u64) {
+    pub fn note(&self, kind: ReadingKind, reading: u64) {
         let book = &mut *self.journal.0.lock();
         if book.overflow().is_none() {
-            let bytes = book.sheets[self.index].tapes[gauge as usize].write(reading);
+            let bytes = book.sheets[self.index].tapes[kind as usize].write(reading);
             book.make_room(bytes);
         }
     }
@@ -180,10 +180,10 @@ mod tests {
 
     #[test]
     fn a_run_that_only_ever_takes_places_is_stopped() {
-        let page = Journal::default().first_page();
-        (1..MAX_PAGES).for_each(|_| drop(page.branch("a chain")));
-        assert_eq!(page.interruption(), None);
-        drop(page.branch("a chain"));
-        assert_eq!(page.interruption().map(|error| error.code), Some(ErrorCode::LimitExceeded));
+        let entry = Journal::default().first_page();
+        (1..MAX_PAGES).for_each(|_| drop(entry.branch("a chain")));
+        assert_eq!(entry.stop_error(), None);
+        drop(entry.branch("a chain"));
+        assert_eq!(entry.stop_error().map(|error| error.code), Some(ErrorCode::LimitExceeded));
     }
 }
