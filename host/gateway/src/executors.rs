@@ -7,21 +7,26 @@ use futures_util::future::join_all;
 use toolcrib_core::text::clip;
 use toolcrib_core::{ErrorCode, Executor, Language, Result, ToolError};
 
+/// The length at which a language's name in an error is cut off.
+const MAX_SHOWN_LANGUAGE: usize = 100;
+
 /// The live list of executors. Of those that have a language, the first runs it, and no other is
 /// tried if that fails. Clones share the list.
 #[derive(Clone, Default)]
-pub struct Executors(Arc<ArcSwap<Vec<Arc<dyn Executor>>>>);
+pub struct Executors {
+    list: Arc<ArcSwap<Vec<Arc<dyn Executor>>>>,
+}
 
 impl Executors {
-    /// Runs under way finish on the executor that they began with.
+    /// Replaces the list. Runs under way finish on the executor that they began with.
     pub fn replace(&self, executors: Vec<Arc<dyn Executor>>) {
-        self.0.store(Arc::new(executors));
+        self.list.store(Arc::new(executors));
     }
 
     /// Every language, once, in the order of the executors.
     pub fn languages(&self) -> Vec<Language> {
         let mut all = Vec::new();
-        for language in self.0.load().iter().flat_map(|executor| executor.languages()) {
+        for language in self.list.load().iter().flat_map(|executor| executor.languages()) {
             if !all.contains(&language) {
                 all.push(language);
             }
@@ -29,22 +34,29 @@ impl Executors {
         all
     }
 
-    /// Waits until each has let go of what it holds.
+    /// Waits until each executor has let go of what it holds.
     pub async fn close(&self) {
-        join_all(self.0.load_full().iter().map(|executor| executor.close())).await;
+        join_all(self.list.load_full().iter().map(|executor| executor.close())).await;
     }
 
+    /// The executor that runs `language`.
     pub(crate) fn find(&self, language: &Language) -> Result<Arc<dyn Executor>> {
-        self.0.load().iter().find(|executor| executor.languages().contains(language)).cloned().ok_or_else(|| {
-            let message = format!("nothing here runs `{}`; there is {}", clip(language.as_str(), 100), self.names());
-            ToolError::new(ErrorCode::NoBackends, message)
-        })
+        let executors = self.list.load();
+        let Some(executor) = executors.iter().find(|executor| executor.languages().contains(language)) else {
+            let language = clip(language.as_str(), MAX_SHOWN_LANGUAGE);
+            let message = format!("nothing here runs `{language}`; there is {}", self.names());
+            return Err(ToolError::new(ErrorCode::NoBackends, message));
+        };
+        Ok(executor.clone())
     }
 
+    /// The names of the languages, as a list for a sentence.
     pub(crate) fn names(&self) -> String {
-        match self.languages().iter().map(Language::as_str).collect::<Vec<_>>().as_slice() {
-            [] => "no language".into(),
-            names => names.join(", "),
+        let languages = self.languages();
+        if languages.is_empty() {
+            return "no language".into();
         }
+        let names: Vec<_> = languages.iter().map(Language::as_str).collect();
+        names.join(", ")
     }
 }

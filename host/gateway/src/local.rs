@@ -8,8 +8,9 @@ use toolcrib_core::{
     async_trait,
 };
 
-use crate::{Source, SourceOptions};
+use crate::catalog::{Source, SourceOptions};
 
+/// The source that every catalogue starts with.
 pub(crate) fn source() -> Source {
     let namespace = Namespace::local();
     Source {
@@ -24,7 +25,7 @@ struct Ping;
 #[async_trait]
 impl ToolProvider for Ping {
     fn tools(&self) -> Result<Vec<Tool>> {
-        Ok(vec![Tool::new(json!({
+        let ping = Tool::new(json!({
             "name": "ping",
             "description": "Checks that the server answers.",
             "inputSchema": {"type": "object", "properties": {}},
@@ -34,7 +35,8 @@ impl ToolProvider for Ping {
                 "toolcrib/tags": ["safe"],
                 "toolcrib/examples": [{"title": "Ping", "args": {}, "resultHint": r#"{"message":"pong"}"#}],
             },
-        }))?])
+        }))?;
+        Ok(vec![ping])
     }
 
     async fn call(&self, _name: &str, _args: &JsonObject, _context: &CallContext) -> Result<Output> {

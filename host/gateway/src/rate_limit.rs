@@ -19,9 +19,9 @@ pub struct Rate {
 
 /// Refuses the calls of a caller who has made too many lately. A refused call uses up nothing.
 pub struct RateLimit {
-    /// For all of a caller's calls together.
+    /// The limit on all of a caller's calls together.
     pub overall: Option<Rate>,
-    /// For its calls to each tool that fits. All that fit apply.
+    /// The limits on a caller's calls to each tool that fits a pattern. All the limits that fit a tool apply.
     pub per_tool: Vec<(Pattern, Rate)>,
     /// Where the counts are kept.
     pub rates: Arc<dyn Rates>,
@@ -29,30 +29,35 @@ pub struct RateLimit {
 
 /// The name of the limit on all of a caller's calls. No pattern and ID join into it.
 const OVERALL: &str = "\0";
+/// How many hexadecimal digits of a hash make a bucket's key.
+const KEY_DIGITS: usize = 32;
 
 /// The caller's allowance under the limit called `limit`.
 fn bucket(limit: &str, rate: Rate, context: &CallContext) -> Bucket {
     // No ID holds a NUL, so different parts never join into the same text.
-    let key = blake3::hash(format!("{limit}\0{}", context.caller()).as_bytes()).to_hex()[..32].into();
+    let hash = blake3::hash(format!("{limit}\0{}", context.caller()).as_bytes());
+    let key = hash.to_hex()[..KEY_DIGITS].into();
     Bucket { key, interval: rate.interval, burst: rate.burst }
 }
 
 #[async_trait]
 impl Middleware for RateLimit {
     async fn handle(&self, call: ResolvedCall<'_>, context: &CallContext, next: Next<'_>) -> Result<Output> {
-        // One that a person has agreed to was counted when it came to ask.
+        // A call that a person has agreed to was counted when it came to ask.
         if context.journal_entry().is_some_and(JournalEntry::is_confirmed) {
             return next.await;
         }
         let mut buckets = Vec::new();
-        for (pattern, rate) in self.per_tool.iter().filter(|(pattern, _)| pattern.matches(call.id.as_str())) {
-            buckets.push(bucket(&format!("{pattern}\0{}", call.id), *rate, context));
+        for (pattern, rate) in &self.per_tool {
+            if pattern.matches(call.id.as_str()) {
+                buckets.push(bucket(&format!("{pattern}\0{}", call.id), *rate, context));
+            }
         }
         let is_prepaid = context.script().is_some_and(ScriptRun::take_prepaid_call);
         if !is_prepaid && let Some(rate) = self.overall {
             buckets.push(bucket(OVERALL, rate, context));
         }
-        self.take(&buckets).await?;
+        self.count_call(&buckets).await?;
         next.await
     }
 }
@@ -62,19 +67,21 @@ impl RateLimit {
     pub(crate) async fn count_script(&self, script: &ScriptRun, context: &CallContext) -> Result<()> {
         let was_counted = context.journal_entry().is_some_and(JournalEntry::is_replay);
         if !was_counted && let Some(rate) = self.overall {
-            self.take(&[bucket(OVERALL, rate, context)]).await?;
+            self.count_call(&[bucket(OVERALL, rate, context)]).await?;
             script.prepay_call();
         }
         Ok(())
     }
 
-    async fn take(&self, buckets: &[Bucket]) -> Result<()> {
+    /// Takes one call out of each of `buckets`, or refuses it and takes none.
+    async fn count_call(&self, buckets: &[Bucket]) -> Result<()> {
         if buckets.is_empty() {
             return Ok(());
         }
         let error = match self.rates.take(buckets).await {
             Ok(None) => return Ok(()),
             Ok(Some(wait)) => {
+                // Rounded up, so that a caller who waits this long is not refused again.
                 let millis = wait.as_millis() as u64 + 1;
                 let message = format!("this caller has run too many tools lately; try again in {millis} ms");
                 ToolError::new(ErrorCode::RateLimited, message).with_detail("retry_after_ms", millis)

@@ -10,159 +10,238 @@ use crate::schema::referent;
 
 /// How deeply objects and arrays nest before the rest is `unknown`.
 const MAX_DEPTH: usize = 8;
-/// The same for subschemas of any kind, with references and the branches of unions.
-const MAX_PATH: usize = 48;
-/// How many subschemas, properties and constants one type spells out. The rest is `unknown` too.
+/// How deeply subschemas of any kind nest before the rest is `unknown`, counting references and the branches of unions.
+const MAX_ANCESTORS: usize = 48;
+/// How many subschemas, properties and constants one type spells out before the rest is `unknown`.
 const MAX_PARTS: usize = 400;
+/// The most constants in an `enum` that is spelled out.
+const MAX_CONSTANTS: usize = MAX_PARTS / 10;
+/// How many branches of an `allOf` are spelled out.
+const MAX_ALL_OF_BRANCHES: usize = 8;
 /// The most bytes in a constant or a property's name that is spelled out.
 const MAX_LITERAL: usize = 200;
+/// How many types JSON Schema has, and so how many a `type` has reason to list.
+const TYPE_NAMES: usize = 7;
 
+/// The signature of a call to the tool `id`, which has this `definition`.
 pub(crate) fn of(id: &ToolId, definition: &JsonObject) -> String {
-    let [args, result] = ["inputSchema", "outputSchema"].map(|key| {
-        let root = field(definition, key);
-        Writer { root, path: Vec::new(), depth: 0, parts: 0 }.options(root).join(" | ")
-    });
+    let args = typescript_type(field(definition, "inputSchema"));
+    let result = typescript_type(field(definition, "outputSchema"));
     format!("tools.call(id: {}, args: {args}): Promise<{result}>", Value::from(id.as_str()))
 }
 
-struct Writer<'a> {
+fn typescript_type(schema: &Value) -> String {
+    let mut writer = TypeWriter { root: schema, ancestors: Vec::new(), depth: 0, parts: 0 };
+    writer.write_type(schema)
+}
+
+/// The members of a TypeScript union, each as text. A type that is no union has one member.
+type Union = Vec<String>;
+
+/// Writes the type of one schema, within the limits above.
+struct TypeWriter<'a> {
+    /// The whole schema, which references point into.
     root: &'a Value,
     /// The schemas that are being written, outermost first.
-    path: Vec<&'a Value>,
+    ancestors: Vec<&'a Value>,
     /// How many objects and arrays are open.
     depth: usize,
+    /// How many parts have been asked for, including those that there was no room for.
     parts: usize,
 }
 
-impl<'a> Writer<'a> {
-    fn has_room(&mut self, parts: usize) -> bool {
+impl<'a> TypeWriter<'a> {
+    /// Counts `parts` more, and returns whether there is room for them. Once there is not, there never is again.
+    fn reserve(&mut self, parts: usize) -> bool {
         self.parts += parts;
         self.parts <= MAX_PARTS
     }
 
-    /// The members of the union that `schema` is. There is at least one.
-    fn options(&mut self, schema: &'a Value) -> Vec<String> {
-        let is_cycle = self.path.iter().any(|outer| std::ptr::eq(*outer, schema));
-        let mut options = Vec::new();
-        if !is_cycle && self.depth < MAX_DEPTH && self.path.len() < MAX_PATH && self.has_room(1) {
-            self.path.push(schema);
-            options = self.spell(schema);
-            self.path.pop();
+    fn write_type(&mut self, schema: &'a Value) -> String {
+        self.write_union(schema).join(" | ")
+    }
+
+    /// The type of `schema`, as a union that has at least one member and no member twice.
+    fn write_union(&mut self, schema: &'a Value) -> Union {
+        let is_cycle = self.ancestors.iter().any(|ancestor| std::ptr::eq(*ancestor, schema));
+        let is_too_deep = self.depth >= MAX_DEPTH || self.ancestors.len() >= MAX_ANCESTORS;
+        if is_cycle || is_too_deep || !self.reserve(1) {
+            return vec!["unknown".into()];
         }
-        if is_unknown(&options) {
+
+        self.ancestors.push(schema);
+        let mut members = self.write_keywords(schema);
+        self.ancestors.pop();
+
+        if is_unknown(&members) {
             return vec!["unknown".into()];
         }
         if schema["nullable"] == true {
-            options.push("null".into());
+            members.push("null".into());
         }
-        distinct(options)
+        without_repeats(members)
     }
 
-    fn spell(&mut self, schema: &'a Value) -> Vec<String> {
+    /// The type that the keywords of `schema` describe. An empty union stands for `unknown`.
+    fn write_keywords(&mut self, schema: &'a Value) -> Union {
         if let Some(target) = referent(self.root, schema) {
-            return self.options(target);
+            return self.write_union(target);
         }
-        let constants = schema.get("const").map(std::slice::from_ref).or(schema["enum"].as_array().map(Vec::as_slice));
-        if let Some(constants) = constants.filter(|it| it.len() <= MAX_PARTS / 10 && self.has_room(it.len()))
-            && let Some(literals) = constants.iter().map(literal).collect()
-        {
+        if let Some(literals) = self.write_constants(schema) {
             return literals;
         }
+
         // The types that a value must have all of.
-        let mut parts = Vec::new();
-        let has_properties = schema["properties"].as_object().is_some_and(|it| !it.is_empty());
+        let mut intersection = Vec::new();
+        let has_properties = schema["properties"].as_object().is_some_and(|properties| !properties.is_empty());
         if has_properties {
-            parts.push(self.own(schema));
+            intersection.push(self.write_without_branches(schema));
         }
-        for branches in ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()) {
-            parts.push(distinct(branches.iter().take(MAX_PARTS + 1).flat_map(|it| self.options(it)).collect()));
+        for keyword in ["anyOf", "oneOf"] {
+            if let Some(branches) = schema[keyword].as_array() {
+                intersection.push(self.write_alternatives(branches));
+            }
         }
-        for part in schema["allOf"].as_array().into_iter().flatten().take(MAX_DEPTH) {
-            parts.push(self.options(part));
+        if let Some(branches) = schema["allOf"].as_array() {
+            for branch in branches.iter().take(MAX_ALL_OF_BRANCHES) {
+                intersection.push(self.write_union(branch));
+            }
         }
-        parts.retain(|part| !is_unknown(part));
-        match parts.as_slice() {
+        intersection.retain(|members| !is_unknown(members));
+
+        match intersection.as_slice() {
             [] if has_properties => Vec::new(),
-            [] => self.own(schema),
+            [] => self.write_without_branches(schema),
             [only] => only.clone(),
-            several => vec![several.iter().map(|part| operand(part)).collect::<Vec<_>>().join(" & ")],
+            several => {
+                let operands: Vec<_> = several.iter().map(|members| as_operand(members)).collect();
+                vec![operands.join(" & ")]
+            }
         }
     }
 
-    /// What `schema` is without its branches.
-    fn own(&mut self, schema: &'a Value) -> Vec<String> {
-        let has = |keys: [&str; 2]| keys.iter().any(|key| schema.get(*key).is_some());
+    /// The literals of a `const` or an `enum`. `None` if `schema` has neither, or they are too many or too long.
+    fn write_constants(&mut self, schema: &Value) -> Option<Union> {
+        let constants = match schema.get("const") {
+            Some(constant) => std::slice::from_ref(constant),
+            None => schema["enum"].as_array()?.as_slice(),
+        };
+        if constants.len() > MAX_CONSTANTS || !self.reserve(constants.len()) {
+            return None;
+        }
+        let mut literals = Vec::new();
+        for constant in constants {
+            let literal = constant.to_string();
+            if literal.len() > MAX_LITERAL {
+                return None;
+            }
+            literals.push(literal);
+        }
+        Some(literals)
+    }
+
+    /// The union of the branches of an `anyOf` or a `oneOf`.
+    fn write_alternatives(&mut self, branches: &'a [Value]) -> Union {
+        let mut members = Vec::new();
+        // One branch more than there can be room for is enough to make the whole union `unknown`.
+        for branch in branches.iter().take(MAX_PARTS + 1) {
+            members.extend(self.write_union(branch));
+        }
+        without_repeats(members)
+    }
+
+    /// The type of `schema`, leaving its `anyOf`, `oneOf` and `allOf` aside.
+    fn write_without_branches(&mut self, schema: &'a Value) -> Union {
+        let looks_like_object = schema.get("properties").is_some() || schema.get("additionalProperties").is_some();
+        let looks_like_array = schema.get("items").is_some() || schema.get("prefixItems").is_some();
         self.depth += 1;
-        let options = match &schema["type"] {
-            Value::Array(types) => types.iter().take(7).map(|name| self.typed(name.as_str(), schema)).collect(),
-            Value::Null if has(["properties", "additionalProperties"]) => vec![self.object(schema)],
-            Value::Null if has(["items", "prefixItems"]) => vec![self.typed(Some("array"), schema)],
-            name => vec![self.typed(name.as_str(), schema)],
+        let members = match &schema["type"] {
+            Value::Array(names) => names.iter().take(TYPE_NAMES).map(|name| self.write_named(name, schema)).collect(),
+            Value::Null if looks_like_object => vec![self.write_object(schema)],
+            Value::Null if looks_like_array => vec![self.write_array(schema)],
+            name => vec![self.write_named(name, schema)],
         };
         self.depth -= 1;
-        options
+        members
     }
 
-    fn typed(&mut self, name: Option<&str>, schema: &'a Value) -> String {
-        match name {
+    /// The type of the values of `schema` whose JSON Schema type is `type_name`.
+    fn write_named(&mut self, type_name: &Value, schema: &'a Value) -> String {
+        match type_name.as_str() {
             Some("integer") => "number".into(),
-            Some(plain @ ("string" | "number" | "boolean" | "null")) => plain.into(),
-            Some("object") => self.object(schema),
-            Some("array") => match schema["prefixItems"].as_array().or(schema["items"].as_array()) {
-                Some(items) if self.has_room(items.len()) => {
-                    format!("[{}]", items.iter().map(|it| self.options(it).join(" | ")).collect::<Vec<_>>().join(", "))
-                }
-                _ => format!("{}[]", operand(&self.options(&schema["items"]))),
-            },
+            Some(name @ ("string" | "number" | "boolean" | "null")) => name.into(),
+            Some("object") => self.write_object(schema),
+            Some("array") => self.write_array(schema),
             _ => "unknown".into(),
         }
     }
 
-    fn object(&mut self, schema: &'a Value) -> String {
-        let (properties, others) = (schema["properties"].as_object(), &schema["additionalProperties"]);
-        let is_open = if others.is_null() { properties.is_none() } else { others.as_bool() != Some(false) };
-        if is_open && properties.is_none_or(|it| it.is_empty()) {
-            return format!("Record<string, {}>", self.options(others).join(" | "));
+    fn write_array(&mut self, schema: &'a Value) -> String {
+        // Older drafts write a tuple as an array under `items`.
+        let tuple_items = schema["prefixItems"].as_array().or(schema["items"].as_array());
+        if let Some(items) = tuple_items
+            && self.reserve(items.len())
+        {
+            let types: Vec<_> = items.iter().map(|item| self.write_type(item)).collect();
+            return format!("[{}]", types.join(", "));
         }
+        let item_type = self.write_union(&schema["items"]);
+        format!("{}[]", as_operand(&item_type))
+    }
+
+    fn write_object(&mut self, schema: &'a Value) -> String {
+        let properties = schema["properties"].as_object();
+        let additional = &schema["additionalProperties"];
+        let takes_any_key = match additional {
+            Value::Null => properties.is_none(),
+            Value::Bool(false) => false,
+            _ => true,
+        };
+        if takes_any_key && properties.is_none_or(JsonObject::is_empty) {
+            return format!("Record<string, {}>", self.write_type(additional));
+        }
+
         let mut members = Vec::new();
         for (name, property) in properties.into_iter().flatten() {
-            if name.len() > MAX_LITERAL || !self.has_room(1) {
+            if name.len() > MAX_LITERAL || !self.reserve(1) {
                 members.push("[more: string]: unknown".into());
                 break;
             }
-            let is_required = schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
-            let is_word = name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$');
-            let key = if is_word { name.clone() } else { Value::from(name.as_str()).to_string() };
-            members.push(format!(
-                "{key}{}: {}",
-                if is_required { "" } else { "?" },
-                self.options(property).join(" | ")
-            ));
+            let optional_mark = if is_required(schema, name) { "" } else { "?" };
+            members.push(format!("{}{optional_mark}: {}", property_key(name), self.write_type(property)));
         }
         format!("{{{}}}", members.join("; "))
     }
 }
 
-fn is_unknown(options: &[String]) -> bool {
-    options.is_empty() || options.iter().any(|it| it == "unknown")
+fn is_required(schema: &Value, property: &str) -> bool {
+    schema["required"].as_array().is_some_and(|names| names.iter().any(|name| name.as_str() == Some(property)))
 }
 
-fn distinct(options: Vec<String>) -> Vec<String> {
+/// A property's name, in quotes unless it is an identifier.
+fn property_key(name: &str) -> String {
+    let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$');
+    if is_identifier { name.into() } else { Value::from(name).to_string() }
+}
+
+/// Whether a union says nothing about its values.
+fn is_unknown(members: &[String]) -> bool {
+    members.is_empty() || members.iter().any(|member| member == "unknown")
+}
+
+fn without_repeats(mut members: Union) -> Union {
     let mut seen = HashSet::new();
-    options.into_iter().filter(|it| seen.insert(it.clone())).collect()
+    members.retain(|member| seen.insert(member.clone()));
+    members
 }
 
 /// A union as it can stand before `[]` or beside `&`.
-fn operand(options: &[String]) -> String {
-    match options {
+fn as_operand(members: &[String]) -> String {
+    match members {
         [only] if !only.contains(" & ") => only.clone(),
-        _ => format!("({})", options.join(" | ")),
+        _ => format!("({})", members.join(" | ")),
     }
-}
-
-fn literal(constant: &Value) -> Option<String> {
-    Some(constant.to_string()).filter(|text| text.len() <= MAX_LITERAL)
 }
 
 #[cfg(test)]
@@ -229,17 +308,24 @@ mod tests {
         let schema = json!({"properties": {"a": optional("i")}, "$defs": defs});
         assert_eq!(result_type(schema), "{a?: {b?: {c?: string}[] | null}[] | null}");
 
-        let endless = (0..MAX_PATH).fold(json!({"type": "string"}), |inner, _| json!({"anyOf": [inner]}));
+        let mut endless = json!({"type": "string"});
+        for _ in 0..MAX_ANCESTORS {
+            endless = json!({"anyOf": [endless]});
+        }
         assert_eq!(result_type(endless), "unknown");
     }
 
     #[test]
     fn a_schema_that_multiplies_gives_a_small_type() {
-        let level = |n: usize| {
-            let wide = (0..100).map(|key| (format!("k{key}"), json!({"$ref": format!("#/$defs/{}", n + 1)})));
-            (n.to_string(), json!({"properties": JsonObject::from_iter(wide)}))
-        };
-        let schema = json!({"$ref": "#/$defs/0", "$defs": JsonObject::from_iter((0..20).map(level))});
+        let mut defs = json!({});
+        for level in 0..20 {
+            let mut properties = json!({});
+            for key in 0..100 {
+                properties[format!("k{key}")] = json!({"$ref": format!("#/$defs/{}", level + 1)});
+            }
+            defs[level.to_string()] = json!({"properties": properties});
+        }
+        let schema = json!({"$ref": "#/$defs/0", "$defs": defs});
         assert!(result_type(schema).len() < 8000);
     }
 }

@@ -5,107 +5,155 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use toolcrib_core::{CancellationToken, Result, SourceId, Tool, ToolError};
+use toolcrib_core::{CancellationToken, ListKind, Result, Tool, ToolError};
 
-use super::{Catalog, OpenSource, Route, Slot, SourceState};
+use super::route::Route;
+use super::source::OpenSource;
+use super::source_entry::SourceEntry;
+use super::state::CatalogState;
+use super::status::{SourceState, load_failure_message};
+use super::typos::warn_of_typos;
 
 /// The longest that a source may take to load. A 100 MB component compiles within it on two cores.
 const LOAD_LIMIT: Duration = Duration::from_secs(300);
 /// How long a source that could not be reached is left alone.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 
-impl Catalog {
-    pub(super) fn begin_loading(&self, slot: &mut Slot) {
-        slot.state = SourceState::Loading;
-        std::mem::take(&mut slot.loading).cancel();
-        let (catalog, source, cancel) = (self.clone(), slot.source.clone(), slot.loading.clone());
-        tokio::spawn(cancel.clone().run_until_cancelled_owned(async move {
-            let follow_tools = async {
-                *source.listed.lock().await = None;
-                loop {
-                    let edition = catalog.catch_up(&source, &cancel).await;
-                    let Some(live) = source.backend.live_list() else { return };
-                    live.changed(edition).await;
-                }
-            };
-            tokio::join!(follow_tools, catalog.0.news.relay(&source));
-        }));
-    }
+/// Starts the task that loads the source of `entry` and then follows its changes, in place of any earlier task.
+pub(super) fn begin(catalog: &Arc<CatalogState>, entry: &mut SourceEntry) {
+    entry.state = SourceState::Loading;
+    entry.loading_task.cancel();
+    entry.loading_task = CancellationToken::new();
 
-    /// Reads the tools of `source` unless the catalogue has their current edition, and gives that.
-    pub(super) async fn catch_up(&self, source: &Arc<OpenSource>, cancel: &CancellationToken) -> u64 {
-        let (mut listed, mut edition) = (source.listed.lock().await, source.edition());
-        if *listed != Some(edition) {
-            let mut tools = read(source, cancel).await;
-            // A source's first listing makes an edition of its own.
-            if source.edition() != edition {
-                edition = source.edition();
-                tools = read(source, cancel).await;
-            }
-            if let Ok(tools) = &tools {
-                source.warn_of_typos(tools).await;
-            }
-            *listed = Some(edition);
-            let route = |tool| Arc::new(Route::new(source.clone(), tool, edition));
-            self.end_loading(source, tools.map(|tools| source.curate(tools).into_iter().map(route).collect()));
-            self.check_mentions();
-        }
-        edition
-    }
+    let catalog = catalog.clone();
+    let source = entry.source.clone();
+    let cancel = entry.loading_task.clone();
+    let task = async move {
+        tokio::join!(follow_tools(&catalog, &source, &cancel), catalog.notifier.relay(&source));
+    };
+    tokio::spawn(entry.loading_task.clone().run_until_cancelled_owned(task));
+}
 
-    fn end_loading(&self, source: &Arc<OpenSource>, routes: Result<Vec<Arc<Route>>>) {
-        let (id, namespace) = (&source.id, &source.options.namespace);
-        let mut slots = self.0.slots.lock();
-        let Some(slot) = slots.get_mut(id).filter(|slot| Arc::ptr_eq(&slot.source, source)) else { return };
-        let before = slot.served_namespace().filter(|&it| it != namespace).cloned();
-        let (is_new, had_failed) = (
-            routes.is_ok() && slot.state != SourceState::Ready,
-            std::mem::replace(&mut slot.has_failed, routes.is_err()),
-        );
-        (slot.state, slot.routes) = match routes {
-            Ok(routes) => {
-                tracing::info!("{id} is ready, with {} tools", routes.len());
-                (SourceState::Ready, routes)
-            }
-            Err(error) => {
-                if !had_failed {
-                    tracing::warn!("{}", failure(id, &error.message));
-                }
-                if error.retryable {
-                    tokio::spawn(self.clone().allow_retry(Arc::downgrade(source)));
-                }
-                (SourceState::Failed(error.message.into()), Vec::new())
-            }
+/// Reads the tools of `source`, and reads them again whenever its list changes.
+async fn follow_tools(catalog: &Arc<CatalogState>, source: &Arc<OpenSource>, cancel: &CancellationToken) {
+    // A retry has to read the list even though its edition is that of the load which failed.
+    *source.loaded_edition.lock().await = None;
+    loop {
+        let edition = refresh_tools(catalog, source, cancel).await;
+        let Some(live_list) = source.backend.live_list() else {
+            return;
         };
-        let was_expected = std::mem::take(&mut slot.is_expected);
-        let has_changed = self.publish(&slots, before.iter().chain([namespace]));
-        if !was_expected {
-            self.0.news.announce_source(source, has_changed, is_new);
-        }
-    }
-
-    /// After a while, lets the next thing that needs a source whose fault may pass load it again.
-    async fn allow_retry(self, source: Weak<OpenSource>) {
-        tokio::time::sleep(RETRY_AFTER).await;
-        let mut slots = self.0.slots.lock();
-        if let Some(slot) =
-            slots.values_mut().find(|slot| Arc::as_ptr(&slot.source) == source.as_ptr() && slot.has_failed)
-        {
-            slot.state = SourceState::Idle;
-            self.publish(&slots, []);
-        }
+        live_list.changed(edition).await;
     }
 }
 
-async fn read(source: &OpenSource, cancel: &CancellationToken) -> Result<Vec<Tool>> {
-    match tokio::time::timeout(LOAD_LIMIT, AssertUnwindSafe(source.backend.list_tools(cancel)).catch_unwind()).await {
-        Err(_) => Err(ToolError::failed(format!("it was still loading after {LOAD_LIMIT:?}"))),
-        Ok(Err(_)) => Err(ToolError::internal("a panic while loading")),
+/// Reads the tools of `source` unless the catalogue has their current edition, and returns that edition.
+pub(super) async fn refresh_tools(
+    catalog: &Arc<CatalogState>,
+    source: &Arc<OpenSource>,
+    cancel: &CancellationToken,
+) -> u64 {
+    let mut loaded_edition = source.loaded_edition.lock().await;
+    let mut edition = source.edition();
+    if *loaded_edition == Some(edition) {
+        return edition;
+    }
+
+    let mut listed = list_tools(source, cancel).await;
+    // A source's first listing makes an edition of its own.
+    if source.edition() != edition {
+        edition = source.edition();
+        listed = list_tools(source, cancel).await;
+    }
+    if let Ok(tools) = &listed {
+        warn_of_typos(source, tools).await;
+    }
+    *loaded_edition = Some(edition);
+    finish(catalog, source, listed.map(|tools| make_routes(source, tools, edition)));
+    catalog.check_mentions();
+    edition
+}
+
+async fn list_tools(source: &OpenSource, cancel: &CancellationToken) -> Result<Vec<Tool>> {
+    // Where a panic unwinds, it would end the loading task and leave the source loading for ever.
+    let listing = AssertUnwindSafe(source.backend.list_tools(cancel)).catch_unwind();
+    match tokio::time::timeout(LOAD_LIMIT, listing).await {
+        Err(_elapsed) => Err(ToolError::failed(format!("it was still loading after {LOAD_LIMIT:?}"))),
+        Ok(Err(_panic)) => Err(ToolError::internal("a panic while loading")),
         Ok(Ok(listed)) => listed,
     }
 }
 
-/// Names the source, unless its own words do.
-pub(super) fn failure(id: &SourceId, reason: &str) -> String {
-    if reason.starts_with(&id.to_string()) { reason.into() } else { format!("{id} did not load: {reason}") }
+fn make_routes(source: &Arc<OpenSource>, listed: Vec<Tool>, edition: u64) -> Vec<Arc<Route>> {
+    let tools = source.apply_options(listed);
+    tools.into_iter().map(|tool| Arc::new(Route::new(source.clone(), tool, edition))).collect()
+}
+
+/// Puts the outcome of a load into the catalogue, and tells clients what has changed.
+fn finish(catalog: &Arc<CatalogState>, source: &Arc<OpenSource>, outcome: Result<Vec<Arc<Route>>>) {
+    let mut entries = catalog.entries.lock();
+    let Some(entry) = entries.get_mut(&source.id) else {
+        return;
+    };
+    let was_replaced = !Arc::ptr_eq(&entry.source, source);
+    if was_replaced {
+        return;
+    }
+
+    let namespace = &source.options.namespace;
+    let former_namespace = match entry.served_namespace() {
+        Some(served) if served != namespace => Some(served.clone()),
+        _ => None,
+    };
+    let became_ready = outcome.is_ok() && entry.state != SourceState::Ready;
+    match outcome {
+        Ok(routes) => mark_ready(entry, routes),
+        Err(error) => mark_failed(catalog, entry, error),
+    }
+    let was_expected = entry.is_expected;
+    entry.is_expected = false;
+
+    let tools_changed = catalog.publish(&entries, former_namespace.iter().chain([namespace]));
+    if was_expected {
+        return;
+    }
+    if tools_changed {
+        catalog.notifier.announce(ListKind::Tools);
+    }
+    if became_ready {
+        catalog.notifier.announce_resources_and_prompts(source);
+    }
+}
+
+fn mark_ready(entry: &mut SourceEntry, routes: Vec<Arc<Route>>) {
+    tracing::info!("{} is ready, with {} tools", entry.source.id, routes.len());
+    entry.has_failed = false;
+    entry.state = SourceState::Ready;
+    entry.routes = routes;
+}
+
+fn mark_failed(catalog: &Arc<CatalogState>, entry: &mut SourceEntry, error: ToolError) {
+    // A source that keeps failing is warned of only once.
+    if !entry.has_failed {
+        tracing::warn!("{}", load_failure_message(&entry.source.id, &error.message));
+    }
+    if error.retryable {
+        tokio::spawn(allow_retry_later(catalog.clone(), Arc::downgrade(&entry.source)));
+    }
+    entry.has_failed = true;
+    entry.state = SourceState::Failed(error.message.into());
+    entry.routes = Vec::new();
+}
+
+/// After a while, makes a failed source idle again, so that the next thing that needs it loads it.
+async fn allow_retry_later(catalog: Arc<CatalogState>, source: Weak<OpenSource>) {
+    tokio::time::sleep(RETRY_AFTER).await;
+    let mut entries = catalog.entries.lock();
+    let Some(entry) = entries.values_mut().find(|entry| Arc::as_ptr(&entry.source) == source.as_ptr()) else {
+        return;
+    };
+    if entry.has_failed {
+        entry.state = SourceState::Idle;
+        catalog.publish(&entries, []);
+    }
 }

@@ -1,4 +1,4 @@
-//! A source of tools, and what the operator says about it. This is the same for every kind.
+//! A source of tools, and what the operator says about it. Every kind of source takes the same settings.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use toolcrib_core::{Backend, Example, LiveList, Namespace, Pattern, SourceId, Tool, ToolId};
 
-use crate::Condition;
+use crate::condition::Condition;
 
 /// The most tools that one source may offer.
 const MAX_TOOLS: usize = 100_000;
+/// How many variants [`ListKind`](toolcrib_core::ListKind) has, for arrays that are indexed by it.
+pub(super) const LIST_KINDS: usize = 4;
 
 /// A backend, with the name and settings under which it joins the catalogue.
 pub struct Source {
@@ -25,7 +27,7 @@ pub struct Source {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct SourceOptions {
-    /// Where its tools stand.
+    /// The namespace of its tools.
     pub namespace: Namespace,
     /// Added to the tags of each tool.
     pub tags: Vec<String>,
@@ -45,7 +47,7 @@ pub struct SourceOptions {
     pub prefix: bool,
     /// Whether a person is asked before every call.
     pub require_confirmation: bool,
-    /// Decides that for each call, in place of `require_confirmation`.
+    /// Decides for each call whether a person is asked, in place of `require_confirmation`.
     pub confirm_when: Option<Condition>,
 }
 
@@ -81,43 +83,57 @@ impl SourceOptions {
         }
     }
 
+    /// Whether a person may be asked before a call to one of the source's tools.
+    pub(crate) fn has_rule(&self) -> bool {
+        self.require_confirmation || self.confirm_when.is_some()
+    }
+
     /// Whether `pattern` fits the name, or the ID that it makes, in the wide sense of a pattern that denies.
-    pub(super) fn fits(&self, pattern: &Pattern, name: &str) -> bool {
+    pub(super) fn matches_widely(&self, pattern: &Pattern, name: &str) -> bool {
+        if pattern.matches(name) {
+            return true;
+        }
         // A pattern without a colon is about names alone, or `note*` would take all of `notes`.
-        pattern.matches(name) || pattern.has_colon() && pattern.matches(ToolId::new(&self.namespace, name).as_str())
+        pattern.has_colon() && pattern.matches(ToolId::new(&self.namespace, name).as_str())
     }
 
     /// Whether `pattern` fits the name, or the ID that it makes, in the narrow sense of a pattern that allows.
-    fn allows(&self, pattern: &Pattern, name: &str) -> bool {
+    fn matches_narrowly(&self, pattern: &Pattern, name: &str) -> bool {
         let text = pattern.to_string();
         let Some((before_colon, _)) = text.split_once(':') else {
             return pattern.matches(name);
         };
+        if pattern.allows(ToolId::new(&self.namespace, name).as_str()) {
+            return true;
+        }
         // `wipe:read` may spell out a name that has a colon, but the `*` of `*:read` stands for a namespace.
         let may_be_a_name = !before_colon.contains('*');
-        pattern.allows(ToolId::new(&self.namespace, name).as_str()) || may_be_a_name && pattern.matches(name)
+        may_be_a_name && pattern.matches(name)
     }
 
-    /// Whether the tool called `name` exists.
+    /// Whether the filters let the tool called `name` exist.
     pub(crate) fn admits(&self, name: &str) -> bool {
-        let mut include = self.include.iter().chain(&self.include_tools).peekable();
+        let includes_everything = self.include.is_empty() && self.include_tools.is_empty();
+        let mut include = self.include.iter().chain(&self.include_tools);
         let mut exclude = self.exclude.iter().chain(&self.exclude_tools);
-        let is_included = include.peek().is_none() || include.any(|pattern| self.allows(pattern, name));
-        is_included && !exclude.any(|pattern| self.fits(pattern, name))
+        let is_included = includes_everything || include.any(|pattern| self.matches_narrowly(pattern, name));
+        is_included && !exclude.any(|pattern| self.matches_widely(pattern, name))
     }
 
-    /// Whether any of its resources and prompts may be left out.
+    /// Whether the filters may leave out any of the source's resources and prompts.
     pub(crate) fn filters_library(&self) -> bool {
         !self.include.is_empty() || !self.exclude.is_empty()
     }
 
-    /// Whether the resource, template or prompt called `name` exists.
+    /// Whether the filters let the resource, template or prompt called `name` exist.
     pub(crate) fn admits_library_item(&self, name: &str) -> bool {
-        let is_included = self.include.is_empty() || self.include.iter().any(|pattern| self.allows(pattern, name));
-        is_included && !self.exclude.iter().any(|pattern| self.fits(pattern, name))
+        let is_included =
+            self.include.is_empty() || self.include.iter().any(|pattern| self.matches_narrowly(pattern, name));
+        is_included && !self.exclude.iter().any(|pattern| self.matches_widely(pattern, name))
     }
 
-    fn document(&self, mut tool: Tool) -> Tool {
+    /// Gives `tool` the operator's documentation and tags.
+    fn apply_overrides(&self, mut tool: Tool) -> Tool {
         let Override { description, tags, notes, examples } =
             self.overrides.get(tool.name()).cloned().unwrap_or_default();
         if let Some(description) = description {
@@ -130,47 +146,49 @@ impl SourceOptions {
             tool = tool.with_docs(docs);
         }
         // The operator's tags come first, so that a source cannot crowd them out.
-        let own = tags.unwrap_or_else(|| tool.tags().to_vec());
-        tool.with_tags(self.tags.iter().chain(&own))
+        let tool_tags = tags.unwrap_or_else(|| tool.tags().to_vec());
+        tool.with_tags(self.tags.iter().chain(&tool_tags))
     }
 }
 
 impl Source {
-    /// The tools that the backend listed, as the operator wants them.
-    pub(super) fn curate(&self, mut tools: Vec<Tool>) -> Vec<Tool> {
+    /// Filters and documents the tools that the backend listed, as the source's options say.
+    pub(super) fn apply_options(&self, listed: Vec<Tool>) -> Vec<Tool> {
         let Self { id, options, .. } = self;
 
-        let mut seen = HashSet::new();
-        tools.retain(|tool| {
-            let first = seen.insert(tool.name().to_owned());
-            if !first {
+        let mut seen_names = HashSet::new();
+        let mut tools = Vec::with_capacity(listed.len());
+        for tool in listed {
+            let is_repeat = !seen_names.insert(tool.name().to_owned());
+            if is_repeat {
                 tracing::warn!("{id} lists `{}` twice; the first is used", tool.name());
+            } else if options.admits(tool.name()) {
+                tools.push(tool);
             }
-            first && options.admits(tool.name())
-        });
+        }
         if tools.len() > MAX_TOOLS {
             tracing::warn!("{id} has over {MAX_TOOLS} tools, and the rest are left out; choose with `include`");
             tools.truncate(MAX_TOOLS);
         }
-        tools.into_iter().map(|tool| options.document(tool)).collect()
+        tools.into_iter().map(|tool| options.apply_overrides(tool)).collect()
     }
 }
 
 /// A source in the catalogue. Calls under way hold it, so it is closed after the last of them.
 pub(crate) struct OpenSource {
     pub source: Source,
-    /// The edition of its tools that the catalogue has. It is locked while they are read.
-    pub(super) listed: tokio::sync::Mutex<Option<u64>>,
-    /// For each kind of list, set once it has been waited for.
-    pub first_waits: [tokio::sync::OnceCell<()>; 4],
+    /// The edition of the source's tools that the catalogue has. The lock is held while the tools are read.
+    pub(super) loaded_edition: tokio::sync::Mutex<Option<u64>>,
+    /// A cell for each kind of list, which is set once a listing has waited for the source's list of that kind.
+    pub first_waits: [tokio::sync::OnceCell<()>; LIST_KINDS],
 }
 
 impl OpenSource {
     pub(super) fn new(source: Source) -> Self {
-        Self { source, listed: Default::default(), first_waits: Default::default() }
+        Self { source, loaded_edition: Default::default(), first_waits: Default::default() }
     }
 
-    /// The edition of its tools that it has now.
+    /// The edition of the tools that the backend has now. A list that never changes is always edition 0.
     pub(super) fn edition(&self) -> u64 {
         self.backend.live_list().map_or(0, LiveList::edition)
     }

@@ -9,10 +9,10 @@ use cel::common::value::CowVal;
 use cel::{DeclarationError, Env, ExecutionError, extensions};
 use regex_lite::{Regex, RegexBuilder};
 
-use super::cost;
+use super::{budget, long_number};
 
-/// Those whose work is in proportion to their arguments, which is how [`cost`] charges. `replace`,
-/// `distinct` and their like are left out because theirs is not.
+/// The functions whose work is in proportion to their arguments, which is how the budget is charged. `replace`,
+/// `distinct` and their like are left out because their work is not.
 const ALLOWED: [&str; 30] = [
     "bool",
     "bytes",
@@ -47,52 +47,63 @@ const ALLOWED: [&str; 30] = [
 ];
 
 /// The most bytes in a compiled pattern. Matching takes time in proportion to it.
-const MAX_REGEX: usize = 16 << 10;
+const MAX_REGEX_BYTES: usize = 16 << 10;
+/// What compiling a pattern takes out of the budget.
 const REGEX_COMPILE_COST: usize = 1000;
+/// How many bytes of text are matched for one unit of the budget.
+const MATCHED_BYTES_PER_UNIT: usize = 4;
 
 thread_local! {
     /// The patterns of the evaluation under way, since one in a loop is usually the same each time.
-    static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default();
+    static COMPILED_PATTERNS: RefCell<HashMap<String, Regex>> = RefCell::default();
 }
 
+/// CEL's standard library and extensions, with a `matches` that keeps to the budget.
 pub(super) fn environment() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
     env.add_extension(extensions::strings)?;
     env.add_extension(extensions::lists)?;
     env.add_member_overload("matches", "matches", types::STRING_TYPE, vec![types::STRING_TYPE], matches)?;
-    super::long_number::declare_conversions(&mut env)?;
+    long_number::declare_conversions(&mut env)?;
     Ok(env)
 }
 
-/// Operators have names like `_+_` and `@in`.
-pub(super) fn check(name: &str) -> Result<(), String> {
+/// Refuses a call to a function that is not among the [`ALLOWED`].
+pub(super) fn check_allowed(name: &str) -> Result<(), String> {
+    // Operators have names like `_+_` and `@in`.
     let is_operator = !name.starts_with(|c: char| c.is_ascii_alphabetic());
-    if is_operator || ALLOWED.contains(&name) {
-        return Ok(());
+    if !is_operator && !ALLOWED.contains(&name) {
+        let allowed = ALLOWED.join(", ");
+        return Err(format!(
+            "there is no function `{name}`; there are has, map, filter, all, exists, exists_one, {allowed}"
+        ));
     }
-    Err(format!(
-        "there is no function `{name}`; there are has, map, filter, all, exists, exists_one, {}",
-        ALLOWED.join(", ")
-    ))
+    Ok(())
 }
 
-pub(super) fn end_evaluation() {
-    COMPILED.take();
+/// Frees the patterns that an evaluation on this thread has compiled.
+pub(super) fn forget_compiled_patterns() {
+    COMPILED_PATTERNS.take();
 }
 
+/// `text.matches(pattern)`.
 fn matches<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-    let fail = |why: &dyn std::fmt::Display| ExecutionError::function_error("matches", why);
     let mut strings = args.iter().filter_map(|arg| arg.downcast_ref::<CelString>()).map(CelString::inner);
-    let (text, pattern) = strings.next().zip(strings.next()).ok_or_else(|| fail(&"it takes a string"))?;
-    cost::spend(text.len() / 4)?;
-    COMPILED.with_borrow_mut(|compiled| {
+    let (Some(text), Some(pattern)) = (strings.next(), strings.next()) else {
+        return Err(ExecutionError::function_error("matches", "it takes a string"));
+    };
+    budget::spend(text.len() / MATCHED_BYTES_PER_UNIT)?;
+    COMPILED_PATTERNS.with_borrow_mut(|compiled| {
         let regex = match compiled.entry(pattern.into()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                cost::spend(REGEX_COMPILE_COST)?;
-                new.insert(RegexBuilder::new(pattern).size_limit(MAX_REGEX).build().map_err(|why| fail(&why))?)
-            }
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(compile_pattern(pattern)?),
         };
         Ok(CowVal::owned(CelBool::from(regex.is_match(text))))
     })
+}
+
+fn compile_pattern(pattern: &str) -> Result<Regex, ExecutionError> {
+    budget::spend(REGEX_COMPILE_COST)?;
+    let compiled = RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build();
+    compiled.map_err(|error| ExecutionError::function_error("matches", error))
 }

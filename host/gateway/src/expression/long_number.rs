@@ -17,27 +17,30 @@ use toolcrib_core::number;
 const TYPE_NAME: &str = "long_number";
 
 #[derive(Debug, Clone)]
-pub(super) struct LongNumber(pub Number);
+pub(super) struct LongNumber {
+    pub number: Number,
+}
 
 impl LongNumber {
-    pub fn of(value: &dyn Val) -> Option<&Self> {
+    /// `value` as a long number, if it is one.
+    pub fn downcast(value: &dyn Val) -> Option<&Self> {
         value.as_any()?.downcast_ref()
     }
 
-    /// It is infinite for a number past the range of doubles.
+    /// The nearest double, which is infinite for a number past the range of doubles.
     fn nearest_double(&self) -> f64 {
-        self.0.as_str().parse().unwrap_or(f64::NAN)
+        self.number.as_str().parse().unwrap_or(f64::NAN)
     }
 }
 
-/// Declares `double(…)` and `string(…)` for it.
+/// Declares `double(…)` and `string(…)` for long numbers.
 pub(super) fn declare_conversions(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload("double", "long_number_to_double", vec![Type::new_opaque_type(TYPE_NAME)], to_double)?;
     env.add_overload("string", "long_number_to_string", vec![Type::new_opaque_type(TYPE_NAME)], to_string)
 }
 
 fn only_argument<'a>(args: &'a [CowVal<'_, '_>]) -> Result<&'a LongNumber, ExecutionError> {
-    args.first().and_then(|arg| LongNumber::of(&**arg)).ok_or_else(ExecutionError::missing_argument_or_target)
+    args.first().and_then(|arg| LongNumber::downcast(&**arg)).ok_or_else(ExecutionError::missing_argument_or_target)
 }
 
 fn to_double<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
@@ -45,7 +48,7 @@ fn to_double<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
 }
 
 fn to_string<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-    Ok(CowVal::owned(CelString::from(only_argument(&args)?.0.to_string())))
+    Ok(CowVal::owned(CelString::from(only_argument(&args)?.number.to_string())))
 }
 
 impl Val for LongNumber {
@@ -63,7 +66,7 @@ impl Val for LongNumber {
     }
 
     fn equals(&self, other: &dyn Val) -> bool {
-        Self::of(other).is_some_and(|other| number::are_equal(&other.0, &self.0))
+        Self::downcast(other).is_some_and(|other| number::are_equal(&other.number, &self.number))
     }
 
     fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
@@ -98,5 +101,5 @@ fn nearest_double_of(value: &dyn Val) -> Option<f64> {
     if let Some(double) = value.downcast_ref::<CelDouble>() {
         return Some(*double.inner());
     }
-    LongNumber::of(value).map(LongNumber::nearest_double)
+    LongNumber::downcast(value).map(LongNumber::nearest_double)
 }

@@ -1,120 +1,155 @@
 //! CEL expressions over JSON, with a bound on their size and on what they may cost.
 
-mod cost;
+mod analysis;
+mod budget;
 mod functions;
+mod instrument;
 mod json;
 mod long_number;
-mod names;
+mod object;
+mod weight;
 
 use std::sync::{Arc, LazyLock};
 
 use cel::parser::PrattParser;
-use cel::{Context, Env, IdedExpr};
+use cel::{Context, DeclarationError, Env, IdedExpr};
 use serde_json::Value;
 use toolcrib_core::number;
 use toolcrib_core::text::clip;
 
-use self::names::Survey;
+use self::analysis::Analysis;
 
 /// The most bytes in an expression.
 const MAX_LENGTH: usize = 4096;
 /// How deeply an expression may nest, counting each operator and selection.
 const MAX_DEPTH: u16 = 48;
-/// How often an expression may use its variables, and how long it may be, to go uncounted.
+/// How often an expression may use its variables and still run without paying out of the budget.
 const MAX_UNMETERED_USES: usize = 4;
+/// The most bytes in an expression that runs without paying out of the budget.
 const MAX_UNMETERED_LENGTH: usize = 128;
+/// The length at which a variable's name in an error is cut off.
+const MAX_SHOWN_NAME: usize = 100;
+/// The length at which a JSON pointer in an error is cut off.
+const MAX_SHOWN_PATH: usize = 200;
+/// The length at which an error of the CEL library is cut off.
+const MAX_SHOWN_ERROR: usize = 300;
 
-static ENV: LazyLock<Arc<Env>> =
-    LazyLock::new(|| Arc::new(functions::environment().and_then(cost::metered).expect("no name is declared twice")));
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(build_environment().expect("no name is declared twice")));
+
+fn build_environment() -> Result<Env, DeclarationError> {
+    let mut env = functions::environment()?;
+    instrument::declare_pay(&mut env)?;
+    Ok(env)
+}
 
 /// An expression that has parsed.
 #[derive(Clone)]
 pub(crate) struct Expression {
     tree: IdedExpr,
-    /// Decides the order of keys in the maps that the expression builds.
+    /// The expression's text, which decides the order of keys in the maps that it builds.
     source: String,
-    uses: Vec<(String, Option<String>)>,
-    compared: Vec<(String, String)>,
-    may_be_slow: bool,
+    analysis: Analysis,
 }
 
 impl Expression {
     /// Parses an expression that may use only `variables`.
     pub fn parse_over(source: &str, variables: &[&str]) -> Result<Self, String> {
         let expression = Self::parse(source)?;
-        match expression.uses.iter().find(|(variable, _)| !variables.contains(&variable.as_str())) {
-            Some((unknown, _)) => {
-                Err(format!("there is no `{}`; it can use `{}`", clip(unknown, 100), variables.join("`, `")))
+        for used in &expression.analysis.uses {
+            if !variables.contains(&used.variable.as_str()) {
+                let unknown = clip(&used.variable, MAX_SHOWN_NAME);
+                return Err(format!("there is no `{unknown}`; it can use `{}`", variables.join("`, `")));
             }
-            None => Ok(expression),
         }
+        Ok(expression)
     }
 
     fn parse(source: &str) -> Result<Self, String> {
         if source.len() > MAX_LENGTH {
             return Err(format!("it is longer than {MAX_LENGTH} bytes"));
         }
-        let mut tree = read(source)?;
-        let Survey { uses, compared, may_be_slow } = Survey::of(&tree, MAX_DEPTH);
-        // With no loop, a short one is a few passes over its input, and counting would double its time.
-        let needs_meter = may_be_slow || uses.len() > MAX_UNMETERED_USES || source.len() > MAX_UNMETERED_LENGTH;
-        cost::instrument(&mut tree, MAX_DEPTH)?;
-        let tree = if needs_meter { tree } else { read(source)? };
-        Ok(Self { tree, source: source.into(), uses, compared, may_be_slow })
+        let mut tree = parse_tree(source)?;
+        let analysis = Analysis::of(&tree, MAX_DEPTH);
+        // Instrumenting also checks the tree's depth and its functions, so every expression goes through it.
+        instrument::instrument(&mut tree, MAX_DEPTH)?;
+
+        // With no loop, a short expression is a few passes over its input, and metering would double its time.
+        let needs_metering =
+            analysis.may_be_slow || analysis.uses.len() > MAX_UNMETERED_USES || source.len() > MAX_UNMETERED_LENGTH;
+        if !needs_metering {
+            tree = parse_tree(source)?;
+        }
+        Ok(Self { tree, source: source.into(), analysis })
     }
 
     pub fn source(&self) -> &str {
         &self.source
     }
 
+    /// Whether the expression reads `variable`.
     pub fn mentions(&self, variable: &str) -> bool {
-        self.uses.iter().any(|(own, _)| own == variable)
+        self.analysis.uses.iter().any(|used| used.variable == variable)
     }
 
-    /// The texts that it compares `variable` with, by `==`, `!=` or `in`.
+    /// The texts that the expression compares `variable` with, by `==`, `!=` or `in`.
     pub fn texts_compared_with<'a>(&'a self, variable: &'a str) -> impl Iterator<Item = &'a str> {
-        self.compared.iter().filter(move |(own, _)| own == variable).map(|(_, text)| text.as_str())
+        let comparisons = self.analysis.comparisons.iter().filter(move |comparison| comparison.variable == variable);
+        comparisons.map(|comparison| comparison.text.as_str())
     }
 
-    /// The fields of `variable` that it is sure to need.
+    /// The fields of `variable` that the expression is sure to need.
     pub fn fields_of<'a>(&'a self, variable: &'a str) -> impl Iterator<Item = &'a str> {
-        self.uses.iter().filter(move |(own, _)| own == variable).filter_map(|(_, field)| field.as_deref())
+        let uses = self.analysis.uses.iter().filter(move |used| used.variable == variable);
+        uses.filter_map(|used| used.field.as_deref())
     }
 
-    /// Evaluates it on another thread if it may take longer than other clients should wait.
+    /// Evaluates the expression, on another thread if it may take longer than other clients should wait.
     pub async fn evaluate_aside(&self, variables: &[(&'static str, &Value)]) -> Result<Value, String> {
-        if !self.may_be_slow {
+        if !self.analysis.may_be_slow {
             return self.evaluate(variables);
         }
-        let owned: Vec<_> =
-            variables.iter().filter(|it| self.mentions(it.0)).map(|&(name, value)| (name, value.clone())).collect();
-        let own = self.clone();
-        let evaluate = move || own.evaluate(&owned.iter().map(|(name, value)| (*name, value)).collect::<Vec<_>>());
-        tokio::task::spawn_blocking(evaluate).await.map_err(|fault| fault.to_string())?
+        let mut owned_variables = Vec::new();
+        for &(name, value) in variables {
+            if self.mentions(name) {
+                owned_variables.push((name, value.clone()));
+            }
+        }
+        let expression = self.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            let variables: Vec<_> = owned_variables.iter().map(|(name, value)| (*name, value)).collect();
+            expression.evaluate(&variables)
+        });
+        task.await.map_err(|error| error.to_string())?
     }
 
+    /// Evaluates the expression on this thread. `variables` are pairs of a name and a value.
     pub fn evaluate(&self, variables: &[(&str, &Value)]) -> Result<Value, String> {
         let mut context = Context::with_env(ENV.clone());
         let mut input_weight = 0;
-        for (name, value) in variables.iter().filter(|(name, _)| self.mentions(name)) {
-            let value = json::to_cel(value);
-            input_weight += cost::weight(&*value);
-            context.add_variable_as_val(*name, value);
+        for &(name, value) in variables {
+            if self.mentions(name) {
+                let value = json::to_cel(value);
+                input_weight += weight::weight(&*value);
+                context.add_variable_as_val(name, value);
+            }
         }
-        let result = cost::within_budget(input_weight, || cel::Value::resolve_val(&self.tree, &context));
-        functions::end_evaluation();
+        let result = budget::run_within(input_weight, || cel::Value::resolve_val(&self.tree, &context));
+        functions::forget_compiled_patterns();
         match result? {
             Ok(value) => json::from_cel(&*value, &self.source),
-            Err(error) => Err(self.explain(&error.to_string(), variables)),
+            Err(error) => Err(self.explain_error(&error.to_string(), variables)),
         }
     }
 
-    /// CEL's own words say nothing of why a number that looks like any other could not be used.
-    fn explain(&self, error: &str, variables: &[(&str, &Value)]) -> String {
-        let error = clip(error, 300);
-        for (name, value) in variables.iter().filter(|(name, _)| self.mentions(name)) {
-            if let Some(path) = number::find(value, number::is_long) {
-                let path = clip(&path, 200);
+    /// Adds a hint to `error` if a variable holds a long number. CEL's own words say nothing of why a number that looks
+    /// like any other could not be used.
+    fn explain_error(&self, error: &str, variables: &[(&str, &Value)]) -> String {
+        let error = clip(error, MAX_SHOWN_ERROR);
+        for &(name, value) in variables {
+            if self.mentions(name)
+                && let Some(path) = number::find(value, number::is_long)
+            {
+                let path = clip(&path, MAX_SHOWN_PATH);
                 return format!(
                     "{error}. The number at {name}{path} has more digits than CEL computes with; `double(…)` rounds it"
                 );
@@ -124,11 +159,15 @@ impl Expression {
     }
 }
 
-fn read(source: &str) -> Result<IdedExpr, String> {
-    let parser = PrattParser::new().max_recursion_depth(MAX_DEPTH).enable_optional_syntax(true);
-    parser.enable_ident_escape_syntax(true).parse(source).map_err(|errors| match errors.errors.first() {
-        Some(error) => format!("{} at column {}", error.msg, error.pos.1),
-        None => "it does not parse".into(),
+fn parse_tree(source: &str) -> Result<IdedExpr, String> {
+    let parser =
+        PrattParser::new().max_recursion_depth(MAX_DEPTH).enable_optional_syntax(true).enable_ident_escape_syntax(true);
+    parser.parse(source).map_err(|failure| {
+        let Some(first_error) = failure.errors.first() else {
+            return "it does not parse".into();
+        };
+        let (_line, column) = first_error.pos;
+        format!("{} at column {column}", first_error.msg)
     })
 }
 

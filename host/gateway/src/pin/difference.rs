@@ -17,33 +17,54 @@ pub struct Difference {
     pub lines: Vec<String>,
 }
 
-/// Both hold definitions as JSON text, by name.
+/// The tools that differ between `old` and `new`, by name. Both map a tool's name to its definition as JSON text.
 pub(super) fn between(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<Difference> {
-    let compare = |name: &String| {
-        let (old, new, mut lines) = (old.get(name), new.get(name), Vec::new());
-        let kind = match (old, new) {
-            _ if old == new => return None,
-            (None, _) => "new",
-            (_, None) => "gone",
-            _ => "changed",
+    let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let mut differences = Vec::new();
+    for name in names {
+        let name = name.clone();
+        let difference = match (old.get(&name), new.get(&name)) {
+            (Some(old), Some(new)) if old == new => continue,
+            (Some(old), Some(new)) => Difference { name, kind: "changed", lines: changed_lines(old, new) },
+            (None, Some(new)) => Difference { name, kind: "new", lines: changed_lines("{}", new) },
+            (_, None) => Difference { name, kind: "gone", lines: Vec::new() },
         };
-        let parse = |text: Option<&String>| serde_json::from_str(text.map_or("{}", String::as_str)).ok();
-        new.inspect(|_| walk("", parse(old).as_ref(), parse(new).as_ref(), &mut lines));
-        Some(Difference { name: name.clone(), kind, lines })
-    };
-    BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter_map(compare).collect()
+        differences.push(difference);
+    }
+    differences
 }
 
-fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, lines: &mut Vec<String>) {
+fn changed_lines(old_definition: &str, new_definition: &str) -> Vec<String> {
+    let old: Option<Value> = serde_json::from_str(old_definition).ok();
+    let new: Option<Value> = serde_json::from_str(new_definition).ok();
+    let mut lines = Vec::new();
+    compare("", old.as_ref(), new.as_ref(), &mut lines);
+    lines
+}
+
+/// Adds to `lines` how the values at `path` differ. Two objects are compared field by field, and anything else whole.
+fn compare(path: &str, old: Option<&Value>, new: Option<&Value>, lines: &mut Vec<String>) {
     if let (Some(Value::Object(old)), Some(Value::Object(new))) = (old, new) {
-        for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
-            let (dot, shown) = (if path.is_empty() { "" } else { "." }, terminal_safe_json(key));
-            walk(&format!("{path}{dot}{}", &shown[1..shown.len() - 1]), old.get(key), new.get(key), lines);
+        let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+        for key in keys {
+            compare(&path_of_field(path, key), old.get(key), new.get(key), lines);
         }
-    } else if old != new {
-        for (sign, value) in [('-', old), ('+', new)].into_iter().filter_map(|(sign, it)| Some((sign, it?))) {
-            let json = terminal_safe_json_line(value);
-            lines.push(format!("{sign} {}: {json}", terminal_safe(path)));
-        }
+        return;
     }
+    if old == new {
+        return;
+    }
+    if let Some(old) = old {
+        lines.push(format!("- {}: {}", terminal_safe(path), terminal_safe_json_line(old)));
+    }
+    if let Some(new) = new {
+        lines.push(format!("+ {}: {}", terminal_safe(path), terminal_safe_json_line(new)));
+    }
+}
+
+/// Joins `key` to `parent` with a dot. The key is escaped as in JSON, so that it cannot hide any of its characters.
+fn path_of_field(parent: &str, key: &str) -> String {
+    let quoted = terminal_safe_json(&key);
+    let escaped = &quoted[1..quoted.len() - 1];
+    if parent.is_empty() { escaped.into() } else { format!("{parent}.{escaped}") }
 }

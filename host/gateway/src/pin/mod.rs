@@ -13,10 +13,12 @@ use toolcrib_core::{KeyValue, Result, Tool, ToolError, Write, Written};
 pub use self::backend::Pinned;
 pub use self::difference::Difference;
 
-/// No plugin has this name, since no file can.
+/// The owner of the pins in the store. No plugin has this name, since no file can.
 const OWNER: &str = "/pins";
-/// The most bytes in the pins of all sources.
-const QUOTA: usize = 512 << 20;
+/// How much the pins of all sources may take together.
+const QUOTA_MIB: usize = 512;
+const QUOTA: usize = QUOTA_MIB << 20;
+/// The version of the stored format.
 const FORMAT: u32 = 1;
 
 /// The accepted definitions of one source's tools.
@@ -26,73 +28,101 @@ pub struct Pins {
     source: String,
 }
 
+/// One source's pins, as they are stored.
 #[derive(Serialize, Deserialize, PartialEq)]
 struct Accepted {
     format: u32,
-    /// By name. Each is JSON as text, so that its depth is its own.
+    /// The definitions by name. Each is JSON as text, so that this record adds nothing to its depth.
     tools: BTreeMap<String, String>,
 }
 
 impl Accepted {
     fn of(tools: &[Tool]) -> Self {
-        Self { format: FORMAT, tools: tools.iter().map(|tool| (tool.name().into(), likeness(tool))).collect() }
+        let tools = tools.iter().map(|tool| (tool.name().into(), canonical_definition(tool))).collect();
+        Self { format: FORMAT, tools }
     }
 
-    fn holds(&self, tool: &Tool) -> bool {
-        self.tools.get(tool.name()).is_some_and(|accepted| *accepted == likeness(tool))
+    /// Whether `tool` has been accepted exactly as it is now.
+    fn contains(&self, tool: &Tool) -> bool {
+        self.tools.get(tool.name()).is_some_and(|accepted| *accepted == canonical_definition(tool))
     }
 }
 
-/// All that a model can be shown of a tool, the same in whatever order its keys come.
-fn likeness(tool: &Tool) -> String {
-    let (mut all, docs) = (Value::from(tool.definition()), tool.docs());
-    let more = json!({"tags": tool.tags(), "notes": docs.notes, "examples": docs.examples, "externalRefs": docs.external_refs});
-    for (key, value) in
-        toolcrib_core::json::fields(more).into_iter().filter(|(_, it)| !it.is_null() && *it != json!([]))
-    {
-        all[format!("_meta.toolcrib/{key}")] = value;
+/// All that a model can be shown of a tool, as JSON text that is the same in whatever order its keys come.
+fn canonical_definition(tool: &Tool) -> String {
+    let mut definition = Value::from(tool.definition());
+    let docs = tool.docs();
+    let documentation = [
+        ("tags", json!(tool.tags())),
+        ("notes", json!(docs.notes)),
+        ("examples", json!(docs.examples)),
+        ("externalRefs", json!(docs.external_refs)),
+    ];
+    for (key, value) in documentation {
+        let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+        if !is_empty {
+            definition[format!("_meta.toolcrib/{key}")] = value;
+        }
     }
-    all.sort_all_objects();
+    definition.sort_all_objects();
     // The stored format has every number but a 64-bit integer as the nearest double.
-    toolcrib_core::number::round_to_doubles(&mut all);
-    all.to_string()
+    toolcrib_core::number::round_to_doubles(&mut definition);
+    definition.to_string()
+}
+
+/// When a source's pins are written.
+enum WriteMode {
+    Replace,
+    OnlyIfAbsent,
 }
 
 impl Pins {
-    /// Those of the source called `source`, whatever else its entry says.
+    /// The pins of the source called `source`, whatever else its entry in the config says.
     pub fn new(store: Arc<dyn KeyValue>, source: &str) -> Self {
         Self { store, source: source.into() }
     }
 
     /// How `tools` differ from what was accepted. If nothing ever was, they are accepted now.
     pub async fn review(&self, tools: &[Tool]) -> Result<Vec<Difference>> {
-        Ok(difference::between(&self.read_or_accept(tools).await?.tools, &Accepted::of(tools).tools))
+        let accepted = self.read_or_accept(tools).await?;
+        let current = Accepted::of(tools);
+        Ok(difference::between(&accepted.tools, &current.tools))
     }
 
-    /// Accepts exactly these.
+    /// Accepts exactly these tools.
     pub async fn trust(&self, tools: &[Tool]) -> Result<()> {
-        self.write(tools, None).await
+        self.write(tools, WriteMode::Replace).await
     }
 
+    /// Reads the pins. A source that has none yet is pinned to `tools`.
     async fn read_or_accept(&self, tools: &[Tool]) -> Result<Accepted> {
         if let Some(accepted) = self.read().await? {
             return Ok(accepted);
         }
-        // Of several servers that see it at once, the first decides.
-        self.write(tools, Some(None)).await?;
+        // Of several servers that see a new source at once, the first decides.
+        self.write(tools, WriteMode::OnlyIfAbsent).await?;
         self.read().await?.ok_or_else(|| ToolError::internal("pins that have gone"))
     }
 
     async fn read(&self) -> Result<Option<Accepted>> {
-        let Some(saved) = self.store.get(OWNER, &self.source).await? else { return Ok(None) };
-        let accepted = serde_json::from_slice(&saved).ok().filter(|it: &Accepted| it.format == FORMAT);
-        accepted.map(Some).ok_or_else(|| ToolError::failed("its pins are damaged, or from a newer toolcrib"))
+        let Some(saved) = self.store.get(OWNER, &self.source).await? else {
+            return Ok(None);
+        };
+        match serde_json::from_slice::<Accepted>(&saved) {
+            Ok(accepted) if accepted.format == FORMAT => Ok(Some(accepted)),
+            _ => Err(ToolError::failed("its pins are damaged, or from a newer toolcrib")),
+        }
     }
 
-    async fn write(&self, tools: &[Tool], only_if: Option<Option<Vec<u8>>>) -> Result<()> {
-        let value = Some(serde_json::to_vec(&Accepted::of(tools)).map_err(ToolError::internal)?);
-        match self.store.write(OWNER, Write { key: self.source.clone(), value, only_if }, QUOTA).await? {
-            Written::OverQuota => Err(ToolError::limit("pins", format!("all pins may take {} MiB", QUOTA >> 20))),
+    async fn write(&self, tools: &[Tool], mode: WriteMode) -> Result<()> {
+        let value = serde_json::to_vec(&Accepted::of(tools)).map_err(ToolError::internal)?;
+        let only_if = match mode {
+            WriteMode::Replace => None,
+            WriteMode::OnlyIfAbsent => Some(None),
+        };
+        let write = Write { key: self.source.clone(), value: Some(value), only_if };
+        match self.store.write(OWNER, write, QUOTA).await? {
+            Written::OverQuota => Err(ToolError::limit("pins", format!("all pins may take {QUOTA_MIB} MiB"))),
             Written::Done | Written::NotAsExpected => Ok(()),
         }
     }

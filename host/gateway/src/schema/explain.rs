@@ -1,126 +1,129 @@
-//! Saying why a value does not fit a schema, within a budget.
+//! Saying why a value does not fit a schema, within a work budget.
 //!
-//! Deciding *whether* it fits takes bounded time. But to say why, the library collects the faults
-//! of every alternative, each with a copy of its part of the value, and under a recursive `anyOf`
-//! that doubles with each level. So every subschema gets a keyword that pays for its visit.
+//! Deciding *whether* a value fits takes bounded time. But to say why, the library collects the faults of every
+//! alternative, each with a copy of its part of the value, and under a recursive `anyOf` that doubles with each level.
+//! So the faults are looked for with a copy of the schema that [`instrument`] has given two keywords, which this file
+//! implements.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 
-use jsonschema::error::ValidationErrorKind as Kind;
-use jsonschema::{Keyword, ValidationError, Validator};
+use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use serde_json::Value;
 use toolcrib_core::text::clip;
 
+use super::compile::compile_leniently;
+use super::instrument::{CHARGE, OVER_BUDGET, instrument};
+use super::message::describe;
+
 /// How many faults an error lists.
 const MAX_FAULTS: usize = 5;
+/// The length at which a JSON pointer in an error is cut off.
+pub(super) const MAX_PATH: usize = 200;
 /// In a value that weighs more than this, only the first fault is looked for.
-const MAX_WEIGHT_FOR_ALL: usize = 10_000;
-/// What any explanation may spend, and how many passes over the value it may make on top.
+const MAX_WEIGHT_FOR_ALL_FAULTS: usize = 10_000;
+/// What any explanation may spend.
 const BASE_BUDGET: usize = 50_000;
+/// How many passes over the value an explanation may make on top of [`BASE_BUDGET`].
 const PASSES: usize = 16;
-
-const TOLL: &str = "x-toolcrib-toll";
+/// How many bytes of text weigh as much as one value.
+const BYTES_PER_UNIT: usize = 64;
 
 thread_local! {
-    static BUDGET: Cell<usize> = const { Cell::new(0) };
+    /// What the explanation under way may still spend, or `None` once it has overspent. The library gives a keyword
+    /// nothing but the value, so the budget cannot be handed to it.
+    static REMAINING_BUDGET: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-pub(super) struct Explainer(Validator);
+/// One way in which a value does not fit its schema.
+pub(super) struct Fault {
+    /// Where in the value, as a JSON pointer.
+    pub path: String,
+    pub message: String,
+}
+
+/// Finds the faults of values against one schema.
+pub(super) struct Explainer {
+    validator: Validator,
+}
 
 impl Explainer {
-    pub fn new(mut schema: Value) -> Option<Self> {
-        add_tolls(&mut schema);
-        super::compile(schema, jsonschema::options().with_keyword(TOLL, |_, _, _| Ok(Box::new(Toll)))).0.map(Self)
+    /// `draft` is the one by which `schema` has been found to compile.
+    pub fn new(mut schema: Value, draft: Draft) -> Option<Self> {
+        instrument(&mut schema, draft);
+        let options = jsonschema::options()
+            .with_keyword(CHARGE, |_, _, _| Ok(Box::new(ChargeKeyword)))
+            .with_keyword(OVER_BUDGET, |_, _, _| Ok(Box::new(OverBudgetKeyword)));
+        let validator = compile_leniently(schema, options).validator?;
+        Some(Self { validator })
     }
 
-    /// Each fault's place, as a JSON pointer, and its description. `None` if the budget ran out.
-    pub fn faults(&self, value: &Value) -> Option<Vec<(String, String)>> {
+    /// The first few faults of `value`, or `None` if the budget ran out.
+    pub fn faults(&self, value: &Value) -> Option<Vec<Fault>> {
         let weight = weight(value);
-        BUDGET.set(BASE_BUDGET + PASSES * weight);
-        let find = || match weight {
-            ..=MAX_WEIGHT_FOR_ALL => self.0.iter_errors(value).take(MAX_FAULTS).collect(),
-            _ => Vec::from_iter(self.0.validate(value).err()),
+        REMAINING_BUDGET.set(Some(BASE_BUDGET + PASSES * weight));
+        let errors: Vec<_> = if weight <= MAX_WEIGHT_FOR_ALL_FAULTS {
+            self.validator.iter_errors(value).take(MAX_FAULTS).collect()
+        } else {
+            self.validator.validate(value).err().into_iter().collect()
         };
-        let faults = panic::catch_unwind(AssertUnwindSafe(find)).ok()?;
-        Some(faults.iter().map(|fault| (clip(fault.instance_path().as_str(), 200).into(), describe(fault))).collect())
+        // Over the budget the schema no longer means what it did, so these errors cannot be trusted.
+        if is_over_budget() {
+            return None;
+        }
+        let faults = errors.iter().map(|error| Fault {
+            path: clip(error.instance_path().as_str(), MAX_PATH).into_owned(),
+            message: describe(error),
+        });
+        Some(faults.collect())
     }
 }
 
-struct Toll;
+/// Implements [`CHARGE`]. It reports no fault even over the budget, since that would only be more to collect.
+struct ChargeKeyword;
 
-impl<'i> Keyword<'i> for Toll {
+impl<'i> Keyword<'i> for ChargeKeyword {
     fn validate(&self, instance: &'i Value) -> Result<(), ValidationError<'i>> {
-        self.is_valid(instance);
+        charge_for(instance);
         Ok(())
     }
 
     fn is_valid(&self, instance: &'i Value) -> bool {
-        // Failing would only make more faults. Unwinding is the one way to stop the library, and
-        // this form of it is no panic: it runs no hook and prints nothing.
-        BUDGET.set(BUDGET.get().checked_sub(weight(instance)).unwrap_or_else(|| panic::resume_unwind(Box::new(()))));
-        true
+        charge_for(instance);
+        !is_over_budget()
     }
 }
 
-fn add_tolls(schema: &mut Value) {
-    const DATA: [&str; 6] = ["const", "enum", "default", "examples", "dependentRequired", "$vocabulary"];
-    const BY_NAME: [&str; 6] =
-        ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
-    match schema {
-        Value::Array(schemas) => schemas.iter_mut().for_each(add_tolls),
-        Value::Object(keywords) => {
-            for (keyword, value) in keywords.iter_mut().filter(|(keyword, _)| !DATA.contains(&keyword.as_str())) {
-                match value {
-                    Value::Object(named) if BY_NAME.contains(&keyword.as_str()) => {
-                        named.values_mut().for_each(add_tolls)
-                    }
-                    _ => add_tolls(value),
-                }
-            }
-            keywords.insert(TOLL.into(), true.into());
-        }
-        _ => {}
+/// Implements [`OVER_BUDGET`]. It reports no fault, so the branch that it adds to a union shows in no message.
+struct OverBudgetKeyword;
+
+impl<'i> Keyword<'i> for OverBudgetKeyword {
+    fn validate(&self, _instance: &'i Value) -> Result<(), ValidationError<'i>> {
+        Ok(())
     }
+
+    fn is_valid(&self, _instance: &'i Value) -> bool {
+        is_over_budget()
+    }
+}
+
+fn charge_for(instance: &Value) {
+    // Weighing is work too, so it stops with the budget.
+    if let Some(remaining) = REMAINING_BUDGET.get() {
+        REMAINING_BUDGET.set(remaining.checked_sub(weight(instance)));
+    }
+}
+
+fn is_over_budget() -> bool {
+    REMAINING_BUDGET.get().is_none()
 }
 
 /// Roughly what it costs to copy `value`.
 fn weight(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => text.len() / 64,
+    let contents = match value {
+        Value::String(text) => text.len() / BYTES_PER_UNIT,
         Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() / 64 + weight(field)).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() / BYTES_PER_UNIT + weight(field)).sum(),
         _ => 0,
-    }
-}
-
-/// What was expected, with no more of the value than it takes to recognise it.
-pub(super) fn describe(fault: &ValidationError<'_>) -> String {
-    let text = match fault.kind() {
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            let reasons = context.iter().filter_map(|branch| branch.first()).take(MAX_FAULTS).map(|inner| {
-                let below = inner.instance_path().as_str().strip_prefix(fault.instance_path().as_str());
-                below
-                    .filter(|it| !it.is_empty())
-                    .map_or_else(|| plain(inner), |at| format!("at {at}, {}", plain(inner)))
-            });
-            format!("it fits none of the allowed forms ({})", reasons.collect::<Vec<_>>().join("; "))
-        }
-        _ => plain(fault),
     };
-    clip(&text, 600).into_owned()
-}
-
-fn plain(fault: &ValidationError<'_>) -> String {
-    let value = match &**fault.instance() {
-        Value::Object(_) => "the object".into(),
-        Value::Array(_) => "the array".into(),
-        Value::String(text) => Value::from(clip(text, 60)).to_string(),
-        scalar => scalar.to_string(),
-    };
-    match fault.kind() {
-        // The library's own message names only the first few options.
-        Kind::Enum { options } => format!("{value} is not one of {options}"),
-        _ => fault.masked_with(value).to_string(),
-    }
+    1 + contents
 }
