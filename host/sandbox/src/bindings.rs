@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolcrib_core::text::clip;
 use toolcrib_core::{ErrorCode, JsonObject, ToolError};
 
-// No plugin has this world. It only makes bindings for every role, each of which is looked up alone.
+// No plugin has this world. The world only makes bindings for every role, each of which is looked up alone.
 wasmtime::component::bindgen!({
     path: "../../wit",
     inline: "
@@ -23,10 +23,20 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-/// The most bytes of `details` that a plugin's error keeps.
-const MAX_DETAILS: usize = 64 << 10;
+/// What a host function that can fail gives. The outer error stops the guest, and the inner is the guest's to handle.
+pub(crate) type HostResult<T> = wasmtime::Result<Result<T, types::Error>>;
 
-/// The codes that a plugin may use. The others are the host's word, which it must not forge.
+/// Gives `result` to the guest, which goes on running even if it is an error.
+pub(crate) fn return_to_guest<T>(result: Result<T, ToolError>) -> HostResult<T> {
+    Ok(result.map_err(types::Error::from))
+}
+
+/// The most bytes of `details` that a plugin's error keeps.
+const MAX_DETAILS_BYTES: usize = 64 << 10;
+/// The most characters that are shown of an error code which a plugin has made up.
+pub(crate) const MAX_CODE_CHARS: usize = 64;
+
+/// The codes that a plugin may use. The others are the host's word, which a plugin must not forge.
 const PLUGIN_CODES: [ErrorCode; 7] = [
     ErrorCode::ExecutionFailed,
     ErrorCode::ValidationInput,
@@ -41,12 +51,17 @@ impl From<types::Error> for ToolError {
     fn from(types::Error { code, message, details }: types::Error) -> Self {
         let known = PLUGIN_CODES.into_iter().find(|known| known.to_string() == code);
         let mut error = Self::new(known.unwrap_or(ErrorCode::ExecutionFailed), message);
-        match details {
-            Some(details) if details.len() > MAX_DETAILS => error = error.with_detail("omitted_bytes", details.len()),
-            Some(details) => error.details = serde_json::from_str::<JsonObject>(&details).ok().map(Box::new),
-            None => {}
+        if let Some(details) = details {
+            if details.len() > MAX_DETAILS_BYTES {
+                error = error.with_detail("omitted_bytes", details.len());
+            } else {
+                error.details = serde_json::from_str::<JsonObject>(&details).ok().map(Box::new);
+            }
         }
-        if known.is_some() { error } else { error.with_detail("code", clip(&code, 64)) }
+        if known.is_none() {
+            error = error.with_detail("code", clip(&code, MAX_CODE_CHARS));
+        }
+        error
     }
 }
 

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -38,51 +37,57 @@ struct Entry {
 }
 
 impl Cache {
-    /// Fails unless only this user can write there, since the cache holds code that is run unchecked.
+    /// Opens the cache under `root`. This fails unless only this user can write there, since the cache holds
+    /// code that is run unchecked.
     pub fn open(root: &Path, engine: &Engine) -> io::Result<Self> {
         let folder = root.join(format!("components-v{FORMAT_VERSION}"));
-        system::private_folder(&folder)?;
+        system::create_private_folder(&folder)?;
         let mut hasher = DefaultHasher::new();
-        (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        env!("CARGO_PKG_VERSION").hash(&mut hasher);
         Ok(Self { folder, engine: engine.clone(), engine_hash: hasher.finish() })
     }
 
     pub fn outline(&self, digest: blake3::Hash) -> Option<Outline> {
-        Some(self.salvage(digest, self.entry(digest))?.outline)
+        let entry = self.ok_or_warn(digest, self.read_entry(digest))?;
+        Some(entry.outline)
     }
 
     /// Maps the code from its file, so that it takes memory only as far as it is run.
     pub fn code(&self, digest: blake3::Hash) -> Option<Component> {
-        let load = || {
-            let (entry, path) = (self.entry(digest)?, self.path(digest, "code"));
-            let actual = blake3::Hasher::new().update_reader(open(&path)?)?.finalize();
-            ensure(actual.to_hex().as_str() == entry.code)?;
-            #[expect(unsafe_code)]
-            // SAFETY: the file has the hash of what `Component::serialize` gave, and only this user
-            // can write to it. Entries are replaced by renaming, so it does not change while mapped.
-            unsafe { Component::deserialize_file(&self.engine, &path) }.map_err(io::Error::other)
-        };
-        self.salvage(digest, load())
+        self.ok_or_warn(digest, self.map_code(digest))
+    }
+
+    fn map_code(&self, digest: blake3::Hash) -> io::Result<Component> {
+        let entry = self.read_entry(digest)?;
+        let path = self.path(digest, "code");
+        let actual_hash = blake3::Hasher::new().update_reader(open_private(&path)?)?.finalize();
+        check_hash(actual_hash, &entry.code)?;
+        #[expect(unsafe_code)]
+        // SAFETY: the file has the hash of what `Component::serialize` gave, and only this user
+        // can write to it. Entries are replaced by renaming, so it does not change while mapped.
+        unsafe { Component::deserialize_file(&self.engine, &path) }.map_err(io::Error::other)
     }
 
     pub fn store(&self, digest: blake3::Hash, component: &Component, outline: &Outline) -> io::Result<()> {
         let code = component.serialize().map_err(io::Error::other)?;
         let entry = Entry { code: blake3::hash(&code).to_hex().to_string(), outline: outline.clone() };
         let json = serde_json::to_string(&entry)?;
-        system::private_folder(&self.folder)?;
+        system::create_private_folder(&self.folder)?;
         self.write(digest, "code", &code)?;
         self.write(digest, "json", format!("{}\n{json}", blake3::hash(json.as_bytes())).as_bytes())?;
         self.prune()
     }
 
-    fn entry(&self, digest: blake3::Hash) -> io::Result<Entry> {
-        let text = io::read_to_string(open(&self.path(digest, "json"))?)?;
+    fn read_entry(&self, digest: blake3::Hash) -> io::Result<Entry> {
+        let text = io::read_to_string(open_private(&self.path(digest, "json"))?)?;
         let (hash, json) = text.split_once('\n').unwrap_or_default();
-        ensure(blake3::hash(json.as_bytes()).to_hex().as_str() == hash)?;
+        check_hash(blake3::hash(json.as_bytes()), hash)?;
         Ok(serde_json::from_str(json)?)
     }
 
-    fn salvage<T>(&self, digest: blake3::Hash, read: io::Result<T>) -> Option<T> {
+    /// Gives what was `read`. An entry that is absent is an ordinary miss, and any other failure gets a warning.
+    fn ok_or_warn<T>(&self, digest: blake3::Hash, read: io::Result<T>) -> Option<T> {
         if let Err(cause) = &read
             && cause.kind() != ErrorKind::NotFound
         {
@@ -92,7 +97,7 @@ impl Cache {
         read.ok()
     }
 
-    // Nothing is synced: what a crash tears fails its hash, and is compiled again.
+    /// Writes one file of an entry. Nothing is synced: what a crash tears fails its hash, and is compiled again.
     fn write(&self, digest: blake3::Hash, extension: &str, bytes: &[u8]) -> io::Result<()> {
         let mut draft = LockedFolder::open(&self.folder)?.draft(None)?;
         system::make_private(draft.file())?;
@@ -100,14 +105,19 @@ impl Cache {
         draft.put(self.path(digest, extension).file_name().unwrap_or_default())
     }
 
+    /// Removes the oldest files, until the rest fit in [`MAX_SIZE`].
     fn prune(&self) -> io::Result<()> {
-        let files = fs::read_dir(&self.folder)?.flatten().filter_map(|file| Some((file.metadata().ok()?, file.path())));
-        let mut files: Vec<_> = files.collect();
+        let mut files = Vec::new();
+        for file in fs::read_dir(&self.folder)?.flatten() {
+            if let Ok(metadata) = file.metadata() {
+                files.push((metadata, file.path()));
+            }
+        }
         files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH)));
-        let mut kept = 0;
+        let mut size_so_far = 0;
         for (metadata, path) in files {
-            kept += metadata.len();
-            if kept > MAX_SIZE {
+            size_so_far += metadata.len();
+            if size_so_far > MAX_SIZE {
                 // Another server may have been quicker.
                 let _ = fs::remove_file(path);
             }
@@ -120,11 +130,18 @@ impl Cache {
     }
 }
 
-fn open(path: &Path) -> io::Result<File> {
+/// Opens a file, provided that no other user can have written it.
+fn open_private(path: &Path) -> io::Result<File> {
     let file = File::open(path)?;
-    if system::is_private(&file.metadata()?) { Ok(file) } else { Err(io::Error::other("other users can write to it")) }
+    if !system::is_private(&file.metadata()?) {
+        return Err(io::Error::other("other users can write to it"));
+    }
+    Ok(file)
 }
 
-fn ensure(hash_matches: bool) -> io::Result<()> {
-    if hash_matches { Ok(()) } else { Err(io::Error::other("its checksum does not match")) }
+fn check_hash(actual: blake3::Hash, expected_hex: &str) -> io::Result<()> {
+    if actual.to_hex().as_str() != expected_hex {
+        return Err(io::Error::other("its checksum does not match"));
+    }
+    Ok(())
 }

@@ -16,14 +16,19 @@ use cap_primitives::fs as within;
 
 /// How many drafts one lock may have at once. Each has a fixed name, so that leftovers are found without a listing.
 const MAX_DRAFTS: usize = 4;
-/// How long [`LockedFolder::open`] waits for another process, and how often any waiter tries again.
-const LOCK_LIMIT: Duration = Duration::from_secs(30);
-pub(crate) const LOCK_POLL: Duration = Duration::from_millis(2);
+/// How long [`LockedFolder::open`] waits for another process.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+/// How often anyone who waits for a folder's lock tries again.
+pub(crate) const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// The mode of a file that only its owner can open, and the mode that any new file has before the umask.
+const OWNER_ONLY_MODE: u32 = 0o600;
+const DEFAULT_MODE: u32 = 0o666;
 
 /// A folder in which no other toolcrib changes a file, until the last clone of this is dropped.
 #[derive(Clone)]
 pub struct LockedFolder {
     folder: Arc<File>,
+    /// How many drafts have been made under this lock, which decides the name of the next.
     drafts: Arc<AtomicUsize>,
 }
 
@@ -35,10 +40,10 @@ impl LockedFolder {
             if let Some(locked) = Self::try_lock(File::open(path)?)? {
                 return Ok(locked);
             }
-            if began.elapsed() > LOCK_LIMIT {
+            if began.elapsed() > LOCK_TIMEOUT {
                 return Err(io::Error::other(format!("another program keeps {} locked", path.display())));
             }
-            std::thread::sleep(LOCK_POLL);
+            std::thread::sleep(LOCK_POLL_INTERVAL);
         }
     }
 
@@ -59,20 +64,20 @@ impl LockedFolder {
         &self.folder
     }
 
-    /// An empty draft. It has the mode, owner and attributes of the file `like`, or else those of any new file.
+    /// An empty draft, with the mode, owner and attributes of the file `like`, or else those of any new file.
     pub fn draft(&self, like: Option<&File>) -> io::Result<Draft> {
         let name = draft_name(self.drafts.fetch_add(1, Ordering::Relaxed) % MAX_DRAFTS);
-        // Nobody else may open it before it has the old file's mode, which may be stricter than a new one's.
-        let mode = if like.is_some() { 0o600 } else { 0o666 };
-        let draft = match system::create_unnamed(&self.folder, mode) {
+        // Nobody else may open the draft before it has the old file's mode, which may be stricter than a new one's.
+        let mode = if like.is_some() { OWNER_ONLY_MODE } else { DEFAULT_MODE };
+        let draft = match platform::create_unnamed(&self.folder, mode) {
             Some(file) => Draft { folder: self.clone(), file, name, is_named: false },
             None => {
-                let file = system::create_named(&self.folder, &name, mode)?;
+                let file = platform::create_named(&self.folder, &name, mode)?;
                 Draft { folder: self.clone(), file, name, is_named: true }
             }
         };
         if let Some(old) = like {
-            system::copy_access(old, &draft.file)?;
+            platform::copy_access(old, &draft.file)?;
         }
         Ok(draft)
     }
@@ -91,26 +96,27 @@ fn draft_name(number: usize) -> PathBuf {
 pub struct Draft {
     folder: LockedFolder,
     file: File,
-    /// The hidden name that it has, or gets for a moment on its way into place.
+    /// The hidden name that the draft has, or gets for a moment on its way into place.
     name: PathBuf,
     is_named: bool,
 }
 
 impl Draft {
-    /// Where to write.
+    /// The file to which the new contents are written.
     pub fn file(&mut self) -> &mut File {
         &mut self.file
     }
 
-    /// Gives it the name `name` in its folder, in place of whatever has that name.
+    /// Gives the draft the name `name` in its folder, in place of whatever has that name.
     pub fn put(mut self, name: &OsStr) -> io::Result<()> {
         let folder = self.folder.handle();
         if !self.is_named {
-            match system::link(&self.file, folder, name.as_ref()) {
+            // A link cannot replace a file, so if the name is taken, the draft gets its hidden name and is renamed.
+            match platform::link(&self.file, folder, name.as_ref()) {
                 Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
                 linked => return linked,
             }
-            system::link(&self.file, folder, &self.name)?;
+            platform::link(&self.file, folder, &self.name)?;
             self.is_named = true;
         }
         within::rename(folder, &self.name, folder, name.as_ref())?;
@@ -142,7 +148,8 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-mod system {
+/// The parts that differ between operating systems.
+mod platform {
     use std::fs::File;
     use std::io;
     use std::path::Path;
@@ -155,7 +162,7 @@ mod system {
         use rustix::fs::{Mode, OFlags};
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::openat(folder, ".", flags, Mode::from_raw_mode(mode)).ok()?);
-        // Without `/proc` it could never be given one.
+        // Without `/proc` the file could never be given a name.
         if path_in_proc(&file).exists() { Some(file) } else { None }
     }
 
@@ -209,16 +216,18 @@ mod system {
     #[cfg(target_os = "linux")]
     fn copy_extended_attributes(old: &File, new: &File) {
         use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
-        /// Linux allows no more, for a value or for all the names.
+        /// The most bytes that Linux allows in one value, or in all the names together.
         const MAX_BYTES: usize = 64 << 10;
 
         // The folder may have given the draft an access list that the old file did not have.
         let _ = fremovexattr(new, "system.posix_acl_access");
         let mut names = vec![0_u8; MAX_BYTES];
         let length = flistxattr(old, &mut names[..]).unwrap_or(0);
-        // Writing to a program takes its capabilities away, and so does replacing it.
-        let is_kept = |name: &&[u8]| !name.is_empty() && *name != b"security.capability";
-        for name in names[..length].split(|&byte| byte == 0).filter(is_kept) {
+        for name in names[..length].split(|&byte| byte == 0) {
+            // Writing to a program takes its capabilities away, and so does replacing it.
+            if name.is_empty() || name == b"security.capability" {
+                continue;
+            }
             let mut value = vec![0_u8; MAX_BYTES];
             if let Ok(length) = fgetxattr(old, name, &mut value[..]) {
                 let _ = fsetxattr(new, name, &value[..length], XattrFlags::empty());

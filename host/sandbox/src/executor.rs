@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use toolcrib_core::{CallContext, ErrorCode, Executor, Language, Progress, Result, Script, ToolError, async_trait};
 
-use crate::instance::Recipe;
-use crate::link::Linked;
+use crate::instance::InstanceSpec;
+use crate::link::LinkedComponent;
 use crate::plugin::Plugin;
 
 /// How often a caller who waits for the compiler is told so.
-const HEARTBEAT: Duration = Duration::from_millis(500);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 /// The longest that a script waits for its engine.
 const LOAD_LIMIT: Duration = Duration::from_secs(300);
 
@@ -24,30 +24,37 @@ pub struct PluginExecutor {
 }
 
 impl PluginExecutor {
-    /// It runs only `languages`, whatever else the plugin knows. `timeout` can only shorten a script's time.
+    /// An executor that runs only `languages`, whatever else the plugin knows. `timeout` can only shorten a
+    /// script's time.
     pub fn new(plugin: Arc<Plugin>, languages: Vec<Language>, timeout: Option<Duration>) -> Self {
         Self { plugin, languages, timeout }
     }
 
-    async fn load(&self, language: &Language, context: &CallContext) -> Result<Arc<Linked>> {
-        let (_pause, plugin) = (context.pause(), self.plugin.clone());
-        // A task of its own, or a client whose patience is shorter than the compilation would never see its end.
+    /// Loads the engine with the call's clock paused, and reports progress meanwhile.
+    async fn load_engine(&self, language: &Language, context: &CallContext) -> Result<Arc<LinkedComponent>> {
+        let _pause = context.pause();
+        let plugin = self.plugin.clone();
+        // Loading is a task of its own, or a client that gives up sooner than the compiler would never see it end.
         let mut loading = tokio::spawn(async move { timeout(LOAD_LIMIT, plugin.load_code()).await });
-        let mut beats = 0.0;
-        let loaded = loop {
-            if let Ok(loaded) = timeout(HEARTBEAT, &mut loading).await {
-                break loaded.map_err(ToolError::internal)?;
+        let mut reports = 0.0;
+        let outcome = loop {
+            if let Ok(joined) = timeout(PROGRESS_INTERVAL, &mut loading).await {
+                break joined.map_err(ToolError::internal)?;
             }
-            beats += 1.0;
+            reports += 1.0;
             let message = Some(format!("compiling the engine for {language}, which happens once"));
-            context.report(Progress::Advanced { done: beats, total: None, message }).await;
+            context.report(Progress::Advanced { done: reports, total: None, message }).await;
         };
-        let loaded = loaded.unwrap_or_else(|_| Err(ToolError::failed(format!("it took over {LOAD_LIMIT:?}"))));
-        loaded.map_err(|why| self.unfit(format_args!("did not load: {why}")))
+        let cause = match outcome {
+            Ok(Ok(engine)) => return Ok(engine),
+            Ok(Err(cause)) => cause,
+            Err(_elapsed) => ToolError::failed(format!("it took over {LOAD_LIMIT:?}")),
+        };
+        Err(self.unavailable(format_args!("did not load: {cause}")))
     }
 
-    fn unfit(&self, why: std::fmt::Arguments<'_>) -> ToolError {
-        ToolError::new(ErrorCode::NoBackends, format!("the executor `{}` {why}", self.plugin.profile().name))
+    fn unavailable(&self, reason: std::fmt::Arguments<'_>) -> ToolError {
+        ToolError::new(ErrorCode::NoBackends, format!("the executor `{}` {reason}", self.plugin.spec().name))
     }
 }
 
@@ -57,27 +64,25 @@ impl Executor for PluginExecutor {
         self.languages.clone()
     }
 
-    async fn execute(
-        &self,
-        Script { language, code, transcript, .. }: &Script,
-        context: &CallContext,
-    ) -> Result<Value> {
+    async fn execute(&self, script: &Script, context: &CallContext) -> Result<Value> {
+        let Script { language, code, transcript, .. } = script;
         let engine = match self.plugin.ready_code() {
             Some(engine) => engine,
-            None => context.bound(self.load(language, context)).await?,
+            None => context.bound(self.load_engine(language, context)).await?,
         };
         let outline = self.plugin.outline().unwrap_or_default();
-        let Some(own_name) = outline.languages.iter().find(|own| Language::new(own) == *language) else {
-            return Err(self.unfit(format_args!("is granted {language}, and runs only {:?}", outline.languages)));
+        // The engine is told the language by the name that the engine itself has for it.
+        let Some(language_name) = outline.languages.iter().find(|name| Language::new(name) == *language) else {
+            return Err(self.unavailable(format_args!("is granted {language}, and runs only {:?}", outline.languages)));
         };
         let request =
-            serde_json::to_string(&json!({"language": own_name, "code": code})).map_err(ToolError::internal)?;
-        let (context, transcript) =
-            (self.timeout.into_iter().fold(context.clone(), CallContext::with_timeout), transcript.clone());
-        self.plugin
-            .run_fresh(Recipe::new(&engine, self.plugin.profile(), &context), |instance| {
-                instance.execute(request, transcript)
-            })
-            .await
+            serde_json::to_string(&json!({"language": language_name, "code": code})).map_err(ToolError::internal)?;
+        let context = match self.timeout {
+            Some(limit) => context.clone().with_timeout(limit),
+            None => context.clone(),
+        };
+        let transcript = transcript.clone();
+        let spec = InstanceSpec::new(&engine, self.plugin.spec(), &context);
+        self.plugin.run_fresh(spec, |instance| instance.execute(request, transcript)).await
     }
 }

@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
@@ -19,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcrib_core::{Result, ToolError};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
-use crate::starting::Starting;
+use crate::start_limiter::StartLimiter;
 use crate::system;
 
 /// How long a guest computes before it lets others run and can be stopped.
@@ -28,21 +29,22 @@ const TICK: Duration = Duration::from_millis(2);
 const FIRST_SLICE: u64 = 2;
 /// The ticks with no guest running after which the ticker sleeps. Waking it takes a system call,
 /// which a steady run of calls should not pay each time.
-const LINGER: u32 = 25;
+const IDLE_TICKS_BEFORE_SLEEP: u32 = 25;
 
 /// How long a guest that computes in the background still counts as starting.
-const STARTING: Duration = Duration::from_millis(100);
+const STARTING_PERIOD: Duration = Duration::from_millis(100);
 /// How long no guest has to run before the sandbox counts as idle.
 const IDLE_AFTER: Duration = Duration::from_secs(5);
 
 thread_local! {
     /// Whether the guest that this thread is running has asked to go on in the background.
     static WANTS_BACKGROUND: Cell<bool> = const { Cell::new(false) };
-    /// Whether it has stopped only to let others run, and not to wait for something.
+    /// Whether the guest that this thread is running has stopped only to let others run, and not to wait for something.
     static HAS_YIELDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// For a host function, when its guest is about to do something long that cannot be interrupted.
+/// Moves the guest to the background. A host function calls this when its guest is about to do something long
+/// that cannot be interrupted.
 pub(crate) async fn move_to_background() {
     WANTS_BACKGROUND.set(true);
     let_others_run().await;
@@ -61,12 +63,13 @@ pub(crate) struct Scheduler {
     background: OnceLock<io::Result<Runtime>>,
 }
 
+/// What the scheduler and the ticker thread share.
 #[derive(Default)]
 struct Clock {
     ticks: AtomicU64,
     /// How many guests are on a thread right now. One that sleeps or waits is not.
     running: AtomicUsize,
-    /// Whether one has been since the last tick.
+    /// Whether any guest has been on a thread since the last tick.
     has_run: AtomicBool,
 }
 
@@ -74,9 +77,11 @@ impl Scheduler {
     /// `when_idle` is called each time that no guest has run for a few seconds. It must not block.
     pub fn new(engine: Engine, when_idle: impl Fn() + Send + 'static) -> io::Result<Self> {
         let clock = Arc::<Clock>::default();
-        let weak = Arc::downgrade(&clock);
-        let ticker = thread::Builder::new().name("ticker".into()).spawn(move || tick(&engine, &weak, when_idle))?;
-        let max_starting = thread::available_parallelism().map_or(2, |count| count.get() + 1);
+        let weak_clock = Arc::downgrade(&clock);
+        let ticker =
+            thread::Builder::new().name("ticker".into()).spawn(move || run_ticker(&engine, &weak_clock, when_idle))?;
+        let processors = thread::available_parallelism().map_or(1, |count| count.get());
+        let max_starting = processors + 1;
         Ok(Self { max_starting, clock, ticker: ticker.thread().clone(), background: OnceLock::new() })
     }
 
@@ -88,51 +93,71 @@ impl Scheduler {
 
     /// Runs `work`, which drives a guest. Dropping the future stops the guest within a tick.
     ///
-    /// In the background it counts in `starting`, until it ends, waits for something, or has computed for a while.
+    /// In the background the guest counts in `start_limiter`, until it ends, waits for something, or has computed for a
+    /// while.
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
-        starting: Option<&Arc<Starting>>,
+        start_limiter: Option<&Arc<StartLimiter>>,
     ) -> Result<T> {
         let mut work = Box::pin(work);
-        let mut spent = 0;
-        let quick = poll_fn(|cx| {
-            let before = self.clock.ticks.load(SeqCst);
+        let mut ticks_spent = 0;
+        let on_this_thread = poll_fn(|cx| {
+            let ticks_before = self.clock.ticks.load(SeqCst);
             WANTS_BACKGROUND.set(false);
             let poll = self.clock.while_running(&self.ticker, || work.as_mut().poll(cx));
-            spent += self.clock.ticks.load(SeqCst) - before;
-            if poll.is_pending() && (spent >= FIRST_SLICE || WANTS_BACKGROUND.get()) {
-                return Poll::Ready(None);
+            ticks_spent += self.clock.ticks.load(SeqCst) - ticks_before;
+            if poll.is_pending() && (ticks_spent >= FIRST_SLICE || WANTS_BACKGROUND.get()) {
+                return Poll::Ready(FirstSlice::NeedsBackground);
             }
-            poll.map(Some)
+            poll.map(FirstSlice::Finished)
         });
-        if let Some(result) = quick.await {
+        if let FirstSlice::Finished(result) = on_this_thread.await {
             return result;
         }
-        let (clock, ticker) = (self.clock.clone(), self.ticker.clone());
+        self.run_in_background(work, start_limiter).await
+    }
+
+    async fn run_in_background<T: Send + 'static>(
+        &self,
+        mut work: Pin<Box<impl Future<Output = Result<T>> + Send + 'static>>,
+        start_limiter: Option<&Arc<StartLimiter>>,
+    ) -> Result<T> {
+        let clock = self.clock.clone();
+        let ticker = self.ticker.clone();
         let moved_at = Instant::now();
-        let mut start = starting.cloned().map(Starting::add);
-        let slow = poll_fn(move |cx| {
+        let mut starting_call = start_limiter.cloned().map(StartLimiter::count_call);
+        let in_background = poll_fn(move |cx| {
             HAS_YIELDED.set(false);
             let poll = clock.while_running(&ticker, || work.as_mut().poll(cx));
-            if poll.is_pending() && (!HAS_YIELDED.get() || moved_at.elapsed() > STARTING) {
-                start = None;
+            let is_waiting = !HAS_YIELDED.get();
+            if poll.is_pending() && (is_waiting || moved_at.elapsed() > STARTING_PERIOD) {
+                starting_call = None;
             }
-            // If it still counts, that ends only with the result, so that the answer is counted before the next call starts.
-            poll.map(|result| (result, start.take()))
+            // A call that still counts as starting does so until its result has been taken, so that the answer is
+            // counted before the next call starts.
+            poll.map(|result| (result, starting_call.take()))
         });
-        let task = AbortOnDropHandle::new(self.background()?.spawn(slow));
-        let (result, _start) = task.await.map_err(ToolError::internal)?;
+        let task = AbortOnDropHandle::new(self.background()?.spawn(in_background));
+        let (result, _starting_call) = task.await.map_err(ToolError::internal)?;
         result
     }
 
+    /// The background threads, which are started when they are first needed.
     fn background(&self) -> Result<&Runtime> {
-        let start = || {
-            let mut builder = runtime::Builder::new_multi_thread();
-            builder.thread_name("guest").on_thread_start(system::lower_thread_priority).enable_all().build()
-        };
-        self.background.get_or_init(start).as_ref().map_err(ToolError::internal)
+        self.background.get_or_init(start_background_threads).as_ref().map_err(ToolError::internal)
     }
+}
+
+/// How a guest's time on its caller's thread ended.
+enum FirstSlice<T> {
+    Finished(T),
+    NeedsBackground,
+}
+
+fn start_background_threads() -> io::Result<Runtime> {
+    let mut builder = runtime::Builder::new_multi_thread();
+    builder.thread_name("guest").on_thread_start(system::lower_thread_priority).enable_all().build()
 }
 
 impl Drop for Scheduler {
@@ -147,33 +172,41 @@ impl Drop for Scheduler {
 }
 
 impl Clock {
+    /// Counts a guest as running while `poll` runs, and wakes the ticker for it.
     fn while_running<T>(&self, ticker: &Thread, poll: impl FnOnce() -> T) -> T {
-        struct Running<'a>(&'a AtomicUsize);
-        impl Drop for Running<'_> {
-            fn drop(&mut self) {
-                self.0.fetch_sub(1, SeqCst);
-            }
-        }
-
         self.running.fetch_add(1, SeqCst);
-        let _running = Running(&self.running);
+        let _running = DecrementOnDrop { count: &self.running };
         self.has_run.store(true, SeqCst);
         // This is only an atomic swap unless the ticker really is parked.
         ticker.unpark();
         poll()
     }
+
+    fn is_idle(&self) -> bool {
+        !self.has_run.load(SeqCst) && self.running.load(SeqCst) == 0
+    }
 }
 
-/// An OS thread, because a timer on the runtime would wait behind the guest that it is to stop.
-fn tick(engine: &Engine, clock: &Weak<Clock>, when_idle: impl Fn()) {
-    let mut idle = 0;
+struct DecrementOnDrop<'a> {
+    count: &'a AtomicUsize,
+}
+
+impl Drop for DecrementOnDrop<'_> {
+    fn drop(&mut self) {
+        self.count.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Advances wasmtime's epoch at each tick while guests run. The ticker is an OS thread, because a timer on the async
+/// runtime would wait behind the guest that it is to stop.
+fn run_ticker(engine: &Engine, clock: &Weak<Clock>, when_idle: impl Fn()) {
+    let mut idle_ticks = 0;
     thread::park();
     loop {
-        if idle >= LINGER {
+        if idle_ticks >= IDLE_TICKS_BEFORE_SLEEP {
             let parked_at = Instant::now();
             thread::park_timeout(IDLE_AFTER);
-            let has_guest = |clock: Arc<Clock>| clock.has_run.load(SeqCst) || clock.running.load(SeqCst) > 0;
-            if parked_at.elapsed() >= IDLE_AFTER && clock.upgrade().is_some_and(|clock| !has_guest(clock)) {
+            if parked_at.elapsed() >= IDLE_AFTER && clock.upgrade().is_some_and(|clock| clock.is_idle()) {
                 when_idle();
                 thread::park();
             }
@@ -183,6 +216,6 @@ fn tick(engine: &Engine, clock: &Weak<Clock>, when_idle: impl Fn()) {
         clock.ticks.fetch_add(1, SeqCst);
         engine.increment_epoch();
         let is_busy = clock.has_run.swap(false, SeqCst) || clock.running.load(SeqCst) > 0;
-        idle = if is_busy { 0 } else { idle.saturating_add(1) };
+        idle_ticks = if is_busy { 0 } else { idle_ticks.saturating_add(1) };
     }
 }

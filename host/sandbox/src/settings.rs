@@ -1,59 +1,52 @@
 //! What the operator says about a plugin, as far as the sandbox has to know.
 
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use toolcrib_core::{Digest, Egress, JsonObject, KeyValue, Pattern, Result};
+use toolcrib_core::{Digest, JsonObject, Pattern, Result};
 
+use crate::capability::Grants;
 use crate::limits::Limits;
 
 /// How a plugin is run. By default it is granted nothing.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Handed to the plugin.
+    /// The config that is handed to the plugin.
     pub config: JsonObject,
-    /// What it may reach.
+    /// What the plugin may reach.
     pub grants: Grants,
-    /// What it may use.
+    /// How much the plugin may use.
     pub limits: Limits,
     /// Whether each caller has one instance that lasts, in place of a fresh one for each call.
     pub is_kept: bool,
-    /// What its file has to be.
+    /// The digest that the plugin's file has to have.
     pub pinned: Option<Digest>,
-    /// Has its file there, if that comes from elsewhere. It is awaited before each load.
-    pub supply: Option<Arc<Supply>>,
+    /// Puts the plugin's file in place, if that comes from elsewhere. It is awaited before each load.
+    pub supply: Option<Arc<DownloadFn>>,
 }
 
-type Supply = dyn Fn() -> Pin<Box<dyn Future<Output = Result<()>> + Send>> + Send + Sync;
+type DownloadFn = dyn Fn() -> Pin<Box<dyn Future<Output = Result<()>> + Send>> + Send + Sync;
 
-/// What a plugin may reach beyond clocks, randomness and the log.
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Grants {
-    /// Folders.
-    pub files: Vec<FolderGrant>,
-    /// Environment variables, with their values.
-    pub env: Vec<(String, String)>,
-    /// Its way to the network, which knows the origins that are granted.
-    pub http: Option<Arc<dyn Egress>>,
-    /// Where it has a store of its own, under its name.
-    pub storage: Option<Arc<dyn KeyValue>>,
-    /// The tools that it may see and call.
-    pub tools: Vec<Pattern>,
-    /// A file that is its stdin while it lists its tools. WASI can grant only whole folders, so
-    /// this is how a backend gets one file and not its neighbours.
-    pub listing_input: Option<PathBuf>,
+/// A plugin's name and settings, which all of its instances share.
+pub(crate) struct PluginSpec {
+    pub name: String,
+    pub settings: Settings,
 }
 
-/// A folder, and all that is below it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FolderGrant {
-    /// Where it is, with no link in the path. If one turns up there later, calls fail.
-    pub path: PathBuf,
-    /// Where the plugin sees it.
-    pub mount: String,
-    /// Whether the plugin may change what is in it.
-    pub write: bool,
+impl PluginSpec {
+    pub fn new(name: &str, settings: Settings) -> Self {
+        Self { name: name.into(), settings }
+    }
+
+    /// A plugin with no config and no grants, for a component that is only asked what it is.
+    pub fn anonymous() -> Self {
+        Self::new("(loading)", Settings::default())
+    }
+
+    /// This plugin with its config, and with no grant but `tools`.
+    pub fn with_only_tools(&self, tools: &[Pattern]) -> Arc<Self> {
+        let grants = Grants { tools: tools.into(), ..Grants::default() };
+        Arc::new(Self::new(&self.name, Settings { grants, ..self.settings.clone() }))
+    }
 }

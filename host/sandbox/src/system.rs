@@ -19,25 +19,30 @@ pub(crate) fn lower_thread_priority() {
 /// indexing, takes large buffers on several threads, and glibc would otherwise keep them for good.
 pub struct Thrift(());
 
-static THRIFTS: Mutex<usize> = Mutex::new(0);
+static LIVE_GUARDS: Mutex<usize> = Mutex::new(0);
+
+/// The largest free block that the allocator keeps while a [`Thrift`] lives.
+const KEPT_WHILE_TRIMMING: i32 = 256 << 10;
+/// The largest free block that the allocator keeps otherwise. It is as much as glibc would come to keep by itself, so
+/// that large calls reuse their buffers.
+const KEPT_NORMALLY: i32 = 32 << 20;
 
 impl Thrift {
-    /// It ends when the last one is dropped.
+    /// Starts to hand freed memory back, until the last of these guards is dropped.
     pub fn begin() -> Self {
-        let mut count = THRIFTS.lock();
+        let mut count = LIVE_GUARDS.lock();
         *count += 1;
-        keep_free_memory(256 << 10);
+        keep_free_memory(KEPT_WHILE_TRIMMING);
         Self(())
     }
 }
 
 impl Drop for Thrift {
     fn drop(&mut self) {
-        let mut count = THRIFTS.lock();
+        let mut count = LIVE_GUARDS.lock();
         *count -= 1;
         if *count == 0 {
-            // As much as glibc would come to keep by itself, so that large calls reuse their buffers.
-            keep_free_memory(32 << 20);
+            keep_free_memory(KEPT_NORMALLY);
         }
     }
 }
@@ -70,7 +75,7 @@ pub(crate) fn release_zeroed_pages(memory: &mut [u8]) {
 }
 
 /// The bytes of memory that the machine has, or that this process's control group may use if that is less.
-pub(crate) fn memory() -> Option<usize> {
+pub(crate) fn usable_memory() -> Option<usize> {
     let mut system = sysinfo::System::new();
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
     let machine = usize::try_from(system.total_memory()).ok().filter(|&bytes| bytes > 0);
@@ -81,17 +86,27 @@ pub(crate) fn memory() -> Option<usize> {
 fn control_group_limit() -> Option<usize> {
     let mut limits = Vec::new();
     for line in std::fs::read_to_string("/proc/self/cgroup").ok()?.lines() {
-        let (root, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
-            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
-            _ => continue,
-        };
-        for group in Path::new(group.trim_start_matches('/')).ancestors() {
-            let limit = std::fs::read_to_string(Path::new(root).join(group).join(file)).unwrap_or_default();
-            limits.extend(limit.trim().parse::<usize>());
+        let [_id, controllers, group] = line.splitn(3, ':').collect::<Vec<_>>()[..] else { continue };
+        match controllers {
+            // Version 2 has one hierarchy, which names no controller.
+            "" => limits.extend(read_group_limits("/sys/fs/cgroup", group, "memory.max")),
+            "memory" => limits.extend(read_group_limits("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+            _ => {}
         }
     }
     limits.into_iter().min()
+}
+
+/// The number in `file` of `group` and of each group above it, as far as they have one.
+fn read_group_limits(root: &str, group: &str, file: &str) -> Vec<usize> {
+    let mut limits = Vec::new();
+    for group in Path::new(group.trim_start_matches('/')).ancestors() {
+        let text = std::fs::read_to_string(Path::new(root).join(group).join(file)).unwrap_or_default();
+        if let Ok(limit) = text.trim().parse() {
+            limits.push(limit);
+        }
+    }
+    limits
 }
 
 /// From now on, this process cannot allocate more than `bytes`.
@@ -101,23 +116,43 @@ pub(crate) fn limit_own_memory(bytes: usize) {
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let Rlimit { current, maximum } = getrlimit(Resource::Data);
-        let _ =
-            setrlimit(Resource::Data, Rlimit { current: Some(current.unwrap_or(u64::MAX).min(bytes as u64)), maximum });
+        let lowered = current.unwrap_or(u64::MAX).min(bytes as u64);
+        let _ = setrlimit(Resource::Data, Rlimit { current: Some(lowered), maximum });
     }
 }
 
-/// The device and inode of a file or folder, which tell whether two names lead to one file. Only Unix has them.
-#[cfg_attr(not(unix), expect(unused_variables))]
-pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
-    #[cfg(unix)]
-    return (std::os::unix::fs::MetadataExt::dev(metadata), std::os::unix::fs::MetadataExt::ino(metadata));
-    #[cfg(not(unix))]
-    (0, 0)
+/// Tells whether two names lead to one file or folder. Only Unix has these numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct FileId {
+    device: u64,
+    inode: u64,
 }
 
-/// Differs once a file has been written to or replaced.
-pub(crate) fn version_of(metadata: &Metadata) -> ((u64, u64), u64, Option<SystemTime>) {
-    (identity(metadata), metadata.len(), metadata.modified().ok())
+impl FileId {
+    #[cfg(unix)]
+    pub fn of(metadata: &Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self { device: metadata.dev(), inode: metadata.ino() }
+    }
+
+    #[cfg(not(unix))]
+    pub fn of(_metadata: &Metadata) -> Self {
+        Self { device: 0, inode: 0 }
+    }
+}
+
+/// What differs once a file has been written to or replaced.
+#[derive(PartialEq)]
+pub(crate) struct FileVersion {
+    id: FileId,
+    size: u64,
+    modified: Option<SystemTime>,
+}
+
+impl FileVersion {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { id: FileId::of(metadata), size: metadata.len(), modified: metadata.modified().ok() }
+    }
 }
 
 /// Whether the file has hard links.
@@ -142,8 +177,10 @@ pub(crate) fn raise_file_limit() {
     #[cfg(target_os = "linux")]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        const WANTED_OPEN_FILES: u64 = 1 << 17;
+
         let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-        let wanted = maximum.map_or(1 << 17, |maximum| maximum.min(1 << 17));
+        let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_OPEN_FILES);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|current| current.max(wanted)), maximum });
     }
 }
@@ -151,8 +188,6 @@ pub(crate) fn raise_file_limit() {
 /// Hands `open` a path to the folder at `path`, provided that no link leads there. On Linux that
 /// path cannot be made to lead elsewhere in between.
 pub(crate) fn with_real_folder<T>(path: &Path, open: impl FnOnce(&Path) -> T) -> io::Result<T> {
-    let ensure =
-        |real: std::path::PathBuf| if real == path { Ok(()) } else { Err(io::Error::other("it has become a link")) };
     #[cfg(target_os = "linux")]
     {
         use std::os::fd::AsRawFd;
@@ -160,14 +195,24 @@ pub(crate) fn with_real_folder<T>(path: &Path, open: impl FnOnce(&Path) -> T) ->
         let folder = std::fs::OpenOptions::new().read(true).custom_flags(libc::O_DIRECTORY).open(path)?;
         let pinned = std::path::PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
         if let Ok(real) = pinned.read_link() {
-            return ensure(real).map(|()| open(&pinned));
+            check_is_real_path(path, &real)?;
+            return Ok(open(&pinned));
         }
     }
-    ensure(path.canonicalize()?).map(|()| open(path))
+    check_is_real_path(path, &path.canonicalize()?)?;
+    Ok(open(path))
+}
+
+/// Fails unless `path` is the same as `real`, which is where it leads once links are resolved.
+fn check_is_real_path(path: &Path, real: &Path) -> io::Result<()> {
+    if path != real {
+        return Err(io::Error::other("it has become a link"));
+    }
+    Ok(())
 }
 
 /// Creates `path` for this user alone, and fails if it is there but others can write to it.
-pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -178,10 +223,15 @@ pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether a file or folder belongs to this user or to root, and nobody else can write to it.
 #[cfg(unix)]
 pub(crate) fn is_private(metadata: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
-    [rustix::process::geteuid().as_raw(), 0].contains(&metadata.uid()) && metadata.mode() & 0o022 == 0
+    const ROOT: u32 = 0;
+    const WRITABLE_BY_GROUP_OR_OTHERS: u32 = 0o022;
+
+    let has_trusted_owner = metadata.uid() == rustix::process::geteuid().as_raw() || metadata.uid() == ROOT;
+    has_trusted_owner && metadata.mode() & WRITABLE_BY_GROUP_OR_OTHERS == 0
 }
 
 #[cfg(not(unix))]

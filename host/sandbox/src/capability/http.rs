@@ -1,4 +1,4 @@
-//! `allow.http`: joins `wasi:http` to the plugin's [`Egress`](toolcrib_core::Egress), and bounds what passes.
+//! `allow.http`: joins `wasi:http` to the plugin's [`Egress`], and bounds what passes.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -6,52 +6,91 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::uri::Authority;
 use http::{Request, Response};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use toolcrib_core::{EgressError, JournalEntry, ToolError};
+use toolcrib_core::{Egress, EgressError, ToolError};
+use wasmtime::component::{Linker, ResourceTable};
+use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
-use super::incidents::Incidents;
-use super::{Guest, Profile};
-use crate::limits::exceeded;
+use super::declaration::{AllowEntry, Capability, Effects, Refusal, Replay};
+use super::gate::{Gate, Granted};
+use super::grants::Grants;
+use crate::limits::limit_exceeded;
 
 /// The most requests that one instance has open. Each is a socket of the host's.
-const MAX_REQUESTS: usize = 32;
+const MAX_OPEN_REQUESTS: usize = 32;
 /// The most bytes in the headers that a guest builds for one request.
-const MAX_HEADERS: usize = 64 << 10;
+const MAX_HEADER_BYTES: usize = 64 << 10;
 
-type Task<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+pub(super) struct Http;
 
-pub(super) struct Http {
+impl Capability for Http {
+    /// The plugin's way to the network, which checks each request against the origins that are granted.
+    type Grant = dyn Egress;
+
+    const KEY: &'static str = "http";
+    const EFFECTS: Effects = Effects::Direct;
+    const REPLAY: Replay = Replay::Forbidden { reason: "the plugin that made the call has used HTTP" };
+
+    fn grant(grants: &Grants) -> Option<&Self::Grant> {
+        grants.http.as_deref()
+    }
+
+    /// An origin speaks for itself.
+    fn describe(entry: &AllowEntry<'_>) -> String {
+        entry.value.into()
+    }
+
+    fn refusal(origin: Option<&str>) -> Option<Refusal> {
+        origin.map(refusal_of_origin)
+    }
+
+    /// `wasi:http` has a context of its own, in [`HttpState`].
+    fn configure_wasi(_egress: &Self::Grant, _wasi: &mut WasiCtxBuilder) -> toolcrib_core::Result<()> {
+        Ok(())
+    }
+}
+
+fn refusal_of_origin(origin: &str) -> Refusal {
+    Refusal { what: origin.into(), allow_value: format!("[{origin:?}]") }
+}
+
+/// Adds wasmtime's `wasi:http`, which hands each request to [`Hooks`].
+pub(super) fn link<T: WasiHttpView + 'static>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)
+}
+
+/// What one instance keeps for HTTP.
+pub(crate) struct HttpState {
     context: WasiHttpCtx,
     hooks: Hooks,
 }
 
-impl Http {
-    pub fn new(profile: &Arc<Profile>, incidents: Incidents, entry: Option<JournalEntry>) -> Self {
+impl HttpState {
+    pub fn new(gate: Gate) -> Self {
         let mut context = WasiHttpCtx::new();
-        context.set_field_size_limit(MAX_HEADERS);
-        Self {
-            context,
-            hooks: Hooks { profile: profile.clone(), incidents, entry, open: Arc::new(Semaphore::new(MAX_REQUESTS)) },
-        }
+        context.set_field_size_limit(MAX_HEADER_BYTES);
+        let hooks = Hooks { gate, open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) };
+        Self { context, hooks }
+    }
+
+    /// The state in the form in which wasmtime's host functions take it.
+    pub fn view<'a>(&'a mut self, table: &'a mut ResourceTable) -> WasiHttpCtxView<'a> {
+        WasiHttpCtxView { hooks: &mut self.hooks, table, ctx: &mut self.context }
     }
 }
 
-impl WasiHttpView for Guest {
-    fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: &mut self.http.hooks, table: &mut self.table, ctx: &mut self.http.context }
-    }
-}
+type BoxedFuture<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
+/// Sends a guest's requests, in place of wasmtime's own client.
 #[derive(Clone)]
 struct Hooks {
-    profile: Arc<Profile>,
-    incidents: Incidents,
-    entry: Option<JournalEntry>,
-    open: Arc<Semaphore>,
+    gate: Gate,
+    open_requests: Arc<Semaphore>,
 }
 
 impl WasiHttpHooks for Hooks {
@@ -59,52 +98,57 @@ impl WasiHttpHooks for Hooks {
         &mut self,
         request: Request<WasiBody>,
         options: Option<RequestOptions>,
-        _: Task<()>,
-    ) -> Task<(Response<WasiBody>, Task<()>)> {
-        // The call's own deadline bounds every wait. A guest may ask for less until the response's head.
-        let patience =
-            options.and_then(|it| Some(it.first_byte_timeout?.saturating_add(it.connect_timeout.unwrap_or_default())));
-        if let Some(entry) = self.entry.as_ref().filter(|_| self.profile.settings.grants.http.is_some()) {
-            entry.forbid_replay("the plugin that made the call has used HTTP");
-        }
-        let send = self.clone().send(request);
+        _: BoxedFuture<()>,
+    ) -> BoxedFuture<(Response<WasiBody>, BoxedFuture<()>)> {
+        let scheme = request.uri().scheme_str().unwrap_or_default();
+        let authority = request.uri().authority().map_or("", Authority::as_str);
+        let Ok(egress) = self.gate.use_capability_for::<Http>(format_args!("{scheme}://{authority}")) else {
+            return Box::new(std::future::ready(Err(Error::HttpRequestDenied)));
+        };
+        let head_timeout = response_head_timeout(options).unwrap_or(Duration::MAX);
+        let send = self.clone().send(egress, request);
         Box::new(async move {
-            let response = tokio::time::timeout(patience.unwrap_or(Duration::MAX), send).await;
-            Ok((response.map_err(|_| Error::HttpResponseTimeout)??, Box::new(async { Ok(()) }) as Task<()>))
+            let Ok(response) = tokio::time::timeout(head_timeout, send).await else {
+                return Err(Error::HttpResponseTimeout);
+            };
+            // The egress drives the connection, so wasmtime has nothing to drive.
+            let connection: BoxedFuture<()> = Box::new(async { Ok(()) });
+            Ok((response?, connection))
         })
     }
 }
 
+/// How long the guest wants to wait for the response's head, if it says. The call's own deadline bounds every wait.
+fn response_head_timeout(options: Option<RequestOptions>) -> Option<Duration> {
+    let options = options?;
+    let connect_timeout = options.connect_timeout.unwrap_or_default();
+    Some(options.first_byte_timeout?.saturating_add(connect_timeout))
+}
+
 impl Hooks {
-    async fn send(self, request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
-        let Some(egress) = &self.profile.settings.grants.http else {
-            let uri = request.uri();
-            let origin =
-                format!("{}://{}", uri.scheme_str().unwrap_or_default(), uri.authority().map_or("", |it| it.as_str()));
-            return Err(self.translate(EgressError::NotGranted { origin }));
+    async fn send(self, egress: Granted<Http>, request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
+        let Ok(permit) = self.open_requests.clone().try_acquire_owned() else {
+            let message = format!("the plugin had more than {MAX_OPEN_REQUESTS} requests open");
+            self.gate.violations.record_exceeded_limit(ToolError::limit("handles", message));
+            return Err(Error::ConnectionLimitReached);
         };
-        let open = self.open.clone().try_acquire_owned().map_err(|_| {
-            self.incidents
-                .breach(ToolError::limit("handles", format!("the plugin had more than {MAX_REQUESTS} requests open")));
-            Error::ConnectionLimitReached
-        })?;
         let request = request
             .map(|body| body.map_err(|_| EgressError::Other("the request's body broke off".into())).boxed_unsync());
-        let response = egress.send(request).await.map_err(|cause| self.translate(cause))?;
-        Ok(response.map(|body| Metered { body, received: 0, hooks: self.clone(), _open: open }.boxed_unsync()))
+        let response = egress.send(request).await.map_err(|cause| self.report_error(cause))?;
+        Ok(response
+            .map(|body| LimitedBody { body, received_bytes: 0, hooks: self.clone(), _permit: permit }.boxed_unsync()))
     }
 
-    fn translate(&self, error: EgressError) -> Error {
+    /// Gives the guest's form of `error`, and tells the operator if the error is a refusal.
+    fn report_error(&self, error: EgressError) -> Error {
         match error {
             EgressError::NotGranted { origin } => {
-                self.incidents.refuse(&origin, format_args!("{{http: [{origin:?}]}}"));
+                self.gate.refuse::<Http>(refusal_of_origin(&origin));
                 Error::HttpRequestDenied
             }
             EgressError::AddressRefused { origin, remedy, .. } => {
-                self.incidents.refuse(
-                    format_args!("{origin} at an address that is not public"),
-                    format_args!("{{http: [{remedy}]}}"),
-                );
+                let what = format!("{origin} at an address that is not public");
+                self.gate.refuse::<Http>(Refusal { what, allow_value: format!("[{remedy}]") });
                 Error::DestinationIpProhibited
             }
             EgressError::MethodRefused => Error::HttpRequestMethodInvalid,
@@ -118,25 +162,28 @@ impl Hooks {
     }
 }
 
-/// A response's body, which ends in an error at the plugin's limit.
-struct Metered {
+/// A response's body, which ends in an error at the plugin's `limits.response`.
+struct LimitedBody {
     body: toolcrib_core::Body,
-    received: usize,
+    received_bytes: usize,
     hooks: Hooks,
-    _open: OwnedSemaphorePermit,
+    /// The request counts as open for as long as its response's body lives.
+    _permit: OwnedSemaphorePermit,
 }
 
-impl Body for Metered {
+impl Body for LimitedBody {
     type Data = Bytes;
     type Error = Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(cx)) else { return Poll::Ready(None) };
-        let frame = frame.map_err(|cause| self.hooks.translate(cause))?;
-        self.received = self.received.saturating_add(frame.data_ref().map_or(0, Bytes::len));
-        let limit = self.hooks.profile.settings.limits.response;
-        if self.received > limit {
-            self.hooks.incidents.breach(exceeded("response", limit));
+        let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(cx)) else {
+            return Poll::Ready(None);
+        };
+        let frame = frame.map_err(|cause| self.hooks.report_error(cause))?;
+        self.received_bytes = self.received_bytes.saturating_add(frame.data_ref().map_or(0, Bytes::len));
+        let limit = self.hooks.gate.limits().response;
+        if self.received_bytes > limit {
+            self.hooks.gate.violations.record_exceeded_limit(limit_exceeded("response", limit));
             return Poll::Ready(Some(Err(Error::HttpResponseBodySize(Some(limit as u64)))));
         }
         Poll::Ready(Some(Ok(frame)))

@@ -1,182 +1,141 @@
-//! What a guest can ask of the host. Each capability is one file.
+//! Capabilities: what a plugin may reach only if the operator grants it, under `allow` in the plugin's settings.
 //!
-//! All of WASI is linked, because toolchains import far more than a plugin uses. What a plugin may
-//! not do is refused when it tries.
+//! A *guest* is a running instance of a plugin, and a *host function* is a function of ours that it imports. Every host
+//! function is always linked, because toolchains import far more than a plugin uses. What is not granted is refused
+//! when the guest tries it.
+//!
+//! Each capability is one module here. It implements [`Capability`], and so has to answer three questions:
+//!
+//! - **Can it have effects?** `EFFECTS` decides whether the plugin's skills count as able to act on the world directly.
+//! - **Can a run that used it be replayed?** A run that stops for a person's confirmation is later run again from its
+//!   start, and a *journal* supplies the results that it got the first time. `REPLAY` says whether that is still safe.
+//! - **How is it put to a person?** `describe` words a grant, and `refusal` says what was refused and how to grant it.
+//!
+//! A host function gets its grant only from the guest's [`Gate`], which refuses a guest that has no such grant and
+//! applies `REPLAY`. So no host function has to remember either.
+//!
+//! # Adding a capability
+//!
+//! 1. Declare its interface in `wit/imports.wit`, import it in the world `host`, and re-export it from `bindings.rs`.
+//! 2. Add a field for its grant to [`Grants`]. The crate then does not compile until step 4.
+//! 3. Write its module, after the example of `storage.rs`: a type that implements [`Capability`], a function `link`,
+//!    and the host functions. If it keeps state between host functions, give [`Guest`] a field for that, whose type is
+//!    in a file of the module that does not itself use `Guest`, as `tools/started_calls.rs` is.
+//! 4. Add it to [`all_capabilities`] below.
+//! 5. In the crate `toolcrib`, which reads the settings, add its key to `config/allow.rs`, fill in its grant in
+//!    `plugins/access.rs`, and let plugins ask for it in `sharing/request.rs`.
 
+// The capabilities.
+mod env;
 mod files;
 mod http;
-mod incidents;
-mod log;
-mod progress;
-mod replay;
-mod started;
 mod storage;
 mod tools;
 
-use std::sync::Arc;
+// What they share.
+mod declaration;
+mod gate;
+mod grants;
+mod replay;
 
-use bytes::Bytes;
-use toolcrib_core::{CallContext, Pattern, Result, Transcript};
-use wasmtime::Engine;
-use wasmtime::component::{HasSelf, Linker, ResourceTable};
-use wasmtime_wasi::p2::pipe::MemoryInputPipe;
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use toolcrib_core::{JournalEntry, Result};
+use wasmtime::component::Linker;
+use wasmtime_wasi::WasiCtxBuilder;
 
-use self::files::FileState;
-use self::http::Http;
-use self::incidents::Incidents;
-use self::log::Log;
-use self::started::Started;
-use crate::bindings::{self, config, types};
-use crate::limits::{MAX_HANDLES, MAX_RANDOM, Meter};
-use crate::memory::TotalMemory;
-use crate::settings::{Grants, Settings};
+pub use self::declaration::AllowEntry;
+use self::declaration::{Capability, Effects, Replay};
+pub(crate) use self::files::FileState;
+pub use self::files::FolderGrant;
+pub(crate) use self::gate::Gate;
+pub use self::grants::Grants;
+pub(crate) use self::http::HttpState;
+pub(crate) use self::tools::StartedCalls;
+use crate::guest::Guest;
 
-/// What an import that can fail gives. The outer error stops the guest, and the inner is its to handle.
-type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
-
-pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
-    let mut linker = Linker::new(engine);
-    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    files::intercept(&mut linker)?;
-    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-    bindings::EveryRole::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
-    Ok(linker)
+/// The one list of capabilities. One that is not listed is neither linked nor handed to WASI.
+fn all_capabilities() -> [Registration; 5] {
+    // This pattern names every field, so that a new field of `Grants` is a compile error here: register it below.
+    // Only `listing_input` is no capability, since the host reads that file and the guest just finds it on stdin.
+    let Grants { files: _, http: _, env: _, tools: _, storage: _, listing_input: _ } = Grants::default();
+    [
+        register::<files::Files>(files::link),
+        register::<http::Http>(http::link),
+        register::<env::Env>(env::link),
+        register::<tools::Tools>(tools::link),
+        register::<storage::Storage>(storage::link),
+    ]
 }
 
-/// What all instances of one plugin have in common.
-pub(crate) struct Profile {
-    pub name: String,
-    pub settings: Settings,
+/// Adds one capability's host functions to a linker.
+type LinkFn = fn(&mut Linker<Guest>) -> wasmtime::Result<()>;
+
+/// The items of one [`Capability`] as plain values, so that capabilities of different types fit in one list.
+struct Registration {
+    key: &'static str,
+    effects: Effects,
+    replay: Replay,
+    is_granted: fn(&Grants) -> bool,
+    describe: fn(&AllowEntry<'_>) -> String,
+    configure_wasi: fn(&Grants, &mut WasiCtxBuilder) -> Result<()>,
+    link: LinkFn,
 }
 
-impl Profile {
-    pub fn new(name: &str, settings: Settings) -> Self {
-        Self { name: name.into(), settings }
-    }
-
-    /// The same plugin with its config, and with no grant but `tools`.
-    pub fn with_only(&self, tools: &[Pattern]) -> Arc<Self> {
-        let grants = Grants { tools: tools.into(), ..Grants::default() };
-        Arc::new(Self::new(&self.name, Settings { grants, ..self.settings.clone() }))
-    }
-
-    /// For a component that is only asked what it is.
-    pub fn anonymous() -> Self {
-        Self::new("(loading)", Settings::default())
+fn register<C: Capability>(link: LinkFn) -> Registration {
+    Registration {
+        key: C::KEY,
+        effects: C::EFFECTS,
+        replay: C::REPLAY,
+        is_granted: |grants| C::grant(grants).is_some(),
+        describe: C::describe,
+        configure_wasi: |grants, wasi| match C::grant(grants) {
+            Some(grant) => C::configure_wasi(grant, wasi),
+            None => Ok(()),
+        },
+        link,
     }
 }
 
-/// The host's side of one instance.
-pub(crate) struct Guest {
-    pub profile: Arc<Profile>,
-    pub meter: Meter,
-    pub log: Log,
-    pub incidents: Incidents,
-    wasi: WasiCtx,
-    table: ResourceTable,
-    http: Http,
-    call: Call,
+/// Adds the host functions of every capability to `linker`, which must have WASI's already.
+pub(crate) fn link_all(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    for capability in all_capabilities() {
+        (capability.link)(linker)?;
+    }
+    Ok(())
 }
 
-/// What lasts for one call, even in an instance that is kept.
-#[derive(Default)]
-struct Call {
-    context: CallContext,
-    /// The bytes of partial output so far.
-    streamed: usize,
-    started: Started,
-    files: FileState,
-    purpose: Purpose,
+/// Hands a new guest those of its grants that WASI serves, such as folders and environment variables.
+pub(crate) fn configure_wasi(grants: &Grants, wasi: &mut WasiCtxBuilder) -> Result<()> {
+    for capability in all_capabilities() {
+        (capability.configure_wasi)(grants, wasi)?;
+    }
+    Ok(())
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Purpose {
-    #[default]
-    Tool,
-    /// It runs a script or a skill, which may not catch the error of a limit.
-    Workflow,
-    /// It plans a skill, and so may look tools up and not call them.
-    Plan,
-}
-
-impl Guest {
-    pub fn new(
-        profile: Arc<Profile>,
-        context: CallContext,
-        stdin: Option<Bytes>,
-        memory: &TotalMemory,
-    ) -> Result<Self> {
-        let Settings { grants, limits, .. } = &profile.settings;
-        let log = Log::new(&profile);
-        let incidents = Incidents::new(log.clone());
-
-        let mut wasi = WasiCtx::builder();
-        wasi.stdout(log.stdout()).stderr(log.stderr()).envs(&grants.env).max_random_size(MAX_RANDOM);
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        if let Some(bytes) = stdin {
-            wasi.stdin(MemoryInputPipe::new(bytes));
-        }
-        // Only a guest that calls tools can be stopped for a confirmation.
-        if let Some(entry) = context.journal_entry().filter(|_| !grants.tools.is_empty() && !profile.settings.is_kept) {
-            replay::attach(&mut wasi, entry);
-        }
-        files::preopen(&mut wasi, &grants.files)?;
-        let mut table = ResourceTable::new();
-        table.set_max_capacity(MAX_HANDLES);
-
-        let meter = Meter::new(limits, memory.open_account(limits.memory, &context));
-        let http = Http::new(&profile, incidents.clone(), context.journal_entry().cloned());
-        let call = Call { context, ..Call::default() };
-        Ok(Self { profile, meter, log, incidents, wasi: wasi.build(), table, http, call })
-    }
-
-    pub fn begin_script(&mut self, transcript: Transcript) {
-        self.call.purpose = Purpose::Workflow;
-        self.log.divert(transcript);
-    }
-
-    pub fn set_purpose(&mut self, purpose: Purpose) {
-        self.call.purpose = purpose;
-    }
-
-    /// What the host has kept from the guest during this call, if its caller has to know.
-    pub fn remark(&self) -> Option<String> {
-        self.call.files.remark()
-    }
-
-    /// Passes that remark to whoever sent the script that this guest runs.
-    pub fn add_remark_to_script(&self) {
-        if let Some(nested_texts) = self.call.context.nested_texts()
-            && let Some(remark) = self.remark()
-        {
-            nested_texts.add("toolcrib", &remark);
+/// Makes a new guest replayable, by recording its clocks and random numbers in `entry`, its part of the journal.
+///
+/// Only a journaled capability can stop a guest for a confirmation, so a guest that is granted none is left as it is.
+pub(crate) fn prepare_for_replay(grants: &Grants, entry: &JournalEntry, wasi: &mut WasiCtxBuilder) {
+    for capability in all_capabilities() {
+        if capability.replay == Replay::Journaled && (capability.is_granted)(grants) {
+            replay::journal_clocks_and_randomness(wasi, entry);
+            return;
         }
     }
-
-    /// It has done something that running it again would do twice, or see in another way.
-    fn forbid_replay(&self, obstacle: &'static str) {
-        self.call.context.journal_entry().inspect(|entry| entry.forbid_replay(obstacle));
-    }
-
-    /// Forgets the last call, and cancels the calls that it started.
-    pub fn begin_call(&mut self, context: CallContext) {
-        self.call = Call { context, started: self.call.started.successor(), ..Call::default() };
-        self.log.begin_call();
-        self.incidents.clear();
-    }
 }
 
-impl WasiView for Guest {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
-    }
+/// Whether a plugin with `grants` can act on the world directly, and not only by calling tools.
+pub(crate) fn have_effects(grants: &Grants) -> bool {
+    all_capabilities().iter().any(|capability| capability.effects == Effects::Direct && (capability.is_granted)(grants))
 }
 
-impl types::Host for Guest {}
-
-impl config::Host for Guest {
-    async fn get(&mut self) -> wasmtime::Result<String> {
-        Ok(serde_json::to_string(&self.profile.settings.config)?)
+/// Puts one entry under `allow.<key>` in words for a person, such as "the variable HOME".
+///
+/// An entry under a key that no capability has is shown as it was written, so that no grant is ever hidden.
+pub fn describe_grant(key: &str, entry: &AllowEntry<'_>) -> String {
+    for capability in all_capabilities() {
+        if capability.key == key {
+            return (capability.describe)(entry);
+        }
     }
+    format!("{key}: {}", entry.value)
 }

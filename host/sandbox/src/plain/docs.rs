@@ -5,83 +5,94 @@ use wasmparser::{Parser, Payload};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Type};
 
-use super::short_name;
+use super::items::{NamedItem, flatten, short_name};
 
 #[derive(Default)]
 pub(super) struct WitDocs {
-    /// One for each section.
+    /// The JSON of each `package-docs` section.
     packages: Vec<Value>,
-    /// wasmtime's types have no names, so docs are found by comparing types.
+    /// Each documented type with its docs. wasmtime's types have no names, so docs are found by comparing types.
     types: Vec<(Type, Value)>,
 }
 
 impl WitDocs {
+    /// Reads the docs in `bytes`, from which `component` was compiled.
     pub fn read(bytes: &[u8], component: &Component) -> Self {
-        let packages = Parser::new(0).parse_all(bytes).map_while(Result::ok).filter_map(|payload| match payload {
-            // A version byte, then JSON. Both versions so far are read.
-            Payload::CustomSection(it) if it.name() == "package-docs" => {
-                serde_json::from_slice(it.data().get(1..)?).ok()
-            }
-            _ => None,
-        });
-        let mut docs = Self { packages: packages.collect(), types: Vec::new() };
-
-        let (engine, ty) = (component.engine(), component.component_type());
-        let mut types = Vec::new();
-        let mut consider = |interface: Option<&str>, name: &str, item: ComponentItem| {
-            if let ComponentItem::Type(ty) = item {
-                types.extend(
-                    docs.scopes(interface).find_map(|scope| scope["types"].get(name)).map(|it| (ty, it.clone())),
-                );
-            }
-        };
-        for (name, item) in ty.exports(engine).chain(ty.imports(engine)) {
-            match item.ty {
-                ComponentItem::ComponentInstance(it) => {
-                    it.exports(engine).for_each(|(t, item)| consider(Some(name), t, item.ty))
-                }
-                item => consider(None, name, item),
+        let mut docs = Self { packages: read_packages(bytes), types: Vec::new() };
+        let engine = component.engine();
+        let component_type = component.component_type();
+        for (name, outer_item) in component_type.exports(engine).chain(component_type.imports(engine)) {
+            for item in flatten(engine, name, outer_item.ty) {
+                docs.add_if_documented_type(item);
             }
         }
-        docs.types = types;
         docs
     }
 
-    pub fn function(&self, interface: Option<&str>, name: &str) -> Option<&str> {
-        let mut entries =
-            self.scopes(interface).flat_map(|scope| [&scope["func_exports"][name], &scope["funcs"][name]]);
-        entries.find_map(text)
+    fn add_if_documented_type(&mut self, item: NamedItem) {
+        let ComponentItem::Type(ty) = item.item else { return };
+        let scopes = self.scopes(item.interface.as_deref());
+        let type_docs = scopes.into_iter().find_map(|scope| scope["types"].get(item.name.as_str())).cloned();
+        if let Some(type_docs) = type_docs {
+            self.types.push((ty, type_docs));
+        }
     }
 
-    /// `{docs, items: {FIELD: docs}}`, or null.
+    pub fn of_function(&self, interface: Option<&str>, name: &str) -> Option<&str> {
+        let scopes = self.scopes(interface);
+        scopes.into_iter().flat_map(|scope| [&scope["func_exports"][name], &scope["funcs"][name]]).find_map(doc_text)
+    }
+
+    /// The docs of `ty` in the form `{docs, items: {FIELD: docs}}`, or null.
     pub fn of_type(&self, ty: &Type) -> &Value {
         // An alias of `string` would otherwise lend its docs to every string.
         let is_nominal = matches!(ty, Type::Record(_) | Type::Variant(_) | Type::Enum(_) | Type::Flags(_));
+        if !is_nominal {
+            return &Value::Null;
+        }
+        let mut candidates = self.types.iter().filter(|(known, _)| known == ty).map(|(_, docs)| docs);
+        let Some(first) = candidates.next() else { return &Value::Null };
         // Types of one shape cannot be told apart, and no docs are better than another type's.
-        let mut all = self.types.iter().filter(|(known, _)| is_nominal && known == ty).map(|(_, docs)| docs);
-        all.next().filter(|first| all.all(|other| other == *first)).unwrap_or(&Value::Null)
+        let is_ambiguous = candidates.any(|other| other != first);
+        if is_ambiguous { &Value::Null } else { first }
     }
 
     /// Where the items of `interface`, or else of a world, may be documented.
-    fn scopes<'a>(&'a self, interface: Option<&str>) -> impl Iterator<Item = &'a Value> + use<'a> {
+    fn scopes(&self, interface: Option<&str>) -> Vec<&Value> {
         let mut scopes = Vec::new();
         for package in &self.packages {
             let worlds = package["worlds"].as_object().into_iter().flat_map(|worlds| worlds.values());
-            match interface.map(short_name) {
-                None => scopes.extend(worlds),
-                Some(name) => {
-                    scopes.push(&package["interfaces"][name]);
-                    scopes.extend(
-                        worlds.flat_map(|world| [&world["interface_exports"][name], &world["interfaces"][name]]),
-                    );
-                }
+            let Some(name) = interface.map(short_name) else {
+                scopes.extend(worlds);
+                continue;
+            };
+            scopes.push(&package["interfaces"][name]);
+            for world in worlds {
+                scopes.push(&world["interface_exports"][name]);
+                scopes.push(&world["interfaces"][name]);
             }
         }
-        scopes.into_iter()
+        scopes
     }
 }
 
-/// An entry is its docs, or an object that has them.
-pub(super) fn text(entry: &Value) -> Option<&str> {
-    entry.as_str().or_else(|| entry["docs"].as_str()).map(str::trim).filter(|text| !text.is_empty())
+fn read_packages(bytes: &[u8]) -> Vec<Value> {
+    let mut packages = Vec::new();
+    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
+        // The section is a version byte and then JSON. Both versions so far are read.
+        if let Payload::CustomSection(section) = payload
+            && section.name() == "package-docs"
+            && let [_version, json @ ..] = section.data()
+            && let Ok(package) = serde_json::from_slice(json)
+        {
+            packages.push(package);
+        }
+    }
+    packages
+}
+
+/// The text of an entry, which is either that text or an object that has it under `docs`.
+pub(super) fn doc_text(entry: &Value) -> Option<&str> {
+    let text = entry.as_str().or_else(|| entry["docs"].as_str())?.trim();
+    if text.is_empty() { None } else { Some(text) }
 }

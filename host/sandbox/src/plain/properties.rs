@@ -19,7 +19,10 @@ use super::to_json;
 
 /// A type in WebAssembly text, with a `%` in place of each of its parts.
 #[derive(Debug, Clone)]
-struct Shape(&'static str, Vec<Shape>);
+struct Shape {
+    template: &'static str,
+    parts: Vec<Shape>,
+}
 
 fn shapes() -> impl Strategy<Value = Shape> {
     const LEAVES: &[&str] = &[
@@ -51,16 +54,17 @@ fn shapes() -> impl Strategy<Value = Shape> {
         r#"(record (field "z" %) (field "tag" %))"#,
         r#"(variant (case "nothing") (case "one" %) (case "two" %))"#,
     ];
-    select(LEAVES).prop_map(|leaf| Shape(leaf, Vec::new())).prop_recursive(4, 24, 2, |part| {
-        (select(BRANCHES), [part.clone(), part]).prop_map(|(branch, parts)| Shape(branch, parts.into()))
+    select(LEAVES).prop_map(|leaf| Shape { template: leaf, parts: Vec::new() }).prop_recursive(4, 24, 2, |part| {
+        (select(BRANCHES), [part.clone(), part])
+            .prop_map(|(branch, parts)| Shape { template: branch, parts: parts.into() })
     })
 }
 
 /// The real type, as wasmtime reads it from a component.
-fn realise(shape: &Shape) -> Type {
+fn to_wasmtime_type(shape: &Shape) -> Type {
     fn declare(shape: &Shape, text: &mut String, count: &mut usize) -> String {
-        let mut definition = shape.0.to_owned();
-        for part in shape.1.iter().take(shape.0.matches('%').count()) {
+        let mut definition = shape.template.to_owned();
+        for part in shape.parts.iter().take(shape.template.matches('%').count()) {
             definition = definition.replacen('%', &declare(part, text, count), 1);
         }
         *count += 1;
@@ -80,7 +84,7 @@ fn realise(shape: &Shape) -> Type {
 fn values(ty: &Type) -> BoxedStrategy<Val> {
     use proptest::num::{f32, f64};
     let payload =
-        |ty: Option<Type>| ty.map_or(Just(None).boxed(), |ty| values(&ty).prop_map(|it| Some(Box::new(it))).boxed());
+        |ty: Option<Type>| ty.map_or(Just(None).boxed(), |ty| values(&ty).prop_map(|val| Some(Box::new(val))).boxed());
     let names = |names: &mut dyn Iterator<Item = &str>| names.map(String::from).collect::<Vec<_>>();
     match ty {
         Type::Bool => any::<bool>().prop_map(Val::Bool).boxed(),
@@ -108,7 +112,7 @@ fn values(ty: &Type) -> BoxedStrategy<Val> {
         }
         // `some(none)` is null like `none`, the one value that the mapping cannot keep apart.
         Type::Option(option) => prop_oneof![Just(None), payload(Some(option.ty()))]
-            .prop_map(|some| Val::Option(some.filter(|it| !matches!(**it, Val::Option(None)))))
+            .prop_map(|some| Val::Option(some.filter(|val| !matches!(**val, Val::Option(None)))))
             .boxed(),
         Type::Enum(cases) => select(names(&mut cases.names())).prop_map(Val::Enum).boxed(),
         Type::Flags(flags) => subsequence(names(&mut flags.names()), 0..=3).prop_map(Val::Flags).boxed(),
@@ -125,26 +129,29 @@ fn values(ty: &Type) -> BoxedStrategy<Val> {
 }
 
 fn typed_values() -> impl Strategy<Value = (Type, Val)> {
-    shapes().prop_map(|shape| realise(&shape)).prop_flat_map(|ty| (Just(ty.clone()), values(&ty)))
+    shapes().prop_map(|shape| to_wasmtime_type(&shape)).prop_flat_map(|ty| (Just(ty.clone()), values(&ty)))
 }
 
 fn fits(ty: &Type, direction: Direction, json: &Value) -> bool {
     jsonschema::draft202012::is_valid(&Schemas { direction, docs: &WitDocs::default() }.of(ty), json)
 }
 
-/// `json` with its `nth` part, counted depth first, replaced.
-fn with_part(json: &mut Value, nth: &mut usize, other: &Value) {
-    match (*nth, json) {
-        (0, json) => *json = other.clone(),
-        (_, Value::Array(items)) => items.iter_mut().for_each(|it| with_part(it, decremented(nth), other)),
-        (_, Value::Object(fields)) => fields.values_mut().for_each(|it| with_part(it, decremented(nth), other)),
-        _ => {}
+/// Replaces the `nth` part of `json`, counted depth first, with `other`.
+fn replace_part(json: &mut Value, nth: &mut usize, other: &Value) {
+    if *nth == 0 {
+        *json = other.clone();
+        return;
     }
-}
-
-fn decremented(count: &mut usize) -> &mut usize {
-    *count = count.wrapping_sub(1);
-    count
+    let parts: Vec<&mut Value> = match json {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    for part in parts {
+        // Once a part has been replaced, the count wraps around and never reaches 0 again.
+        *nth = nth.wrapping_sub(1);
+        replace_part(part, nth, other);
+    }
 }
 
 proptest! {
@@ -164,13 +171,13 @@ proptest! {
         mut nth in 0..4usize,
     ) {
         let mut json = to_json::value(&ty, val).unwrap();
-        with_part(&mut json, &mut nth, &to_json::value(&other_ty, other).unwrap());
+        replace_part(&mut json, &mut nth, &to_json::value(&other_ty, other).unwrap());
         match Reader::new().value(&ty, &json) {
             Ok(read) => prop_assert!(fits(&ty, Direction::Out, &to_json::value(&ty, read).unwrap())),
-            Err(misfit) if fits(&ty, Direction::In, &json) => {
-                prop_assert!(["base64", "range of"].iter().any(|it| misfit.expected.contains(it)), "{misfit:?}");
+            Err(mismatch) if fits(&ty, Direction::In, &json) => {
+                prop_assert!(["base64", "range of"].iter().any(|text| mismatch.expected.contains(text)), "{mismatch:?}");
             }
-            Err(misfit) => prop_assert!(misfit.expected.starts_with("expected ")),
+            Err(mismatch) => prop_assert!(mismatch.expected.starts_with("expected ")),
         }
     }
 }

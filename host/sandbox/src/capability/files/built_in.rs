@@ -7,11 +7,12 @@ use cap_primitives::fs::FollowSymlinks;
 use wasmtime::component::{HasSelf, Linker};
 
 use self::bindings::toolcrib::built_in::files::{self, Failure};
-use super::change::{self, Change, Entry};
-use super::{HAS_WRITTEN, LINK_CHANGES};
-use crate::capability::Guest;
-use crate::draft::LOCK_POLL;
-use crate::settings::FolderGrant;
+use super::capability::Files;
+use super::change::{self, Attempt, Change, Entry};
+use super::grant::FolderGrant;
+use super::links::LINK_CHANGES;
+use crate::draft::LOCK_POLL_INTERVAL;
+use crate::guest::Guest;
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -21,7 +22,7 @@ mod bindings {
     });
 }
 
-pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+pub(super) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     files::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
 }
 
@@ -47,40 +48,46 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Runs `work` where it may block. Once it has begun it ends, even if the call is stopped.
-async fn unblock<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T, Failure> {
+/// Runs `work` where it may block. Work that has begun runs to its end, even if the call is stopped.
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T, Failure> {
     Ok(tokio::task::spawn_blocking(work).await.map_err(io::Error::other)??)
 }
 
 impl Guest {
     /// Repeats `attempt` for as long as it finds a folder locked. The call's own time limit bounds that.
-    fn when_unlocked<T: Send + 'static, F>(&self, attempt: F) -> impl Future<Output = Result<T, Failure>> + use<T, F>
+    fn retry_while_locked<T, F>(&self, attempt: F) -> impl Future<Output = Result<T, Failure>> + use<T, F>
     where
-        F: Fn(&[FolderGrant]) -> io::Result<Option<T>> + Send + Sync + 'static,
+        T: Send + 'static,
+        F: Fn(&[FolderGrant]) -> io::Result<Attempt<T>> + Send + Sync + 'static,
     {
-        self.forbid_replay(HAS_WRITTEN);
-        let profile = self.profile.clone();
-        let attempt = Arc::new(move || attempt(&profile.settings.grants.files));
+        // The change is reported before it is tried, since it may be made even if the call is stopped meanwhile.
+        self.gate.record_change::<Files>();
+        let grants = self.gate.use_capability::<Files>();
         async move {
+            let Ok(grants) = grants else {
+                return Err(Failure::from(io::Error::from(ErrorKind::PermissionDenied)));
+            };
+            let attempt = Arc::new(move || attempt(&grants));
             loop {
                 let attempt = attempt.clone();
-                if let Some(done) = unblock(move || attempt()).await? {
-                    return Ok(done);
+                if let Attempt::Done(value) = run_blocking(move || attempt()).await? {
+                    return Ok(value);
                 }
-                tokio::time::sleep(LOCK_POLL).await;
+                tokio::time::sleep(LOCK_POLL_INTERVAL).await;
             }
         }
     }
 
     fn take_change(&mut self) -> Result<Change, Failure> {
-        Ok(self.call.files.change.take().ok_or_else(|| io::Error::other("is not being changed"))?)
+        self.call.files.change.take().ok_or_else(|| Failure::from(io::Error::other("is not being changed")))
     }
 }
 
 impl files::Host for Guest {
     async fn begin(&mut self, path: String, keep_contents: bool) -> Result<(), Failure> {
+        // An earlier change that was never committed may hold the lock that this one needs.
         self.call.files.change = None;
-        let begin = self.when_unlocked(move |grants| {
+        let begin = self.retry_while_locked(move |grants| {
             Change::try_begin(Entry::locate(grants, &path, FollowSymlinks::Yes)?, keep_contents)
         });
         self.call.files.change = Some(begin.await?);
@@ -89,34 +96,38 @@ impl files::Host for Guest {
 
     async fn write(&mut self, bytes: Vec<u8>) -> Result<(), Failure> {
         let mut change = self.take_change()?;
-        self.call.files.change = Some(unblock(move || change.write(&bytes).map(|()| change)).await?);
+        let writing = run_blocking(move || {
+            change.write(&bytes)?;
+            Ok(change)
+        });
+        self.call.files.change = Some(writing.await?);
         Ok(())
     }
 
     async fn commit(&mut self) -> Result<bool, Failure> {
         let change = self.take_change()?;
-        unblock(move || change.commit()).await
+        run_blocking(move || change.commit()).await
     }
 
     async fn append_in_place(&mut self, bytes: Vec<u8>) -> Result<(), Failure> {
         let change = self.take_change()?;
-        unblock(move || change.append_in_place(&bytes)).await
+        run_blocking(move || change.append_in_place(&bytes)).await
     }
 
     async fn move_(&mut self, source: String, destination: String, overwrite: bool) -> Result<(), Failure> {
-        let moving = self.when_unlocked(move |grants| {
-            let _alone = LINK_CHANGES.blocking_lock();
+        let moving = self.retry_while_locked(move |grants| {
+            let _link_changes = LINK_CHANGES.blocking_lock();
             let source = Entry::locate(grants, &source, FollowSymlinks::No)?;
             let destination = Entry::locate(grants, &destination, FollowSymlinks::No)?;
-            Ok(if change::try_move(&source, &destination, overwrite, grants)? { Some(()) } else { None })
+            change::try_move(&source, &destination, overwrite, grants)
         });
         moving.await
     }
 
     async fn delete(&mut self, path: String, recursive: bool) -> Result<(), Failure> {
-        let deleting = self.when_unlocked(move |grants| {
+        let deleting = self.retry_while_locked(move |grants| {
             let entry = Entry::locate(grants, &path, FollowSymlinks::No)?;
-            Ok(if change::try_delete(&entry, recursive)? { Some(()) } else { None })
+            change::try_delete(&entry, recursive)
         });
         deleting.await
     }

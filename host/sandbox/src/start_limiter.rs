@@ -10,39 +10,41 @@ use tokio::sync::watch;
 use toolcrib_core::{Caller, FairSemaphore};
 
 /// Counts the calls of one plugin that have only just begun to compute in the background.
-pub(crate) struct Starting {
+pub(crate) struct StartLimiter {
     count: watch::Sender<usize>,
     limit: usize,
     /// Callers take turns at being the next to start.
     next_in_line: FairSemaphore,
 }
 
-/// One of those calls, until it is dropped.
-pub(crate) struct StartingCall(Arc<Starting>);
+/// Counts one call in a [`StartLimiter`], until it is dropped.
+pub(crate) struct StartingCall {
+    limiter: Arc<StartLimiter>,
+}
 
-impl Starting {
+impl StartLimiter {
     pub fn new(limit: usize) -> Self {
         Self { count: watch::Sender::new(0), limit, next_in_line: FairSemaphore::new(1) }
     }
 
-    /// Waits until there are fewer than the limit.
-    pub async fn room(&self, caller: &Caller) {
+    /// Waits until fewer calls than the limit are starting.
+    pub async fn wait_for_room(&self, caller: &Caller) {
         if *self.count.borrow() < self.limit {
             return;
         }
-        let _turn = self.next_in_line.take(caller).await;
+        let _permit = self.next_in_line.take(caller).await;
         // The sender lives as long as `self`, so the wait cannot fail.
         let _ = self.count.subscribe().wait_for(|&count| count < self.limit).await;
     }
 
-    pub fn add(self: Arc<Self>) -> StartingCall {
+    pub fn count_call(self: Arc<Self>) -> StartingCall {
         self.count.send_modify(|count| *count += 1);
-        StartingCall(self)
+        StartingCall { limiter: self }
     }
 }
 
 impl Drop for StartingCall {
     fn drop(&mut self) {
-        self.0.count.send_modify(|count| *count -= 1);
+        self.limiter.count.send_modify(|count| *count -= 1);
     }
 }
