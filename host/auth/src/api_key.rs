@@ -1,11 +1,11 @@
-//! Keys that the operator hands out.
+//! API keys, which the operator hands out.
 
 use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 use toolcrib_core::{Caller, Identity, Secret};
 
-/// One key, and whom it stands for. Only its hash is kept.
+/// One API key, and the caller that it stands for. Only the key's hash is kept.
 pub struct ApiKey {
     digest: blake3::Hash,
     identity: Identity,
@@ -19,8 +19,17 @@ impl ApiKey {
     }
 }
 
-/// Hashes all have one length, and all are compared, so the time that this takes says nothing about any key.
-pub(crate) fn find<'a>(keys: &'a [ApiKey], digest: &blake3::Hash) -> Option<&'a Identity> {
-    let is_it = |key: &ApiKey| bool::from(key.digest.as_bytes().ct_eq(digest.as_bytes()));
-    keys.iter().fold(None, |found, key| if is_it(key) { Some(&key.identity) } else { found })
+/// Finds the caller whose key has the hash `digest`.
+///
+/// Hashes all have one length, and the loop goes on after a match, so the time that this takes says nothing about
+/// any key.
+pub(crate) fn find_identity<'a>(keys: &'a [ApiKey], digest: &blake3::Hash) -> Option<&'a Identity> {
+    let mut found = None;
+    for key in keys {
+        let is_match = bool::from(key.digest.as_bytes().ct_eq(digest.as_bytes()));
+        if is_match {
+            found = Some(&key.identity);
+        }
+    }
+    found
 }

@@ -1,127 +1,140 @@
-//! JWTs from one issuer.
+//! Verifies JWTs from one issuer.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, get_current_timestamp};
 use serde_json::Value;
-use toolcrib_core::Rejection::{self, Invalid, Unavailable};
-use toolcrib_core::{Caller, Egress, Identity};
+use toolcrib_core::{Caller, Egress, Identity, Rejection};
 
-use crate::key_set::{KeySet, KeySource};
+use crate::issuer::Issuer;
+use crate::key_set::{KeySet, VerifiedToken};
+use crate::key_source::{KeySource, KeysUnavailable};
 
 /// By how many seconds the issuer's clock may be ahead. An expiry gets no such grace.
-const CLOCK_SKEW: u64 = 60;
-const MAX_SUBJECT: usize = 256;
-const EXPIRED: Rejection = Invalid("the token has expired");
-const INCOMPLETE: Rejection = Invalid("the token needs the claims iss, aud, exp and sub");
-const FORGED: Rejection = Invalid("the token is not signed by a key of the issuer");
+const CLOCK_SKEW_SECONDS: u64 = 60;
+const MAX_SUBJECT_BYTES: usize = 256;
 
-/// Whose tokens are good, and for what.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Issuer {
-    /// What `iss` has to be.
-    pub name: String,
-    /// What `aud` has to hold.
-    pub audience: String,
-    /// Where its keys are. Without it, its OpenID configuration says.
-    pub jwks_url: Option<String>,
-    /// The claim that holds the roles. Dots lead into nested objects.
-    pub roles_claim: String,
-    /// The toolsets of each role, or `None` for all tools. If it is empty, every token has all.
-    pub roles: BTreeMap<String, Option<Vec<String>>>,
-}
+const MISSING_CLAIMS: Rejection = Rejection::Invalid("the token needs the claims iss, aud, exp and sub");
 
-/// Checks the tokens of an [`Issuer`].
+/// Verifies the tokens of an [`Issuer`].
 pub struct Tokens {
     pub(crate) issuer: Issuer,
     keys: KeySource,
 }
 
-#[derive(Clone)]
-pub(crate) struct Verified {
-    identity: Identity,
-    expires: u64,
+/// Why a set of keys did not yield a token's claims.
+enum DecodeError {
+    /// None of the keys has signed the token. A newer key of the issuer may have.
+    BadSignature,
+    /// The claims are not acceptable, whichever key is tried.
+    BadClaims(Rejection),
 }
 
 impl Tokens {
-    /// It fetches the keys through `egress`, when the first token comes.
+    /// Makes a verifier that fetches the issuer's keys through `egress` when the first token comes.
     pub fn new(issuer: Issuer, egress: Arc<dyn Egress>) -> Self {
         Self { issuer, keys: KeySource::new(egress) }
     }
 
-    /// Whose token it is, and how long it is still good.
+    /// Gives the caller that `token` stands for, and how long the token is still valid. `digest` is the token's hash.
     pub(crate) async fn verify(&self, token: &str, digest: blake3::Hash) -> Result<(Identity, Duration), Rejection> {
-        let recall = |set: &KeySet| set.verified.get(digest.as_bytes());
-        let known = self.keys.current.load().as_deref().filter(|set| set.is_fresh()).and_then(recall);
-        let Verified { identity, expires } = match known {
-            Some(known) => known,
-            None => Box::pin(self.verify_anew(token, digest)).await?,
+        let verified = match self.keys.cached_token(&digest) {
+            Some(cached) => cached,
+            // The box keeps this large and seldom used future out of the future of every request.
+            None => Box::pin(self.verify_uncached(token, digest)).await?,
         };
-        let time_left = Duration::from_secs(expires).saturating_sub(UNIX_EPOCH.elapsed().unwrap_or_default());
-        if time_left.is_zero() { Err(EXPIRED) } else { Ok((identity, time_left)) }
-    }
-
-    async fn verify_anew(&self, token: &str, digest: blake3::Hash) -> Result<Verified, Rejection> {
-        let header = jsonwebtoken::decode_header(token).ok().filter(|it| it.alg.family() != AlgorithmFamily::Hmac);
-        let header = header.ok_or(Invalid("the token is no JWT with an RSA, ECDSA or EdDSA signature"))?;
-        let unavailable =
-            |_| Unavailable("the keys of the issuer cannot be fetched just now; the server's log says why".into());
-        let mut set = self.keys.covering(&header, &self.issuer).await.map_err(unavailable)?;
-        let mut verified = self.check(token, &header, &set);
-        // Without a key ID, only this shows that the issuer may have a new key.
-        if header.kid.is_none() && verified.as_ref().err() == Some(&FORGED) {
-            set = self.keys.renew(&self.issuer).await.map_err(unavailable)?;
-            verified = self.check(token, &header, &set);
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let time_left = Duration::from_secs(verified.expires).saturating_sub(now);
+        if time_left.is_zero() {
+            return Err(Rejection::Invalid("the token has expired"));
         }
-        verified.inspect(|verified| set.verified.insert(*digest.as_bytes(), verified.clone()))
+        Ok((verified.identity, time_left))
     }
 
-    fn check(&self, token: &str, header: &Header, set: &KeySet) -> Result<Verified, Rejection> {
+    async fn verify_uncached(&self, token: &str, digest: blake3::Hash) -> Result<VerifiedToken, Rejection> {
+        let header = match jsonwebtoken::decode_header(token) {
+            Ok(header) if header.alg.family() != AlgorithmFamily::Hmac => header,
+            _ => return Err(Rejection::Invalid("the token is no JWT with an RSA, ECDSA or EdDSA signature")),
+        };
+
+        let mut key_set = self.keys.keys_for(&header, &self.issuer).await.map_err(reject_for_lack_of_keys)?;
+        let mut decoded = self.decode_claims(token, &header, &key_set);
+        // Without a key ID, only a bad signature shows that the issuer may have a new key.
+        if header.kid.is_none() && matches!(decoded, Err(DecodeError::BadSignature)) {
+            key_set = self.keys.refresh(&self.issuer).await.map_err(reject_for_lack_of_keys)?;
+            decoded = self.decode_claims(token, &header, &key_set);
+        }
+        let claims = match decoded {
+            Ok(claims) => claims,
+            Err(DecodeError::BadClaims(rejection)) => return Err(rejection),
+            Err(DecodeError::BadSignature) => {
+                return Err(Rejection::Invalid("the token is not signed by a key of the issuer"));
+            }
+        };
+
+        let verified = self.check_claims(&claims)?;
+        key_set.verified_tokens.insert(*digest.as_bytes(), verified.clone());
+        Ok(verified)
+    }
+
+    /// Checks the token's signature, issuer and audience, and gives its claims.
+    fn decode_claims(&self, token: &str, header: &Header, key_set: &KeySet) -> Result<Value, DecodeError> {
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.issuer.name]);
         validation.set_audience(&[&self.issuer.audience]);
         validation.set_required_spec_claims(&["iss", "aud", "sub"]);
-        // The times are checked below. They may have a fraction, which jsonwebtoken cannot read as an exact number.
+        // `check_claims` and `verify` check the times. These may have a fraction, which jsonwebtoken cannot read as an
+        // exact number.
         validation.validate_exp = false;
-        let decode = |key| jsonwebtoken::decode::<Value>(token, key, &validation).map_err(|it| explain(it.kind()));
-        let claims =
-            set.fitting(header).map(decode).find(|it| it.as_ref().err() != Some(&FORGED)).ok_or(FORGED)??.claims;
-        let subject = claims["sub"].as_str().filter(|it| (1..=MAX_SUBJECT).contains(&it.len()));
-        let caller = Caller::Subject(subject.ok_or(Invalid("the token's subject has to have 1 to 256 bytes"))?.into());
-        let expires = claims["exp"].as_f64().ok_or(INCOMPLETE)? as u64;
-        if let Some(not_before) = claims.get("nbf")
-            && not_before.as_f64().ok_or(INCOMPLETE)? as u64 > get_current_timestamp() + CLOCK_SKEW
-        {
-            return Err(Invalid("the token is not valid yet"));
+
+        for key in key_set.candidates(header) {
+            let error = match jsonwebtoken::decode::<Value>(token, key, &validation) {
+                Ok(decoded) => return Ok(decoded.claims),
+                Err(error) => classify_error(error.kind()),
+            };
+            if matches!(error, DecodeError::BadClaims(_)) {
+                return Err(error);
+            }
         }
-        Ok(Verified { identity: Identity::new(caller, self.issuer.toolsets(&claims)), expires })
+        Err(DecodeError::BadSignature)
+    }
+
+    /// Checks `sub` and `nbf`, and reads `exp` and the roles.
+    fn check_claims(&self, claims: &Value) -> Result<VerifiedToken, Rejection> {
+        let subject = claims["sub"].as_str().unwrap_or_default();
+        if subject.is_empty() || subject.len() > MAX_SUBJECT_BYTES {
+            return Err(Rejection::Invalid("the token's subject has to have 1 to 256 bytes"));
+        }
+        let expires = read_timestamp(&claims["exp"])?;
+        if let Some(not_before) = claims.get("nbf")
+            && read_timestamp(not_before)? > get_current_timestamp() + CLOCK_SKEW_SECONDS
+        {
+            return Err(Rejection::Invalid("the token is not valid yet"));
+        }
+        let identity = Identity::new(Caller::Subject(subject.into()), self.issuer.granted_toolsets(claims));
+        Ok(VerifiedToken { identity, expires })
     }
 }
 
-fn explain(fault: &ErrorKind) -> Rejection {
-    match fault {
-        ErrorKind::InvalidIssuer => Invalid("the token is from another issuer"),
-        ErrorKind::InvalidAudience => Invalid("the token is for another audience"),
-        ErrorKind::MissingRequiredClaim(_) | ErrorKind::InvalidClaimFormat(_) | ErrorKind::Json(_) => INCOMPLETE,
-        _ => FORGED,
+/// Reads a claim that holds a time, as whole seconds since the Unix epoch.
+fn read_timestamp(claim: &Value) -> Result<u64, Rejection> {
+    let seconds = claim.as_f64().ok_or(MISSING_CLAIMS)?;
+    Ok(seconds as u64)
+}
+
+fn classify_error(kind: &ErrorKind) -> DecodeError {
+    match kind {
+        ErrorKind::InvalidIssuer => DecodeError::BadClaims(Rejection::Invalid("the token is from another issuer")),
+        ErrorKind::InvalidAudience => DecodeError::BadClaims(Rejection::Invalid("the token is for another audience")),
+        ErrorKind::MissingRequiredClaim(_) | ErrorKind::InvalidClaimFormat(_) | ErrorKind::Json(_) => {
+            DecodeError::BadClaims(MISSING_CLAIMS)
+        }
+        _ => DecodeError::BadSignature,
     }
 }
 
-impl Issuer {
-    /// Those of all its roles together.
-    fn toolsets(&self, claims: &Value) -> Option<Arc<[String]>> {
-        // Some issuers name their claims by URLs, which have dots of their own.
-        let nested = || self.roles_claim.split('.').fold(claims, |outer, key| &outer[key]);
-        let roles: Vec<_> = match claims.get(&self.roles_claim).unwrap_or_else(nested) {
-            Value::Array(roles) => roles.iter().filter_map(Value::as_str).collect(),
-            Value::String(role) if self.roles.contains_key(role) => vec![role],
-            scopes => scopes.as_str().unwrap_or_default().split(' ').collect(),
-        };
-        let granted = roles.into_iter().filter_map(|role| self.roles.get(role)).map(Option::as_ref);
-        let granted = granted.collect::<Option<Vec<_>>>().filter(|_| !self.roles.is_empty())?;
-        Some(BTreeSet::from_iter(granted.into_iter().flatten().cloned()).into_iter().collect())
-    }
+fn reject_for_lack_of_keys(_: KeysUnavailable) -> Rejection {
+    Rejection::Unavailable("the keys of the issuer cannot be fetched just now; the server's log says why".into())
 }

@@ -7,109 +7,145 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolcrib_core::{CallRecord, Caller, ErrorCode, Observer, Result};
 
+use crate::histogram::{DurationHistogram, MICROS_PER_MILLI};
+
+/// How many of the latest calls are kept.
 const MAX_CALLS: usize = 200;
-/// How many periods there are, and the seconds in each.
-const PERIODS: u64 = 60;
-const STEP: u64 = 10;
-/// Durations are counted in bins that grow by a fourth of a doubling, from a microsecond to over an hour.
-const BINS_PER_DOUBLING: f64 = 4.0;
-const BINS: usize = 128;
+/// How many periods the chart shows.
+const PERIOD_COUNT: u64 = 60;
+const SECONDS_PER_PERIOD: u64 = 10;
 
-/// Its memory is fixed, however many calls there are. It keeps no arguments.
+/// Records calls for the console to show. Its memory is fixed, however many calls there are, and it keeps no arguments.
 #[derive(Default)]
-pub struct Activity(Mutex<State>);
+pub struct Activity {
+    history: Mutex<History>,
+}
 
 #[derive(Default)]
-struct State {
-    calls: VecDeque<Call>,
+struct History {
+    /// The latest calls, newest first.
+    calls: VecDeque<CallSummary>,
+    /// The latest periods in which a call ended, newest first.
     periods: VecDeque<Period>,
-}
-
-struct Call {
-    started: SystemTime,
-    id: u64,
-    parent: Option<u64>,
-    caller: Caller,
-    /// None if it led nowhere, and so could be any text.
-    tool: Option<String>,
-    error: Option<ErrorCode>,
-    duration: Duration,
-}
-
-struct Period {
-    number: u64,
-    errors: u64,
-    durations: [u64; BINS],
-}
-
-impl Period {
-    fn new(number: u64) -> Self {
-        Self { number, errors: 0, durations: [0; BINS] }
-    }
-
-    fn calls(&self) -> u64 {
-        self.durations.iter().sum()
-    }
-
-    /// In milliseconds.
-    fn percentile(&self, share: f64) -> Option<f64> {
-        let (rank, mut seen) = ((self.calls() as f64 * share).ceil().max(1.0) as u64, 0);
-        let bin = self.durations.iter().position(|count| {
-            seen += count;
-            seen >= rank
-        })?;
-        Some(((bin as f64 + 0.5) / BINS_PER_DOUBLING).exp2().round() / 1000.0)
-    }
-}
-
-fn current_period() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / STEP
 }
 
 impl Observer for Activity {
     fn record(&self, call: &CallRecord<'_>) -> Result<()> {
-        let (State { calls, periods }, now) = (&mut *self.0.lock(), current_period());
-        calls.truncate(MAX_CALLS - 1);
-        calls.push_front(Call {
-            started: call.started,
-            id: call.span.id,
-            parent: call.parent,
-            caller: call.caller.clone(),
-            tool: (call.source.is_some() || call.approval.is_some()).then(|| call.tool.into()),
-            error: call.error,
-            duration: call.duration,
-        });
-        if periods.front().is_none_or(|latest| latest.number != now) {
-            periods.truncate(PERIODS as usize - 1);
-            periods.push_front(Period::new(now));
+        let mut history = self.history.lock();
+        let current = current_period_number();
+
+        history.calls.truncate(MAX_CALLS - 1);
+        history.calls.push_front(CallSummary::new(call));
+
+        if history.periods.front().is_none_or(|latest| latest.number != current) {
+            history.periods.truncate(PERIOD_COUNT as usize - 1);
+            history.periods.push_front(Period::new(current));
         }
-        let bin = (call.duration.as_micros().max(1) as f64).log2() * BINS_PER_DOUBLING;
-        periods[0].durations[(bin as usize).min(BINS - 1)] += 1;
-        periods[0].errors += u64::from(call.error.is_some());
+        history.periods[0].record(call);
         Ok(())
     }
 }
 
 impl Activity {
     pub(crate) fn to_json(&self) -> Value {
-        let (State { calls, periods }, now) = (&*self.0.lock(), current_period());
-        let (time, hex) = (|time| humantime::format_rfc3339_millis(time).to_string(), |id| format!("{id:016x}"));
-        let call = |it: &Call| {
-            json!({
-                "time": time(it.started), "id": hex(it.id), "parent": it.parent.map(hex), "caller": it.caller.to_string(),
-                "tool": it.tool.as_deref().unwrap_or("(no such tool)"), "outcome": it.error.map_or(json!("ok"), |code| json!(code)),
-                "duration_ms": it.duration.as_micros() as f64 / 1000.0,
-            })
-        };
-        let period = |number| {
-            let quiet = Period::new(number);
-            let it = periods.iter().find(|it| it.number == number).unwrap_or(&quiet);
-            json!({
-                "time": time(UNIX_EPOCH + Duration::from_secs(number * STEP)), "calls": it.calls(), "errors": it.errors,
-                "p50_ms": it.percentile(0.5), "p95_ms": it.percentile(0.95),
-            })
-        };
-        let series: Value = ((now + 1).saturating_sub(PERIODS)..=now).map(period).collect();
-        json!({"calls": calls.iter().map(call).collect::<Value>(), "step_s": STEP, "series": series})
+        let history = self.history.lock();
+        let current = current_period_number();
+        let oldest = (current + 1).saturating_sub(PERIOD_COUNT);
+
+        let mut series = Vec::new();
+        for number in oldest..=current {
+            match history.periods.iter().find(|period| period.number == number) {
+                Some(period) => series.push(period.to_json()),
+                None => series.push(Period::new(number).to_json()),
+            }
+        }
+        let calls: Value = history.calls.iter().map(CallSummary::to_json).collect();
+        json!({"calls": calls, "step_s": SECONDS_PER_PERIOD, "series": series})
     }
+}
+
+struct CallSummary {
+    started: SystemTime,
+    id: u64,
+    parent: Option<u64>,
+    caller: Caller,
+    /// The tool's ID, or `None` if the ID led to no tool and so could be any text.
+    tool: Option<String>,
+    error: Option<ErrorCode>,
+    duration: Duration,
+}
+
+impl CallSummary {
+    fn new(call: &CallRecord<'_>) -> Self {
+        let is_known_tool = call.source.is_some() || call.approval.is_some();
+        Self {
+            started: call.started,
+            id: call.span.id,
+            parent: call.parent,
+            caller: call.caller.clone(),
+            tool: if is_known_tool { Some(call.tool.into()) } else { None },
+            error: call.error,
+            duration: call.duration,
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let outcome = match self.error {
+            Some(code) => json!(code),
+            None => json!("ok"),
+        };
+        json!({
+            "time": format_time(self.started),
+            "id": format_id(self.id),
+            "parent": self.parent.map(format_id),
+            "caller": self.caller.to_string(),
+            "tool": self.tool.as_deref().unwrap_or("(no such tool)"),
+            "outcome": outcome,
+            "duration_ms": self.duration.as_micros() as f64 / MICROS_PER_MILLI,
+        })
+    }
+}
+
+/// The calls that ended within one period, which is one point of the chart.
+struct Period {
+    /// How many periods lie between the Unix epoch and this one.
+    number: u64,
+    errors: u64,
+    durations: DurationHistogram,
+}
+
+impl Period {
+    fn new(number: u64) -> Self {
+        Self { number, errors: 0, durations: DurationHistogram::new() }
+    }
+
+    fn record(&mut self, call: &CallRecord<'_>) {
+        self.durations.record(call.duration);
+        if call.error.is_some() {
+            self.errors += 1;
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let start = UNIX_EPOCH + Duration::from_secs(self.number * SECONDS_PER_PERIOD);
+        json!({
+            "time": format_time(start),
+            "calls": self.durations.count(),
+            "errors": self.errors,
+            "p50_ms": self.durations.percentile_ms(0.5),
+            "p95_ms": self.durations.percentile_ms(0.95),
+        })
+    }
+}
+
+fn current_period_number() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / SECONDS_PER_PERIOD
+}
+
+fn format_time(time: SystemTime) -> String {
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
+fn format_id(id: u64) -> String {
+    format!("{id:016x}")
 }

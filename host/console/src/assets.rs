@@ -4,6 +4,7 @@ macro_rules! embedded {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../web/", $name)))),*] };
 }
 
+/// The name and the text of each file in `web/`.
 const FILES: &[(&str, &str)] = &embedded![
     "activity.js",
     "api.js",
@@ -27,14 +28,27 @@ const FILES: &[(&str, &str)] = &embedded![
     "tools.js"
 ];
 
-/// A file's media type and text. The empty name is the page.
-pub(crate) fn named(name: &str) -> Option<(&'static str, &'static str)> {
-    let (_, text) = FILES.iter().find(|(own, _)| own.strip_suffix("index.html").unwrap_or(own) == name)?;
-    let media_type = match name.rsplit('.').next() {
+/// The file that is served for the empty path, and for no other.
+const PAGE: &str = "index.html";
+
+pub(crate) struct Asset {
+    pub media_type: &'static str,
+    pub text: &'static str,
+}
+
+/// Finds the file at `path`, which is what follows `/console/`.
+pub(crate) fn find(path: &str) -> Option<Asset> {
+    let file_name = match path {
+        "" => PAGE,
+        PAGE => return None,
+        other => other,
+    };
+    let &(_, text) = FILES.iter().find(|(name, _)| *name == file_name)?;
+    let media_type = match file_name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/html; charset=utf-8",
     };
-    Some((media_type, text))
+    Some(Asset { media_type, text })
 }

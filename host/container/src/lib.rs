@@ -6,20 +6,20 @@
 //! Either way a script runs under a small runner, from `runners/`, that gives it `tools` over its own
 //! stdin and stderr. So it needs no network and no mount, and the engine may be on another machine.
 
-mod channel;
+mod confinement;
 mod docker;
 mod engine;
 mod frames;
-mod leftovers;
+mod orphans;
+mod random;
+mod report;
+mod request;
+mod runner;
 mod runtime;
 mod subprocess;
 
-pub use docker::{Docker, DockerLimits};
+pub use confinement::DockerLimits;
+pub use docker::Docker;
 pub use engine::Diagnosis;
 pub use runtime::Runtime;
 pub use subprocess::Subprocess;
-
-/// A name that nothing else has, or can guess.
-fn unique() -> toolcrib_core::Result<String> {
-    getrandom::u64().map(|number| format!("{number:016x}")).map_err(toolcrib_core::ToolError::internal)
-}

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use toolcrib_core::{Language, Result, Script};
 
+use crate::random::random_name;
+
 const SHELL: &str = include_str!("../runners/shell.sh");
-// Both have the very code that the WebAssembly engines use for the same work.
+// The Node and Python runners have the very code that the WebAssembly engines use for the same work.
 const NODE: &str = concat!(
     "const json = {}; ((exports) => {",
     include_str!("../../../plugins/quickjs/js/json.js"),
@@ -19,49 +21,62 @@ const PYTHON: &str = concat!(include_str!("../../../plugins/cpython/script.py"),
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Runtime {
-    /// The image that has it.
+    /// The Docker image that has the language.
     pub image: String,
     /// The interpreter and its arguments. The script's file comes last, or else in place of `{file}`.
-    /// After a last `-c` or `-e` comes the script's text. For JavaScript and Python, it is only the interpreter.
+    /// After a last `-c` or `-e` comes the script's text. For JavaScript and Python, the command is only the
+    /// interpreter.
     pub command: Vec<String>,
 }
 
-/// A runner that is about to be started.
+/// All that is needed to start the runner for one script.
 pub(crate) struct Launch {
     pub argv: Vec<String>,
-    /// The first thing on its stdin. As an argument, it would be limited in size and shown to others.
+    /// The first thing on the runner's stdin. As an argument, the script would be limited in size and shown to others.
     pub script: String,
-    /// What its messages on stderr start with.
+    /// The random text with which the runner's messages on stderr start.
     pub mark: String,
 }
 
 impl Runtime {
-    /// `command` in `image`.
+    /// A runtime that runs `command` in `image`.
     pub fn new(image: impl Into<String>, command: Vec<String>) -> Self {
         Self { image: image.into(), command }
     }
 
     /// The languages that need no settings.
     pub fn defaults() -> BTreeMap<Language, Self> {
-        let known = [
-            ("bash", "bash:5", "bash"),
-            ("javascript", "node:22-slim", "node"),
-            ("python", "python:3.13-slim", "python3"),
-            ("sh", "busybox:stable", "sh"),
-        ];
-        known.map(|(name, image, program)| (Language::new(name), Self::new(image, vec![program.into()]))).into()
+        BTreeMap::from([
+            (Language::new("bash"), Self::new("bash:5", vec!["bash".into()])),
+            (Language::new("javascript"), Self::new("node:22-slim", vec!["node".into()])),
+            (Language::new("python"), Self::new("python:3.13-slim", vec!["python3".into()])),
+            (Language::new("sh"), Self::new("busybox:stable", vec!["sh".into()])),
+        ])
     }
 
-    pub(crate) fn launch(&self, Script { language, code, .. }: &Script) -> Result<Launch> {
-        let (mark, command) = (format!("toolcrib-{}", crate::unique()?), self.command.iter().map(String::as_str));
-        let (size, line) = (code.len().to_string(), || format!("{}\n", json!(code)));
-        let (argv, script): (Vec<_>, _) = match language.as_str() {
-            "javascript" => (command.chain(["-e", NODE, &mark]).collect(), line()),
-            "python" => (command.chain(["-u", "-c", PYTHON, &mark]).collect(), line()),
-            name => {
-                (["sh", "-c", SHELL, "toolcrib", &mark, &size, name].into_iter().chain(command).collect(), code.clone())
-            }
-        };
-        Ok(Launch { argv: argv.into_iter().map(String::from).collect(), script, mark })
+    pub(crate) fn prepare_launch(&self, script: &Script) -> Result<Launch> {
+        let mark = format!("toolcrib-{}", random_name()?);
+        match script.language.as_str() {
+            "javascript" => Ok(self.launch_in_interpreter(&["-e", NODE], script, mark)),
+            "python" => Ok(self.launch_in_interpreter(&["-u", "-c", PYTHON], script, mark)),
+            _ => Ok(self.launch_in_shell(script, mark)),
+        }
+    }
+
+    /// Has the interpreter run a runner in its own language, which reads the script as one line of JSON.
+    fn launch_in_interpreter(&self, runner_args: &[&str], script: &Script, mark: String) -> Launch {
+        let mut argv = self.command.clone();
+        argv.extend(runner_args.iter().copied().map(String::from));
+        argv.push(mark.clone());
+        Launch { argv, script: format!("{}\n", json!(script.code)), mark }
+    }
+
+    /// Has `sh` run the shell runner, which reads the script by its size in bytes and then starts the command.
+    fn launch_in_shell(&self, script: &Script, mark: String) -> Launch {
+        let size = script.code.len().to_string();
+        let runner_args = ["sh", "-c", SHELL, "toolcrib", &mark, &size, script.language.as_str()];
+        let mut argv: Vec<String> = runner_args.into_iter().map(String::from).collect();
+        argv.extend_from_slice(&self.command);
+        Launch { argv, script: script.code.clone(), mark }
     }
 }

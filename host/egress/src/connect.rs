@@ -1,6 +1,6 @@
 //! Opening a connection: resolve once, check what came back, and connect to just that.
 
-use std::io;
+use std::error::Error;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,9 +9,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http::Uri;
-use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
@@ -19,13 +18,16 @@ use tokio::time::timeout;
 use toolcrib_core::EgressError;
 use tower_service::Service;
 
-use crate::address::Realm;
+use crate::address::AddressClass;
+use crate::grant::OriginGrant;
 use crate::network::Network;
-use crate::origin::{Host, Origin, OriginGrant};
+use crate::origin::{Host, Origin, Scheme};
+use crate::stream::Stream;
 
 /// How long one address, or a proxy, has to accept a connection.
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Opens connections for hyper's client, to granted origins at admitted addresses only.
 #[derive(Clone)]
 pub(crate) struct Connector {
     pub network: Arc<Network>,
@@ -33,10 +35,11 @@ pub(crate) struct Connector {
     pub upstream: Option<Arc<Upstream>>,
 }
 
-/// The MCP server that a gate is for.
+/// The MCP server whose requests a connector carries.
 pub(crate) struct Upstream {
     origin: Origin,
-    /// It is never forgotten, or a server could become private for a moment by changing what its name resolves to.
+    /// Whether the server has ever had a public address. This is never reset, or a server could become private for a
+    /// moment by changing what its name resolves to.
     has_been_public: AtomicBool,
 }
 
@@ -46,30 +49,79 @@ impl Upstream {
     }
 
     fn note_addresses(&self, addresses: &[IpAddr]) {
-        if addresses.iter().any(|&address| Realm::of(address) == Realm::Public) {
+        if addresses.iter().any(is_public) {
             self.has_been_public.store(true, Ordering::Relaxed);
         }
     }
 }
 
 impl Connector {
-    /// The origin of `uri`, if it is granted.
-    pub fn granted(&self, uri: &Uri) -> Result<Origin, EgressError> {
-        let origin = Origin::of(uri).ok_or(EgressError::InvalidUrl)?;
-        if self.covering(&origin).next().is_none() {
+    /// Gives the origin of `uri`, and fails unless a grant covers it.
+    pub fn granted_origin(&self, uri: &Uri) -> Result<Origin, EgressError> {
+        let origin = Origin::from_uri(uri).ok_or(EgressError::InvalidUrl)?;
+        if self.grants_covering(&origin).next().is_none() {
             return Err(EgressError::NotGranted { origin: origin.to_string() });
         }
         Ok(origin)
     }
 
-    /// The proxy for `origin`. This machine is never reached through one.
-    pub fn proxy(&self, origin: &Origin) -> Option<Intercept> {
-        let is_here = matches!(origin.host, Host::Address(it) if it.is_loopback()) || origin.host.is_localhost();
-        self.network.proxies.intercept(&origin.to_string().parse().ok()?).filter(|_| !is_here)
+    /// The proxy for `origin`. This machine is never reached through a proxy.
+    pub fn proxy_for(&self, origin: &Origin) -> Option<Intercept> {
+        if origin.host.is_loopback() {
+            return None;
+        }
+        let uri: Uri = origin.to_string().parse().ok()?;
+        self.network.proxies.intercept(&uri)
     }
 
-    fn covering(&self, origin: &Origin) -> impl Iterator<Item = &OriginGrant> {
+    fn grants_covering(&self, origin: &Origin) -> impl Iterator<Item = &OriginGrant> {
         self.grants.iter().filter(|grant| grant.covers(origin))
+    }
+
+    async fn connect(self, uri: Uri) -> Result<Stream, EgressError> {
+        let origin = self.granted_origin(&uri)?;
+        let addresses = self.resolve_and_check(&origin).await;
+        let Some(proxy) = self.proxy_for(&origin) else {
+            let tcp = connect_directly(addresses?, origin.port).await?;
+            return Ok(Stream { io: TokioIo::new(tcp), is_read_by_proxy: false });
+        };
+
+        match addresses {
+            Ok(_) => {}
+            // Behind a proxy there is often no DNS. That is no reason to let `*` reach any name that the proxy happens
+            // to know.
+            Err(EgressError::UnknownHost)
+                if self.grants_covering(&origin).any(OriginGrant::allows_unresolved_names) => {}
+            Err(refusal) => return Err(refusal),
+        }
+        match timeout(CONNECT_TIMEOUT, connect_through_proxy(proxy, &origin)).await {
+            Ok(Ok(stream)) => Ok(stream),
+            Ok(Err(cause)) => Err(EgressError::Other(format!("the proxy failed: {cause}"))),
+            Err(_) => Err(EgressError::Other("the proxy failed: it did not answer".into())),
+        }
+    }
+
+    /// The addresses of `origin`, provided that every one of them is admitted.
+    async fn resolve_and_check(&self, origin: &Origin) -> Result<Vec<IpAddr>, EgressError> {
+        let addresses = self.resolve(origin).await?;
+        if let Some(upstream) = &self.upstream
+            && self.leads_from_public_to_private(upstream, origin, &addresses).await
+        {
+            let message =
+                format!("{origin} is at a private address, and a server that is not private may not point there");
+            return Err(EgressError::Other(message));
+        }
+        for &address in &addresses {
+            let is_admitted = self.grants_covering(origin).any(|grant| grant.admits(address));
+            if !is_admitted {
+                let remedy = suggest_grant(origin, address);
+                return Err(EgressError::AddressRefused { origin: origin.to_string(), remedy });
+            }
+        }
+        if addresses.is_empty() {
+            return Err(EgressError::UnknownHost);
+        }
+        Ok(addresses)
     }
 
     async fn resolve(&self, origin: &Origin) -> Result<Vec<IpAddr>, EgressError> {
@@ -80,93 +132,22 @@ impl Connector {
         }
     }
 
-    /// Whether a server on the internet has pointed us at `origin`, and that is inside our own network.
-    async fn leads_inside(&self, upstream: &Upstream, origin: &Origin, addresses: &[IpAddr]) -> bool {
+    /// Whether an upstream on the internet has pointed at `origin`, whose `addresses` are inside our own network.
+    async fn leads_from_public_to_private(&self, upstream: &Upstream, origin: &Origin, addresses: &[IpAddr]) -> bool {
         if *origin == upstream.origin {
             upstream.note_addresses(addresses);
             return false;
         }
-        if addresses.iter().all(|&address| Realm::of(address) == Realm::Public) {
+        if addresses.iter().all(is_public) {
             return false;
         }
-        let Ok(own_addresses) = self.resolve(&upstream.origin).await else {
+        // An upstream whose name does not resolve cannot be shown to be private.
+        let Ok(upstream_addresses) = self.resolve(&upstream.origin).await else {
             return true;
         };
-        upstream.note_addresses(&own_addresses);
+        upstream.note_addresses(&upstream_addresses);
         upstream.has_been_public.load(Ordering::Relaxed)
     }
-
-    /// The addresses of `origin`, provided that every one of them is admitted.
-    async fn addresses(&self, origin: &Origin) -> Result<Vec<IpAddr>, EgressError> {
-        let addresses = self.resolve(origin).await?;
-        if let Some(upstream) = &self.upstream
-            && self.leads_inside(upstream, origin, &addresses).await
-        {
-            let why = format!("{origin} is at a private address, and a server that is not private may not point there");
-            return Err(EgressError::Other(why));
-        }
-        match addresses.iter().find(|&&address| !self.covering(origin).any(|grant| grant.admits(address))) {
-            Some(&address) => {
-                let can_opt_in = Realm::of(address) != Realm::Special && matches!(origin.host, Host::Name(_));
-                let named = Origin { host: Host::Address(address), ..origin.clone() };
-                let remedy = if can_opt_in {
-                    format!("{{origin: \"{origin}\", private: true}}")
-                } else {
-                    format!("\"{named}\"")
-                };
-                Err(EgressError::AddressRefused { origin: origin.to_string(), remedy })
-            }
-            None if addresses.is_empty() => Err(EgressError::UnknownHost),
-            None => Ok(addresses),
-        }
-    }
-
-    async fn connect(self, uri: Uri) -> Result<Stream, EgressError> {
-        let origin = self.granted(&uri)?;
-        let addresses = self.addresses(&origin).await;
-        let Some(proxy) = self.proxy(&origin) else {
-            return Ok(Stream { io: TokioIo::new(direct(addresses?, origin.port).await?), is_proxy: false });
-        };
-        // Behind a proxy there is often no DNS. That is no reason to let `*` reach any name that the
-        // proxy happens to know.
-        match addresses {
-            Err(EgressError::UnknownHost) if self.covering(&origin).any(OriginGrant::is_vouched_for) => {}
-            other => drop(other?),
-        }
-        let io =
-            timeout(CONNECT_LIMIT, through(proxy, &origin)).await.unwrap_or_else(|_| Err("it did not answer".into()));
-        let io = io.map_err(|cause| EgressError::Other(format!("the proxy failed: {cause}")))?;
-        Ok(Stream { io, is_proxy: !origin.is_secure })
-    }
-}
-
-async fn direct(addresses: Vec<IpAddr>, port: u16) -> Result<TcpStream, EgressError> {
-    let mut failure = EgressError::UnknownHost;
-    for address in addresses {
-        failure = match timeout(CONNECT_LIMIT, TcpStream::connect((address, port))).await {
-            Ok(Ok(stream)) => return stream.set_nodelay(true).map(|()| stream).map_err(|_| EgressError::Unreachable),
-            Ok(Err(_)) => EgressError::Unreachable,
-            Err(_) => EgressError::TimedOut,
-        };
-    }
-    Err(failure)
-}
-
-/// The proxy is the operator's own choice, so its address is not checked.
-async fn through(
-    proxy: Intercept,
-    origin: &Origin,
-) -> Result<TokioIo<TcpStream>, Box<dyn std::error::Error + Send + Sync>> {
-    if proxy.uri().scheme_str() != Some("http") {
-        return Err("only http:// proxies are supported".into());
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.set_nodelay(true);
-    if !origin.is_secure {
-        return Ok(tcp.call(proxy.uri().clone()).await?);
-    }
-    let tunnel = proxy.basic_auth().cloned().into_iter().fold(Tunnel::new(proxy.uri().clone(), tcp), Tunnel::with_auth);
-    Ok({ tunnel }.call(origin.to_string().parse()?).await?)
 }
 
 impl Service<Uri> for Connector {
@@ -183,34 +164,54 @@ impl Service<Uri> for Connector {
     }
 }
 
-/// A TCP stream that can tell hyper to write whole URLs, as a proxy needs them.
-pub(crate) struct Stream {
-    io: TokioIo<TcpStream>,
-    is_proxy: bool,
+fn is_public(address: &IpAddr) -> bool {
+    AddressClass::of(*address) == AddressClass::Public
 }
 
-impl Connection for Stream {
-    fn connected(&self) -> Connected {
-        Connected::new().proxy(self.is_proxy)
+/// The entry of `allow.http` to suggest to an operator who wants `origin` reached at `address`.
+fn suggest_grant(origin: &Origin, address: IpAddr) -> String {
+    let is_name = matches!(origin.host, Host::Name(_));
+    if is_name && AddressClass::of(address) != AddressClass::Special {
+        return format!("{{origin: \"{origin}\", private: true}}");
     }
+    let by_address = Origin { scheme: origin.scheme, host: Host::Address(address), port: origin.port };
+    format!("\"{by_address}\"")
 }
 
-impl Read for Stream {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: ReadBufCursor<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_read(cx, buffer)
+/// Tries `addresses` in their order. If none accepts, the error is that of the last.
+async fn connect_directly(addresses: Vec<IpAddr>, port: u16) -> Result<TcpStream, EgressError> {
+    let mut last_error = EgressError::UnknownHost;
+    for address in addresses {
+        match timeout(CONNECT_TIMEOUT, TcpStream::connect((address, port))).await {
+            Ok(Ok(tcp)) => {
+                tcp.set_nodelay(true).map_err(|_| EgressError::Unreachable)?;
+                return Ok(tcp);
+            }
+            Ok(Err(_)) => last_error = EgressError::Unreachable,
+            Err(_) => last_error = EgressError::TimedOut,
+        }
     }
+    Err(last_error)
 }
 
-impl Write for Stream {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.io).poll_write(cx, bytes)
+/// Connects to `proxy`, and for HTTPS opens a tunnel to `origin`. The proxy is the operator's own choice, so its
+/// address is not checked.
+async fn connect_through_proxy(proxy: Intercept, origin: &Origin) -> Result<Stream, Box<dyn Error + Send + Sync>> {
+    if proxy.uri().scheme_str() != Some("http") {
+        return Err("only http:// proxies are supported".into());
+    }
+    let mut tcp_connector = HttpConnector::new();
+    tcp_connector.set_nodelay(true);
+    if origin.scheme == Scheme::Http {
+        let io = tcp_connector.call(proxy.uri().clone()).await?;
+        return Ok(Stream { io, is_read_by_proxy: true });
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_flush(cx)
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), tcp_connector);
+    if let Some(authorization) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(authorization.clone());
     }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_shutdown(cx)
-    }
+    let destination: Uri = origin.to_string().parse()?;
+    let io = tunnel.call(destination).await?;
+    Ok(Stream { io, is_read_by_proxy: false })
 }

@@ -7,10 +7,14 @@
 mod address;
 mod connect;
 mod gate;
+mod grant;
 mod network;
 mod origin;
 mod redact;
+mod redacted_body;
+mod stream;
 
 pub use gate::{Credential, Gate};
+pub use grant::OriginGrant;
 pub use network::{Network, Proxies, Resolver};
-pub use origin::{Origin, OriginGrant};
+pub use origin::Origin;

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use toolcrib_core::async_trait;
 
-/// FairSemaphore names into addresses.
+/// Turns host names into addresses.
 #[async_trait]
 pub trait Resolver: Send + Sync {
     /// The addresses of `name`, in the order in which to try them.
@@ -27,40 +27,42 @@ impl Resolver for SystemResolver {
     }
 }
 
-/// The usual proxy variables. An empty one is not set.
+/// The values of the usual proxy variables. An empty value means that the variable is not set.
 #[derive(Default)]
 pub struct Proxies {
-    /// `http_proxy`.
+    /// The value of `http_proxy`.
     pub http: String,
-    /// `https_proxy`.
+    /// The value of `https_proxy`.
     pub https: String,
-    /// `all_proxy`, for a scheme that has none of its own.
+    /// The value of `all_proxy`, for a scheme that has no proxy of its own.
     pub all: String,
-    /// `no_proxy`.
+    /// The value of `no_proxy`.
     pub except: String,
 }
 
-/// The way out of this machine.
+/// The network settings that all plugins share.
 pub struct Network {
     pub(crate) resolver: Box<dyn Resolver>,
     pub(crate) proxies: Matcher,
+    /// The certificates that the operator trusts beside the system's.
     extra_roots: RootCertStore,
-    roots: OnceLock<Arc<RootCertStore>>,
+    /// The system's roots and the extra ones together, once they have been needed.
+    all_roots: OnceLock<Arc<RootCertStore>>,
 }
 
 impl Network {
-    /// The system's resolver and roots.
-    pub fn new(Proxies { http, https, all, except }: Proxies) -> Self {
-        let proxies = Matcher::builder().http(http).https(https).all(all).no(except).build();
+    /// A network with the system's resolver and trusted roots.
+    pub fn new(proxies: Proxies) -> Self {
+        let Proxies { http, https, all, except } = proxies;
         Self {
             resolver: Box::new(SystemResolver),
-            proxies,
+            proxies: Matcher::builder().http(http).https(https).all(all).no(except).build(),
             extra_roots: RootCertStore::empty(),
-            roots: OnceLock::new(),
+            all_roots: OnceLock::new(),
         }
     }
 
-    /// Resolves names in another way.
+    /// Resolves names with `resolver`, in place of the system's.
     #[must_use]
     pub fn with_resolver(self, resolver: impl Resolver + 'static) -> Self {
         Self { resolver: Box::new(resolver), ..self }
@@ -69,28 +71,34 @@ impl Network {
     /// Also trusts the certificates in a PEM file.
     pub fn trusting(mut self, file: &Path) -> io::Result<Self> {
         for certificate in CertificateDer::pem_file_iter(file).map_err(io::Error::other)? {
-            self.extra_roots.add(certificate.map_err(io::Error::other)?).map_err(io::Error::other)?;
+            let certificate = certificate.map_err(io::Error::other)?;
+            self.extra_roots.add(certificate).map_err(io::Error::other)?;
         }
-        if self.extra_roots.is_empty() { Err(io::Error::other("it holds no PEM certificate")) } else { Ok(self) }
+        if self.extra_roots.is_empty() {
+            return Err(io::Error::other("it holds no PEM certificate"));
+        }
+        Ok(self)
     }
 
-    /// New settings on each call, so that no two plugins share a cache of TLS sessions. The first
-    /// call reads the system's roots.
-    pub(crate) fn tls(&self) -> Result<ClientConfig, rustls::Error> {
-        let roots = self.roots.get_or_init(|| {
-            let (mut roots, system) = (self.extra_roots.clone(), rustls_native_certs::load_native_certs());
-            system
-                .errors
-                .iter()
-                .for_each(|cause| tracing::warn!("some of the system's certificates cannot be read: {cause}"));
-            roots.add_parsable_certificates(system.certs);
-            Arc::new(roots)
-        });
+    /// Makes new TLS settings on each call, so that no two plugins share a cache of TLS sessions. The first call reads
+    /// the system's roots.
+    pub(crate) fn new_tls_config(&self) -> Result<ClientConfig, rustls::Error> {
+        let roots = self.all_roots.get_or_init(|| Arc::new(self.load_roots()));
         #[expect(
             deprecated,
             reason = "ring has no post-quantum key exchange, but is small and needs only a C compiler"
         )]
         let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots.clone()).with_no_client_auth())
+    }
+
+    fn load_roots(&self) -> RootCertStore {
+        let system = rustls_native_certs::load_native_certs();
+        for cause in &system.errors {
+            tracing::warn!("some of the system's certificates cannot be read: {cause}");
+        }
+        let mut roots = self.extra_roots.clone();
+        roots.add_parsable_certificates(system.certs);
+        roots
     }
 }

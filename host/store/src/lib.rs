@@ -3,9 +3,10 @@
 //! This crate owns both. It touches only that folder and that server, and does not know what the bytes
 //! that it stores mean.
 
+mod encoding;
+mod limits;
 mod rates;
 mod sqlite;
-mod terms;
 mod valkey;
 
 pub use rates::LocalRates;

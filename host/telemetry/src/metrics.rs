@@ -14,11 +14,19 @@ use prometheus_client::registry::Registry;
 use toolcrib_core::text::is_terminal_control;
 use toolcrib_core::{CallRecord, HttpRoutes, Observer, Result, async_trait};
 
-/// In seconds.
-const BUCKETS: [f64; 12] = [0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 120.0];
-const COUNTERS: [&str; 2] = ["toolcrib_calls", "toolcrib_cache_hits"];
+/// The upper bounds of the duration histogram's buckets, in seconds.
+const DURATION_BUCKETS: [f64; 12] = [0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 120.0];
 
-/// Its labels are only what the operator has named and what we have, so no caller can make it grow.
+const CALLS_COUNTER: &str = "toolcrib_calls";
+const CACHE_HITS_COUNTER: &str = "toolcrib_cache_hits";
+
+const OPENMETRICS_MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PROMETHEUS_TEXT_MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// Counts calls, and serves the counts over HTTP.
+///
+/// The labels hold only names that the operator has chosen and toolcrib's own outcomes, so no caller can make the
+/// metrics grow.
 pub struct Metrics {
     registry: Registry,
     calls: Family<Labels, Counter>,
@@ -28,26 +36,40 @@ pub struct Metrics {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Labels {
-    source: Name,
+    source: SourceLabel,
     outcome: String,
 }
 
-/// The library writes a value as it is, and a plugin's name can hold anything.
+/// A source's name, made safe as it is encoded. `prometheus_client` writes a value as it is, and a plugin's name can
+/// hold anything.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-struct Name(Arc<str>);
+struct SourceLabel {
+    name: Arc<str>,
+}
 
-impl EncodeLabelValue for Name {
+impl EncodeLabelValue for SourceLabel {
     fn encode(&self, output: &mut LabelValueEncoder<'_>) -> fmt::Result {
-        output.write_str(&self.0.replace(|c| is_terminal_control(c) || matches!(c, '"' | '\\'), "-"))
+        output.write_str(&self.name.replace(is_unsafe_in_label, "-"))
     }
+}
+
+fn is_unsafe_in_label(character: char) -> bool {
+    is_terminal_control(character) || matches!(character, '"' | '\\')
+}
+
+fn new_duration_histogram() -> Histogram {
+    Histogram::new(DURATION_BUCKETS)
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (mut registry, calls, cache_hits) = (Registry::default(), Family::default(), Family::default());
-        let durations = Family::new_with_constructor((|| Histogram::new(BUCKETS)) as fn() -> _);
-        registry.register(COUNTERS[0], "Calls that have ended or were refused", calls.clone());
-        registry.register(COUNTERS[1], "Calls that the cache has answered", cache_hits.clone());
+        let calls = Family::default();
+        let cache_hits = Family::default();
+        let durations = Family::new_with_constructor(new_duration_histogram as fn() -> Histogram);
+
+        let mut registry = Registry::default();
+        registry.register(CALLS_COUNTER, "Calls that have ended or were refused", calls.clone());
+        registry.register(CACHE_HITS_COUNTER, "Calls that the cache has answered", cache_hits.clone());
         registry.register("toolcrib_call_duration_seconds", "How long calls took", durations.clone());
         Self { registry, calls, cache_hits, durations }
     }
@@ -55,11 +77,16 @@ impl Default for Metrics {
 
 impl Observer for Metrics {
     fn record(&self, call: &CallRecord<'_>) -> Result<()> {
-        let source = Name(call.source.as_ref().map_or_else(Arc::default, |source| source.name.clone()));
-        let labels = Labels { source, outcome: call.outcome() };
+        let name = match &call.source {
+            Some(source) => source.name.clone(),
+            None => Arc::default(),
+        };
+        let labels = Labels { source: SourceLabel { name }, outcome: call.outcome() };
         self.calls.get_or_create(&labels).inc();
         self.durations.get_or_create(&labels).observe(call.duration.as_secs_f64());
-        call.is_cached.then(|| self.cache_hits.get_or_create(&labels).inc());
+        if call.is_cached {
+            self.cache_hits.get_or_create(&labels).inc();
+        }
         Ok(())
     }
 }
@@ -69,17 +96,31 @@ impl HttpRoutes for Metrics {
     async fn respond(&self, request: Request<Bytes>) -> Response<Bytes> {
         let mut body = String::new();
         text::encode(&mut body, &self.registry).expect("text can be written to memory");
-        let accepted = request.headers().get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
-        let media_type = if accepted.contains("application/openmetrics-text") {
-            "application/openmetrics-text; version=1.0.0; charset=utf-8"
+        if accepts_openmetrics(&request) {
+            build_response(OPENMETRICS_MEDIA_TYPE, body)
         } else {
-            // In the older format, a counter's help and type go by its whole name.
-            body =
-                COUNTERS.iter().fold(body, |body, name| body.replace(&format!(" {name} "), &format!(" {name}_total ")));
-            "text/plain; version=0.0.4; charset=utf-8"
-        };
-        let mut response = Response::new(body.into());
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
-        response
+            build_response(PROMETHEUS_TEXT_MEDIA_TYPE, to_prometheus_text(body))
+        }
     }
+}
+
+fn accepts_openmetrics(request: &Request<Bytes>) -> bool {
+    let Some(accept) = request.headers().get(ACCEPT) else {
+        return false;
+    };
+    accept.to_str().is_ok_and(|media_types| media_types.contains("application/openmetrics-text"))
+}
+
+/// Converts OpenMetrics to Prometheus's older format, in which a counter's help and type go by its whole name.
+fn to_prometheus_text(mut body: String) -> String {
+    for name in [CALLS_COUNTER, CACHE_HITS_COUNTER] {
+        body = body.replace(&format!(" {name} "), &format!(" {name}_total "));
+    }
+    body
+}
+
+fn build_response(media_type: &'static str, body: String) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+    response
 }

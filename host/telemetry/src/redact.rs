@@ -1,10 +1,10 @@
-//! Arguments without their secrets.
+//! Takes the secrets out of a call's arguments, for the audit log.
 
 use serde_json::Value;
 use toolcrib_core::{JsonObject, Secret, redact};
 
 /// A field whose name ends in one of these, letter case and punctuation aside, is taken to hold a secret.
-const TELLTALES: [&str; 12] = [
+const SECRET_NAME_SUFFIXES: [&str; 12] = [
     "accesskey",
     "apikey",
     "authorization",
@@ -19,34 +19,51 @@ const TELLTALES: [&str; 12] = [
     "token",
 ];
 
-/// How deep objects that are written as text are looked into. Each level doubles the backslashes of the one inside it.
-const MAX_QUOTED: u8 = 2;
+/// How many levels of objects that are written as text are looked into. Each level doubles the backslashes of the one
+/// inside it.
+const MAX_QUOTING_DEPTH: u8 = 2;
 
-pub(crate) fn fields(object: &JsonObject, secrets: &[Secret]) -> JsonObject {
-    of_object(object, secrets, 0)
+const REDACTED: &str = "[redacted]";
+
+/// Copies `args` without the known `secrets`, and without the values of fields that are named like a secret.
+pub(crate) fn redact_args(args: &JsonObject, secrets: &[Secret]) -> JsonObject {
+    redact_object(args, secrets, 0)
 }
 
-fn of_object(object: &JsonObject, secrets: &[Secret], quoted: u8) -> JsonObject {
-    let field = |(name, value): (&String, &Value)| {
-        let letters: String =
-            name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
-        let is_secret = TELLTALES.iter().any(|word| letters.ends_with(word));
-        (redact(name, secrets), if is_secret { "[redacted]".into() } else { of_value(value, secrets, quoted) })
-    };
-    object.iter().map(field).collect()
+/// `quoting_depth` counts the strings that were parsed as JSON on the way to `object`.
+fn redact_object(object: &JsonObject, secrets: &[Secret], quoting_depth: u8) -> JsonObject {
+    let mut redacted = JsonObject::with_capacity(object.len());
+    for (name, value) in object {
+        let value =
+            if is_named_like_secret(name) { REDACTED.into() } else { redact_value(value, secrets, quoting_depth) };
+        redacted.insert(redact(name, secrets), value);
+    }
+    redacted
 }
 
-fn of_value(value: &Value, secrets: &[Secret], quoted: u8) -> Value {
+fn is_named_like_secret(field_name: &str) -> bool {
+    let normalized: String =
+        field_name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect();
+    SECRET_NAME_SUFFIXES.iter().any(|suffix| normalized.ends_with(suffix))
+}
+
+fn redact_value(value: &Value, secrets: &[Secret], quoting_depth: u8) -> Value {
     match value {
-        // Models send objects as text too.
-        Value::String(text) => match serde_json::from_str(text) {
-            Ok(_) if quoted == MAX_QUOTED => "[redacted]".into(),
-            Ok(object) => Value::from(of_object(&object, secrets, quoted + 1)).to_string().into(),
-            Err(_) => redact(text, secrets).into(),
-        },
-        Value::Number(number) if secrets.iter().any(|it| it.expose() == number.to_string()) => "[redacted]".into(),
-        Value::Array(items) => items.iter().map(|item| of_value(item, secrets, quoted)).collect(),
-        Value::Object(object) => of_object(object, secrets, quoted).into(),
+        Value::String(text) => redact_string(text, secrets, quoting_depth).into(),
+        Value::Number(number) if secrets.iter().any(|secret| secret.expose() == number.to_string()) => REDACTED.into(),
+        Value::Array(items) => items.iter().map(|item| redact_value(item, secrets, quoting_depth)).collect(),
+        Value::Object(object) => redact_object(object, secrets, quoting_depth).into(),
         other => other.clone(),
     }
+}
+
+/// Models send objects as text too, so a string that holds a JSON object is redacted as that object.
+fn redact_string(text: &str, secrets: &[Secret], quoting_depth: u8) -> String {
+    let Ok(object) = serde_json::from_str::<JsonObject>(text) else {
+        return redact(text, secrets);
+    };
+    if quoting_depth == MAX_QUOTING_DEPTH {
+        return REDACTED.into();
+    }
+    Value::from(redact_object(&object, secrets, quoting_depth + 1)).to_string()
 }

@@ -1,4 +1,4 @@
-//! Approvals, and the runs that wait for them.
+//! Approvals, and the runs that wait for them, in Valkey. The work is done in `approvals.lua`.
 
 use std::sync::LazyLock;
 
@@ -6,90 +6,104 @@ use redis::{Script, ScriptInvocation};
 use serde_json::{Value, json};
 use toolcrib_core::{Approval, ApprovalState, Approvals, Question, Result, async_trait};
 
-use super::Valkey;
-use crate::terms::{self, MAX_REMEMBERED, REMEMBERED_FOR, ROOM_FOR_ALL, ROOM_FOR_CALLER, millis, name, now};
+use super::client::Valkey;
+use crate::encoding::{from_millis, now_millis, state_name, to_millis};
+use crate::limits::{APPROVAL_RETENTION, CALLER_QUOTA, MAX_FINISHED_APPROVALS, TOTAL_QUOTA, too_many_approvals};
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("approvals.lua")));
 
-/// As the script's `read` gives it.
+/// An approval as the script's `read_approval` gives it. The redis crate decodes an array of mixed types only into a
+/// tuple, whose parts [`parse_row`] names.
 type Row = (String, String, String, String, String, i64, i64, String, String, Option<String>);
 
+/// Begins a call of the script's function `operations.NAME`. Its arguments come next.
 fn operation(name: &str) -> ScriptInvocation<'static> {
-    SCRIPT.arg((name, now(), MAX_REMEMBERED, REMEMBERED_FOR.as_millis() as u64))
+    let mut script = SCRIPT.arg(name);
+    script.arg(now_millis()).arg(MAX_FINISHED_APPROVALS).arg(APPROVAL_RETENTION.as_millis() as u64);
+    script
 }
 
 #[async_trait]
 impl Approvals for Valkey {
     async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
-        let Approval { id, caller, realm, request, question, calls_made, state, created, expires } = &approval;
         let mut script = operation("file");
-        script.arg((id, caller, realm, request, name(*state), millis(*created), millis(*expires), &question.tool_id));
-        script.arg((
-            json!(calls_made).to_string(),
-            json!(question.args).to_string(),
-            run,
-            replaces.unwrap_or_default(),
-        ));
-        script.arg(ROOM_FOR_CALLER).arg(ROOM_FOR_ALL);
-        self.approvals(&script).await?.pop().ok_or_else(|| terms::no_room_for(&approval))
+        script
+            .arg(&approval.id)
+            .arg(&approval.caller)
+            .arg(&approval.realm)
+            .arg(&approval.request)
+            .arg(state_name(approval.state))
+            .arg(to_millis(approval.created))
+            .arg(to_millis(approval.expires))
+            .arg(&approval.question.tool_id)
+            .arg(json!(approval.calls_made).to_string())
+            .arg(json!(approval.question.args).to_string())
+            .arg(run)
+            .arg(replaces.unwrap_or_default())
+            .arg(CALLER_QUOTA.max_count)
+            .arg(CALLER_QUOTA.max_bytes)
+            .arg(TOTAL_QUOTA.max_count)
+            .arg(TOTAL_QUOTA.max_bytes);
+        let mut filed = self.query_approvals(&script).await?;
+        filed.pop().ok_or_else(|| too_many_approvals(&approval))
     }
 
     async fn get(&self, id: &str) -> Result<Option<Approval>> {
-        Ok(self.approvals(operation("get").arg(id)).await?.pop())
+        let mut found = self.query_approvals(operation("get").arg(id)).await?;
+        Ok(found.pop())
     }
 
     async fn find(&self, caller: &str, request: &str) -> Result<Option<Approval>> {
-        Ok(self.approvals(operation("find").arg((caller, request))).await?.pop())
+        let mut found = self.query_approvals(operation("find").arg(caller).arg(request)).await?;
+        Ok(found.pop())
     }
 
     async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
-        let Approval { id, question, expires, .. } = approval;
-        self.run(operation("release").arg((
-            id,
-            name(from),
-            run,
-            Value::from(question.args).to_string(),
-            millis(expires),
-        )))
-        .await
+        let args = Value::from(approval.question.args).to_string();
+        let mut script = operation("release");
+        script.arg(approval.id).arg(state_name(from)).arg(run).arg(args).arg(to_millis(approval.expires));
+        self.run_script(&script).await
     }
 
     async fn has_any(&self) -> Result<bool> {
-        self.run(&operation("has_any")).await
+        self.run_script(&operation("has_any")).await
     }
 
     async fn waiting(&self) -> Result<Vec<Approval>> {
-        self.approvals(&operation("waiting")).await
+        self.query_approvals(&operation("waiting")).await
     }
 
     async fn advance(&self, id: &str, from: ApprovalState, to: ApprovalState) -> Result<bool> {
-        self.run(operation("advance").arg((id, name(from), name(to)))).await
+        self.run_script(operation("advance").arg(id).arg(state_name(from)).arg(state_name(to))).await
     }
 
     async fn claim(&self, id: &str, to: ApprovalState) -> Result<Option<Vec<u8>>> {
-        self.run(operation("claim").arg((id, name(to)))).await
+        self.run_script(operation("claim").arg(id).arg(state_name(to))).await
     }
 }
 
 impl Valkey {
-    async fn approvals(&self, script: &ScriptInvocation<'_>) -> Result<Vec<Approval>> {
-        let rows: Vec<Row> = self.run(script).await?;
-        rows.into_iter().map(|row| read(row).map_err(|_| self.unusable("an approval in it is damaged"))).collect()
+    /// Runs an operation that gives a list of approvals.
+    async fn query_approvals(&self, script: &ScriptInvocation<'_>) -> Result<Vec<Approval>> {
+        let rows: Vec<Row> = self.run_script(script).await?;
+        let approvals: serde_json::Result<Vec<Approval>> = rows.into_iter().map(parse_row).collect();
+        approvals.map_err(|_| self.unusable_error("an approval in it is damaged"))
     }
 }
 
-fn read(
-    (id, caller, realm, request, state, created, expires, tool_id, calls_made, args): Row,
-) -> serde_json::Result<Approval> {
+fn parse_row(row: Row) -> serde_json::Result<Approval> {
+    let (id, caller, realm, request, state, created, expires, tool_id, calls_made, args) = row;
+    // The arguments are absent once they have been erased.
+    let args = serde_json::from_str(args.as_deref().unwrap_or("{}"))?;
     Ok(Approval {
         id,
         caller,
         realm,
         request,
-        question: Question { tool_id, args: serde_json::from_str(args.as_deref().unwrap_or("{}"))? },
+        question: Question { tool_id, args },
         calls_made: serde_json::from_str(&calls_made)?,
         state: serde_json::from_value(state.into())?,
-        created: terms::time(created),
-        expires: terms::time(expires),
+        created: from_millis(created),
+        expires: from_millis(expires),
     })
 }
