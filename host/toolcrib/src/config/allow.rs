@@ -1,21 +1,23 @@
 //! `allow` and `credentials`: what the operator grants a plugin.
 
-use schemars::JsonSchema;
+use std::path::Path;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use toolcrib_core::{Language, Pattern, Secret};
 use toolcrib_egress::{Credential, Origin, OriginGrant};
 
-use super::schema;
-use super::values::{ConfigPath, from_text};
+use super::values::{ConfigPath, deserialize_from_str, from_text};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Allow {
-    #[serde(deserialize_with = "each_or_shorthand")]
-    #[schemars(schema_with = "schema::each_or_shorthand::<FileRule>")]
+    #[serde(deserialize_with = "deserialize_shorthand_list")]
+    #[schemars(schema_with = "shorthand_list_schema::<FileRule>")]
     pub files: Vec<FileRule>,
-    #[serde(deserialize_with = "each_or_shorthand")]
-    #[schemars(schema_with = "schema::each_or_shorthand::<HttpRule>")]
+    #[serde(deserialize_with = "deserialize_shorthand_list")]
+    #[schemars(schema_with = "shorthand_list_schema::<HttpRule>")]
     http: Vec<HttpRule>,
     pub env: Vec<VariableName>,
     /// Left out, it is none, except for our own engines.
@@ -45,30 +47,56 @@ struct HttpRule {
 
 impl Allow {
     pub fn origins(&self) -> Vec<OriginGrant> {
-        let grant = |HttpRule { mut origin, private }| {
-            origin.private = private;
-            origin
-        };
-        self.http.iter().cloned().map(grant).collect()
+        self.http.iter().map(HttpRule::to_grant).collect()
+    }
+
+    /// Describes each grant, for a person to read.
+    pub fn describe(&self) -> Vec<String> {
+        let mut grants: Vec<String> = self.files.iter().map(FileRule::describe).collect();
+        for origin in self.origins() {
+            grants.push(origin.to_string());
+        }
+        for VariableName(name) in &self.env {
+            grants.push(format!("the variable {name}"));
+        }
+        for pattern in self.tools.as_deref().unwrap_or_default() {
+            grants.push(format!("the tools {pattern}"));
+        }
+        if self.storage {
+            grants.push("storage".into());
+        }
+        for language in &self.languages {
+            grants.push(format!("running {language}"));
+        }
+        grants
     }
 }
 
-impl Allow {
-    /// Each grant, for a person to read.
-    pub fn in_words(&self) -> impl Iterator<Item = String> {
-        let folder = |it: &FileRule| {
-            let (verb, note) = (
-                if it.write { "writing" } else { "reading" },
-                if it.exposes_host { " (exposes the host)" } else { "" },
-            );
-            format!("{verb} {}{note}", it.path.0.display())
-        };
-        (self.files.iter().map(folder))
-            .chain(self.origins().into_iter().map(|origin| origin.to_string()))
-            .chain(self.env.iter().map(|VariableName(name)| format!("the variable {name}")))
-            .chain(self.tools.iter().flatten().map(|tools| format!("the tools {tools}")))
-            .chain(self.storage.then(|| "storage".into()))
-            .chain(self.languages.iter().map(|language| format!("running {language}")))
+impl FileRule {
+    /// Returns the granted folder as the config names it, with no link resolved.
+    pub fn folder(&self) -> &Path {
+        let ConfigPath(folder) = &self.path;
+        folder
+    }
+
+    /// Returns the path at which the plugin sees the folder, if the config chooses one.
+    pub fn mount_point(&self) -> Option<&str> {
+        let Mount(path) = self.mount.as_ref()?;
+        Some(path)
+    }
+
+    fn describe(&self) -> String {
+        let verb = if self.write { "writing" } else { "reading" };
+        let warning = if self.exposes_host { " (exposes the host)" } else { "" };
+        format!("{verb} {}{warning}", self.folder().display())
+    }
+}
+
+impl HttpRule {
+    fn to_grant(&self) -> OriginGrant {
+        let mut grant = self.origin.clone();
+        grant.private = self.private;
+        grant
     }
 }
 
@@ -81,28 +109,36 @@ impl TryFrom<String> for Mount {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let parts: Vec<_> = text.split('/').filter(|part| !part.is_empty()).collect();
-        let is_plain =
-            text.starts_with('/') && !text.contains('\0') && !parts.iter().any(|part| [".", ".."].contains(part));
-        is_plain
-            .then(|| Self(format!("/{}", parts.join("/"))))
-            .ok_or("expected an absolute path with no `.` or `..`, like `/notes`")
+        let segments: Vec<&str> = text.split('/').filter(|segment| !segment.is_empty()).collect();
+        let has_dot_segment = segments.contains(&".") || segments.contains(&"..");
+        if !text.starts_with('/') || text.contains('\0') || has_dot_segment {
+            return Err("expected an absolute path with no `.` or `..`, like `/notes`");
+        }
+        Ok(Self(format!("/{}", segments.join("/"))))
     }
 }
 
+/// The name of one environment variable.
 #[derive(Debug, Clone, PartialEq)]
 pub struct VariableName(pub String);
 
-super::values::spelled_as_text!(VariableName);
+deserialize_from_str!(VariableName);
 
-impl std::str::FromStr for VariableName {
+impl FromStr for VariableName {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let is_name = !name.is_empty() && !name.contains(['=', '*', '\0', ' ', ',', '$']);
-        is_name
-            .then(|| Self(name.into()))
-            .ok_or("expected the name of one environment variable, with no value and no `*`")
+        if name.is_empty() || name.contains(['=', '*', '\0', ' ', ',', '$']) {
+            return Err("expected the name of one environment variable, with no value and no `*`");
+        }
+        Ok(Self(name.into()))
+    }
+}
+
+impl VariableName {
+    pub fn as_str(&self) -> &str {
+        let Self(name) = self;
+        name
     }
 }
 
@@ -110,7 +146,10 @@ impl std::str::FromStr for VariableName {
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "CredentialFields")]
 #[schemars(with = "CredentialFields")]
-pub struct CredentialRule(pub Credential, pub Secret);
+pub struct CredentialRule {
+    pub credential: Credential,
+    pub value: Secret,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct CredentialFields {
@@ -124,16 +163,24 @@ struct CredentialFields {
 impl TryFrom<CredentialFields> for CredentialRule {
     type Error = &'static str;
 
-    fn try_from(CredentialFields { origin, header, value }: CredentialFields) -> Result<Self, Self::Error> {
-        Credential::new(origin, header.as_deref().unwrap_or("Authorization"), &value).map(|it| Self(it, value))
+    fn try_from(fields: CredentialFields) -> Result<Self, Self::Error> {
+        let header = fields.header.as_deref().unwrap_or("Authorization");
+        let credential = Credential::new(fields.origin, header, &fields.value)?;
+        Ok(Self { credential, value: fields.value })
     }
 }
 
-/// A list of structs, each of which may be written as just the text of its first field.
-fn each_or_shorthand<'de, D: Deserializer<'de>, T: Deserialize<'de>>(reader: D) -> Result<Vec<T>, D::Error> {
+/// Reads a list of structs, each of which may be written as just the text of its first field.
+fn deserialize_shorthand_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(reader: D) -> Result<Vec<T>, D::Error> {
     // The reader knows this type by its name.
     #[derive(Deserialize)]
     struct Shorthand<T>(T);
 
-    Ok(Vec::deserialize(reader)?.into_iter().map(|Shorthand(it)| it).collect())
+    let items = Vec::<Shorthand<T>>::deserialize(reader)?;
+    Ok(items.into_iter().map(|Shorthand(item)| item).collect())
+}
+
+/// Returns the schema of what [`deserialize_shorthand_list`] reads.
+fn shorthand_list_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": {"anyOf": [{"type": "string"}, generator.subschema_for::<T>()]}})
 }

@@ -1,38 +1,73 @@
-//! An `envFile`: lines of `NAME=value`. Nothing in a value is expanded, so a `$` in a password stays.
+//! Parses an `envFile`: lines of `NAME=value`. Nothing in a value is expanded, so a `$` in a password stays.
 
-/// An error is the number of a line that is none of these.
+/// Returns the names and values. The error is the number of the first line that is not blank, a comment or an
+/// assignment.
 pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut variables, mut rest) = (Vec::new(), text.trim_start());
+    let mut variables = Vec::new();
+    let mut rest = text.trim_start();
     while !rest.is_empty() {
-        let number = text[..text.len() - rest.len()].matches('\n').count() + 1;
         if !rest.starts_with('#') {
-            let (name, after) = rest.strip_prefix("export ").unwrap_or(rest).split_once('=').ok_or(number)?;
-            let name =
-                Some(name.trim()).filter(|it| !it.is_empty() && !it.contains(char::is_whitespace)).ok_or(number)?;
-            let text;
-            (text, rest) = value(after).ok_or(number)?;
-            // Anything else after a closing quote shows that it was not meant as one.
-            let trailing = rest.lines().next().unwrap_or_default().trim_start();
-            (trailing.is_empty() || trailing.starts_with('#')).then_some(()).ok_or(number)?;
-            variables.push((name.into(), text));
+            let Some(assignment) = parse_assignment(rest) else {
+                let parsed = &text[..text.len() - rest.len()];
+                return Err(parsed.matches('\n').count() + 1);
+            };
+            variables.push((assignment.name.to_owned(), assignment.value));
+            rest = assignment.rest;
         }
-        rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
+        rest = match rest.split_once('\n') {
+            Some((_, next_lines)) => next_lines.trim_start(),
+            None => "",
+        };
     }
     Ok(variables)
 }
 
-/// The value at the start of `text`, and what follows it. One in quotes may span lines.
-fn value(text: &str) -> Option<(String, &str)> {
-    let start = text.trim_start_matches([' ', '\t']);
-    if let Some(quoted) = start.strip_prefix('\'') {
-        return quoted.split_once('\'').map(|(value, rest)| (value.into(), rest));
+struct Assignment<'a> {
+    name: &'a str,
+    value: String,
+    /// The text after the value.
+    rest: &'a str,
+}
+
+/// Parses the assignment at the start of `text`.
+fn parse_assignment(text: &str) -> Option<Assignment<'_>> {
+    let text = text.strip_prefix("export ").unwrap_or(text);
+    let (name, after_equals) = text.split_once('=')?;
+    let name = name.trim();
+    if name.is_empty() || name.contains(char::is_whitespace) {
+        return None;
     }
-    let Some(quoted) = start.strip_prefix('"') else {
-        let (line, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
-        return Some((line.replace("\t#", " #").split(" #").next()?.trim().into(), rest));
-    };
-    let (mut value, mut characters) = (String::new(), quoted.chars());
+    let (value, rest) = parse_value(after_equals)?;
+    // Anything but a comment after a closing quote shows that the quote was not meant to close the value.
+    let rest_of_line = rest.lines().next().unwrap_or_default().trim_start();
+    if !rest_of_line.is_empty() && !rest_of_line.starts_with('#') {
+        return None;
+    }
+    Some(Assignment { name, value, rest })
+}
+
+/// Returns the value at the start of `text`, and what follows it. A value in quotes may span lines.
+fn parse_value(text: &str) -> Option<(String, &str)> {
+    let trimmed = text.trim_start_matches([' ', '\t']);
+    if let Some(quoted) = trimmed.strip_prefix('\'') {
+        let (value, rest) = quoted.split_once('\'')?;
+        return Some((value.to_owned(), rest));
+    }
+    if let Some(quoted) = trimmed.strip_prefix('"') {
+        return parse_double_quoted(quoted);
+    }
+    let (line, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
+    // A `#` starts a comment only after a space or a tab.
+    let line = line.replace("\t#", " #");
+    let value = line.split(" #").next()?;
+    Some((value.trim().to_owned(), rest))
+}
+
+/// Returns the value up to the closing quote, and what follows that. `text` starts after the opening quote.
+fn parse_double_quoted(text: &str) -> Option<(String, &str)> {
+    let mut value = String::new();
+    let mut characters = text.chars();
     loop {
         match characters.next()? {
             '"' => return Some((value, characters.as_str())),

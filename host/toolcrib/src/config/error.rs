@@ -1,28 +1,37 @@
 //! What is wrong with a config, where, and how to put it right.
 
 use std::fmt::{self, Display};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::de::{self, Expected, Unexpected};
 use toolcrib_core::text::nearest;
 
-/// A line and a column, counted from 1.
-pub(super) type Position = (u64, u64);
+/// A place in a file. Both numbers count from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    pub line: u64,
+    pub column: u64,
+}
 
-/// It never repeats a value, since any value may have come from a secret.
+/// A mistake in a config. The error never repeats a value, since any value may have come from a secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConfigError {
     message: String,
     hint: Option<String>,
     file: Option<PathBuf>,
     position: Option<Position>,
-    /// The dotted path of the value that it is about, until its position is found.
-    pub(super) key: Option<Box<str>>,
+    /// The dotted path of the value at fault, until that value's position is found.
+    key: Option<Box<str>>,
 }
 
 impl ConfigError {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), hint: None, file: None, position: None, key: None }
+    }
+
+    pub(super) fn unreadable(file: &Path, cause: &io::Error) -> Self {
+        Self::new(format!("the file cannot be read: {cause}")).in_file(file)
     }
 
     #[must_use]
@@ -35,29 +44,35 @@ impl ConfigError {
     #[must_use]
     pub fn suggest(self, word: &str, known: &[&str]) -> Self {
         match nearest(word, known.iter().copied()) {
-            Some(near) => self.hint(format!("did you mean `{near}`?")),
+            Some(suggestion) => self.hint(format!("did you mean `{suggestion}`?")),
             None => self.hint(format!("expected one of `{}`", known.join("`, `"))),
         }
     }
 
-    /// Says what the message is about.
+    /// Puts `subject` in front of the message.
     #[must_use]
     pub fn about(self, subject: &str) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
+    /// Names the file at fault, unless the error names one already.
     #[must_use]
     pub fn in_file(mut self, file: &Path) -> Self {
         self.file.get_or_insert_with(|| file.into());
         self
     }
 
-    /// Says which value it is about, where that is known only by its dotted path.
-    pub(super) fn under(self, key: String) -> Self {
-        Self { key: Some(key.as_str().into()), ..self.about(&format!("`{key}`")) }
+    /// Names the value at fault, where only its dotted path is known.
+    pub(super) fn at_key(self, key: &str) -> Self {
+        Self { key: Some(key.into()), ..self.about(&format!("`{key}`")) }
     }
 
-    /// Places it at the value of `key`, unless it has a more exact place already.
+    /// Removes and returns the dotted path that [`Self::at_key`] was given.
+    pub(super) fn take_key(&mut self) -> Option<Box<str>> {
+        self.key.take()
+    }
+
+    /// Names the value at fault and its position, unless the error has a more exact position already.
     pub(super) fn at_value(mut self, key: &str, position: Position) -> Self {
         if self.position.is_none() && !key.is_empty() {
             self.message = format!("`{key}`: {}", self.message);
@@ -65,24 +80,29 @@ impl ConfigError {
         self.at(position)
     }
 
+    /// Sets the position, unless the error has one already.
     pub(super) fn at(mut self, position: Position) -> Self {
         self.position.get_or_insert(position);
         self
     }
-
-    fn place(&self) -> Option<String> {
-        let file = self.file.as_ref()?.display();
-        Some(self.position.map_or_else(|| file.to_string(), |(line, column)| format!("{file}:{line}:{column}")))
-    }
 }
 
-/// One line, for a log. The alternate form has a line each for the place and the hint.
+/// Writes one line, for a log. The alternate form gives the place and the hint a line each.
 impl Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (before_place, before_hint) = if f.alternate() { ("\n --> ", "\nhint: ") } else { (", at ", "; ") };
         f.write_str(&self.message)?;
-        self.place().map_or(Ok(()), |place| write!(f, "{before_place}{place}"))?;
-        self.hint.as_ref().map_or(Ok(()), |hint| write!(f, "{before_hint}{hint}"))
+        if let Some(file) = &self.file {
+            let separator = if f.alternate() { "\n --> " } else { ", at " };
+            write!(f, "{separator}{}", file.display())?;
+            if let Some(Position { line, column }) = self.position {
+                write!(f, ":{line}:{column}")?;
+            }
+        }
+        if let Some(hint) = &self.hint {
+            let separator = if f.alternate() { "\nhint: " } else { "; " };
+            write!(f, "{separator}{hint}")?;
+        }
+        Ok(())
     }
 }
 
@@ -103,11 +123,11 @@ impl de::Error for ConfigError {
             Unexpected::Map => "keys and values",
             _ => "nothing",
         };
-        Self::new(format!("expected {}, and found {found}", in_plain_words(expected)))
+        Self::new(format!("expected {}, and found {found}", describe_expected(expected)))
     }
 
     fn invalid_value(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::new(format!("expected {}", in_plain_words(expected)))
+        Self::new(format!("expected {}", describe_expected(expected)))
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
@@ -119,7 +139,8 @@ impl de::Error for ConfigError {
     }
 }
 
-fn in_plain_words(expected: &dyn Expected) -> String {
+/// Rewords what a type expects for a reader who does not know Rust. serde gives it only as text.
+fn describe_expected(expected: &dyn Expected) -> String {
     let expected = expected.to_string();
     let plain = match expected.as_str() {
         "u8" => "a whole number from 0 to 255",

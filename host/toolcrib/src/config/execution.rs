@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -11,9 +12,13 @@ use toolcrib_container::{DockerLimits, Runtime};
 use toolcrib_core::Language;
 use toolcrib_gateway::RequestLimits;
 
+use super::environment::variable;
 use super::error::ConfigError;
-use super::values::{Size, TimeLimit, spelled_as_text};
-use super::variable;
+use super::values::{Size, TimeLimit, deserialize_from_str};
+
+/// The prefixes of the environment variables that override this section, in their order of precedence.
+const VARIABLE_PREFIXES: [&str; 2] = ["TOOLCRIB", "METATOOLS"];
+const CPU_COUNT_RANGE: RangeInclusive<f64> = 0.01..=1024.0;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -51,7 +56,7 @@ struct DockerSettings {
     image: String,
     languages: BTreeMap<Language, LanguageSettings>,
     memory: Option<Size>,
-    cpus: Option<Processors>,
+    cpus: Option<CpuCount>,
     pids: Option<NonZeroU32>,
     concurrency: Option<NonZeroU16>,
 }
@@ -64,20 +69,22 @@ struct LanguageSettings {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Processors(f64);
+struct CpuCount(f64);
 
-spelled_as_text!(Processors);
+deserialize_from_str!(CpuCount);
 
-impl FromStr for Processors {
+impl FromStr for CpuCount {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let count = text.trim().parse().ok().filter(|count| (0.01..=1024.0).contains(count));
-        count.map(Self).ok_or("expected a number of processors from 0.01 to 1024, like `0.5`")
+        match text.trim().parse::<f64>() {
+            Ok(count) if CPU_COUNT_RANGE.contains(&count) => Ok(Self(count)),
+            _ => Err("expected a number of processors from 0.01 to 1024, like `0.5`"),
+        }
     }
 }
 
-/// Where scripts run, by the config and then the environment.
+/// Where scripts run, as the config says unless an environment variable overrides it.
 #[derive(Debug, Clone)]
 pub struct Scripting {
     pub profile: Profile,
@@ -87,68 +94,114 @@ pub struct Scripting {
 }
 
 impl Execution {
-    pub fn limits(&self) -> RequestLimits {
+    pub fn request_limits(&self) -> RequestLimits {
         let mut limits = RequestLimits::default();
-        limits.timeout = self.timeout.map_or(limits.timeout, |TimeLimit(limit)| limit);
-        limits.max_tool_calls = self.max_tool_calls.unwrap_or(limits.max_tool_calls);
-        limits.max_chain_steps = self.max_chain_steps.unwrap_or(limits.max_chain_steps);
-        limits.max_output = self.max_output.map_or(limits.max_output, |Size(bytes)| bytes);
+        if let Some(TimeLimit(timeout)) = self.timeout {
+            limits.timeout = timeout;
+        }
+        if let Some(max_tool_calls) = self.max_tool_calls {
+            limits.max_tool_calls = max_tool_calls;
+        }
+        if let Some(max_chain_steps) = self.max_chain_steps {
+            limits.max_chain_steps = max_chain_steps;
+        }
+        if let Some(Size(bytes)) = self.max_output {
+            limits.max_output = bytes;
+        }
         limits
     }
 
-    pub fn scripting(&self, profile: Profile) -> Result<Scripting, ConfigError> {
-        let placement = match (choice("RUNTIME_BACKEND")?.unwrap_or(self.backend), choice("WASM_ENABLED")?) {
-            (Placement::Wasm, Some(Switch::Off)) => {
-                let error =
-                    ConfigError::new("scripts are to run in WebAssembly alone, and WASM_ENABLED switches that off");
-                return Err(
-                    error.hint("unset TOOLCRIB_WASM_ENABLED and METATOOLS_WASM_ENABLED, or choose another backend")
-                );
-            }
-            (_, Some(Switch::Off)) => Placement::Docker,
-            (placement, _) => placement,
-        };
-        let DockerSettings { memory, cpus, pids, concurrency, .. } = self.docker;
-        let mut limits = DockerLimits::default();
-        limits.memory = memory.map_or(limits.memory, |Size(bytes)| bytes);
-        limits.cpus = cpus.map_or(limits.cpus, |Processors(count)| count);
-        limits.pids = pids.map_or(limits.pids, NonZeroU32::get);
-        limits.concurrency = concurrency.map_or(limits.concurrency, NonZeroU16::get);
-        let profile = choice("RUNTIME_PROFILE")?.unwrap_or(profile);
-        Ok(Scripting { profile, placement, runtimes: self.docker.runtimes(profile)?, limits })
+    pub fn scripting(&self, configured_profile: Profile) -> Result<Scripting, ConfigError> {
+        let placement = self.placement()?;
+        let profile = parse_override("RUNTIME_PROFILE")?.unwrap_or(configured_profile);
+        let runtimes = self.docker.runtimes(profile)?;
+        Ok(Scripting { profile, placement, runtimes, limits: self.docker.limits() })
+    }
+
+    fn placement(&self) -> Result<Placement, ConfigError> {
+        let placement = parse_override::<Placement>("RUNTIME_BACKEND")?.unwrap_or(self.backend);
+        let is_wasm_off = parse_override::<Switch>("WASM_ENABLED")? == Some(Switch::Off);
+        if is_wasm_off && placement == Placement::Wasm {
+            return Err(ConfigError::new(
+                "scripts are to run in WebAssembly alone, and WASM_ENABLED switches that off",
+            )
+            .hint("unset TOOLCRIB_WASM_ENABLED and METATOOLS_WASM_ENABLED, or choose another backend"));
+        }
+        if is_wasm_off { Ok(Placement::Docker) } else { Ok(placement) }
     }
 }
 
 impl DockerSettings {
+    fn limits(&self) -> DockerLimits {
+        let mut limits = DockerLimits::default();
+        if let Some(Size(bytes)) = self.memory {
+            limits.memory = bytes;
+        }
+        if let Some(CpuCount(count)) = self.cpus {
+            limits.cpus = count;
+        }
+        if let Some(pids) = self.pids {
+            limits.pids = pids.get();
+        }
+        if let Some(concurrency) = self.concurrency {
+            limits.concurrency = concurrency.get();
+        }
+        limits
+    }
+
+    /// Returns the image and the command for each language: the defaults, with these settings applied.
     fn runtimes(&self, profile: Profile) -> Result<BTreeMap<Language, Runtime>, ConfigError> {
-        let common = setting("DOCKER_IMAGE").map_or_else(|| self.image.clone(), |(_, image)| image);
+        let common_image = match find_override("DOCKER_IMAGE") {
+            Some((_, image)) => image,
+            None => self.image.clone(),
+        };
         let mut runtimes = Runtime::defaults();
-        runtimes.values_mut().filter(|_| !common.is_empty()).for_each(|runtime| runtime.image.clone_from(&common));
-        for (language, LanguageSettings { image, command }) in &self.languages {
-            let wrong = |what| ConfigError::new(format!("`execution.docker.languages.{language}` {what}"));
-            let runtime = runtimes.entry(language.clone()).or_insert_with(|| Runtime::new(&common, Vec::new()));
-            if !image.is_empty() {
-                runtime.image.clone_from(image);
+        if !common_image.is_empty() {
+            for runtime in runtimes.values_mut() {
+                runtime.image.clone_from(&common_image);
             }
-            match command.as_slice() {
-                [] => {}
-                [line] => {
-                    runtime.command = shlex::split(line).ok_or_else(|| wrong("has a `command` with an open quote"))?
-                }
-                words => runtime.command = words.into(),
-            }
+        }
+        for (language, settings) in &self.languages {
+            let runtime = runtimes.entry(language.clone()).or_insert_with(|| Runtime::new(&common_image, Vec::new()));
+            settings.apply_to(runtime, language)?;
             if runtime.command.is_empty() {
-                return Err(wrong("has no `command`").hint("name the interpreter, like `command: [ruby]`"));
+                let error = language_error(language, "has no `command`");
+                return Err(error.hint("name the interpreter, like `command: [ruby]`"));
             }
             if runtime.image.is_empty() && profile != Profile::Dev {
-                return Err(wrong("has no `image`").hint("name one there, or in `execution.docker.image`"));
+                let error = language_error(language, "has no `image`");
+                return Err(error.hint("name one there, or in `execution.docker.image`"));
             }
         }
         Ok(runtimes)
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+impl LanguageSettings {
+    fn apply_to(&self, runtime: &mut Runtime, language: &Language) -> Result<(), ConfigError> {
+        if !self.image.is_empty() {
+            runtime.image.clone_from(&self.image);
+        }
+        match self.command.as_slice() {
+            [] => {}
+            [command_line] => {
+                let Some(words) = shlex::split(command_line) else {
+                    return Err(language_error(language, "has a `command` with an open quote"));
+                };
+                runtime.command = words;
+            }
+            words => runtime.command = words.into(),
+        }
+        Ok(())
+    }
+}
+
+fn language_error(language: &Language, problem: &str) -> ConfigError {
+    ConfigError::new(format!("`execution.docker.languages.{language}` {problem}"))
+}
+
+/// The value of an environment variable that is on or off.
+#[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Switch {
     #[serde(alias = "true", alias = "yes", alias = "1")]
@@ -157,15 +210,24 @@ enum Switch {
     Off,
 }
 
-/// The name and value of a variable that may start with `TOOLCRIB_` or `METATOOLS_`.
-fn setting(suffix: &str) -> Option<(String, String)> {
-    let read = |name: String| Some(variable(&name)?.trim().to_owned()).filter(|it| !it.is_empty()).map(|it| (name, it));
-    ["TOOLCRIB", "METATOOLS"].into_iter().find_map(|prefix| read(format!("{prefix}_{suffix}")))
+/// Returns the name and value of `TOOLCRIB_<suffix>`, or else of `METATOOLS_<suffix>`. A blank value counts as unset.
+fn find_override(suffix: &str) -> Option<(String, String)> {
+    for prefix in VARIABLE_PREFIXES {
+        let name = format!("{prefix}_{suffix}");
+        if let Some(value) = variable(&name)
+            && !value.trim().is_empty()
+        {
+            return Some((name, value.trim().to_owned()));
+        }
+    }
+    None
 }
 
-fn choice<T: DeserializeOwned>(suffix: &str) -> Result<Option<T>, ConfigError> {
-    let parse = |(name, value): (String, String)| {
-        T::deserialize(value.to_lowercase().into_deserializer()).map_err(|error: ConfigError| error.about(&name))
+/// Reads the variable that [`find_override`] finds as a variant of the enum `T`, in whichever case it is written.
+fn parse_override<T: DeserializeOwned>(suffix: &str) -> Result<Option<T>, ConfigError> {
+    let Some((name, value)) = find_override(suffix) else {
+        return Ok(None);
     };
-    setting(suffix).map(parse).transpose()
+    let parsed: Result<T, ConfigError> = T::deserialize(value.to_lowercase().into_deserializer());
+    parsed.map(Some).map_err(|error| error.about(&name))
 }

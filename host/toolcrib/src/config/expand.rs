@@ -1,4 +1,4 @@
-//! `${VAR}`, `${VAR:-default}` and `${file:PATH}` in values, and `~` in paths.
+//! Expands `${VAR}`, `${VAR:-default}` and `${file:PATH}` in values, and `~` in paths.
 
 use std::cell::RefCell;
 use std::path::{Component, Path, PathBuf};
@@ -11,21 +11,21 @@ use super::error::ConfigError;
 /// How deeply defaults may nest.
 const MAX_NESTING: usize = 8;
 
-/// Where the values of variables come from.
+/// Expands the variables in one file's values, and records what they stood for.
 pub(super) struct Variables<'a> {
     environment: &'a dyn Fn(&str) -> Option<String>,
-    /// What `${workspaceFolder}` is, and where `${file:…}` starts from.
+    /// The value of `${workspaceFolder}`, and where a relative `${file:…}` starts.
     folder: &'a Path,
     may_read_files: bool,
-    pub used: RefCell<Used>,
+    used: RefCell<Used>,
 }
 
-/// What went into a file's values from outside it.
+/// What went into a file's values from outside the file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Used {
     /// The files that `${file:…}` read.
     pub files: Vec<PathBuf>,
-    /// Their contents, and the values of variables.
+    /// The contents of `files`, and the values of environment variables.
     pub values: Vec<Secret>,
 }
 
@@ -34,91 +34,135 @@ impl<'a> Variables<'a> {
         Self { environment, folder, may_read_files, used: RefCell::default() }
     }
 
-    /// What a variable expands to is never expanded again.
+    /// Expands every `${…}` in `text`. What a variable expands to is never expanded again.
     pub fn expand(&self, text: &str) -> Result<String, ConfigError> {
-        self.expand_within(text, MAX_NESTING)
+        self.expand_nested(text, MAX_NESTING)
     }
 
-    fn expand_within(&self, mut text: &str, nesting: usize) -> Result<String, ConfigError> {
+    /// Returns the files and values that have been used so far, and forgets them.
+    pub fn take_used(&self) -> Used {
+        self.used.take()
+    }
+
+    fn expand_nested(&self, text: &str, levels_left: usize) -> Result<String, ConfigError> {
         let mut expanded = String::new();
-        while let Some((before, after)) = text.split_once("${") {
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once("${") {
+            // `$${` stands for a plain `${`.
             if let Some(before) = before.strip_suffix('$') {
-                expanded.extend([before, "${"]);
-                text = after;
+                expanded.push_str(before);
+                expanded.push_str("${");
+                rest = after;
                 continue;
             }
-            let end = closing_brace(after).filter(|_| nesting > 0);
-            let end = end.ok_or_else(|| malformed("a `${` has no `}`, or defaults nest too deeply"))?;
-            expanded.extend([before, &self.value(&after[..end], nesting - 1)?]);
-            text = &after[end + 1..];
+            let end = match find_closing_brace(after) {
+                Some(end) if levels_left > 0 => end,
+                _ => return Err(syntax_error("a `${` has no `}`, or defaults nest too deeply")),
+            };
+            expanded.push_str(before);
+            expanded.push_str(&self.resolve(&after[..end], levels_left - 1)?);
+            rest = &after[end + 1..];
         }
-        Ok(expanded + text)
+        expanded.push_str(rest);
+        Ok(expanded)
     }
 
-    fn value(&self, reference: &str, nesting: usize) -> Result<String, ConfigError> {
-        if let Some(file) = reference.strip_prefix("file:").filter(|file| !file.starts_with('-')) {
-            let folder = self.may_read_files.then_some(self.folder).ok_or_else(|| {
-                ConfigError::new("`${file:…}` is refused in a plugin's settings file")
-                    .hint("move these settings under `plugins` in the config file, or use an environment variable")
-            })?;
-            let file = path(&self.expand_within(file, nesting)?, folder)?;
-            let text =
-                read_text(&file).map_err(|why| ConfigError::new(format!("cannot read {}: {why}", file.display())))?;
-            self.used.borrow_mut().files.push(file);
-            return Ok(self.note(text.trim_end().into()));
+    /// Returns the value of `reference`, which is the text between `${` and `}`.
+    fn resolve(&self, reference: &str, levels_left: usize) -> Result<String, ConfigError> {
+        if let Some(path) = strip_scheme(reference, "file:") {
+            return self.read_file(path, levels_left);
         }
-        // These are as editors spell them, so that their entries can be pasted.
-        let shown = |path: &Path| Ok(path.to_string_lossy().into_owned());
-        let reference = match reference {
-            "userHome" => return shown(&path("~", self.folder)?),
-            "workspaceFolder" => return shown(self.folder),
-            "workspaceFolderBasename" => return shown(self.folder.file_name().unwrap_or_default().as_ref()),
-            "pathSeparator" | "/" => return Ok(std::path::MAIN_SEPARATOR.into()),
-            other => other.strip_prefix("env:").filter(|name| !name.starts_with('-')).unwrap_or(other),
+        // These names and `env:` are as editors spell them, so that an editor's entries can be pasted.
+        match reference {
+            "userHome" => Ok(resolve_path("~", self.folder)?.to_string_lossy().into_owned()),
+            "workspaceFolder" => Ok(self.folder.to_string_lossy().into_owned()),
+            "workspaceFolderBasename" => Ok(self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()),
+            "pathSeparator" | "/" => Ok(std::path::MAIN_SEPARATOR.into()),
+            _ => self.read_variable(strip_scheme(reference, "env:").unwrap_or(reference), levels_left),
+        }
+    }
+
+    fn read_file(&self, path: &str, levels_left: usize) -> Result<String, ConfigError> {
+        if !self.may_read_files {
+            return Err(ConfigError::new("`${file:…}` is refused in a plugin's settings file")
+                .hint("move these settings under `plugins` in the config file, or use an environment variable"));
+        }
+        let file = resolve_path(&self.expand_nested(path, levels_left)?, self.folder)?;
+        let text =
+            read_text(&file).map_err(|cause| ConfigError::new(format!("cannot read {}: {cause}", file.display())))?;
+        let value = text.trim_end();
+        self.used.borrow_mut().files.push(file);
+        self.record_value(value);
+        Ok(value.to_owned())
+    }
+
+    /// `reference` is `NAME` or `NAME:-default`.
+    fn read_variable(&self, reference: &str, levels_left: usize) -> Result<String, ConfigError> {
+        let (name, default) = match reference.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (reference, None),
         };
-        let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, it)| (name, Some(it)));
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err(malformed("a variable's name has only letters, digits and `_`"));
+            return Err(syntax_error("a variable's name has only letters, digits and `_`"));
         }
-        match ((self.environment)(name), default) {
-            (Some(value), None) => Ok(self.note(value)),
-            (Some(value), _) if !value.is_empty() => Ok(self.note(value)),
-            (_, Some(default)) => self.expand_within(default, nesting),
-            (None, None) => Err(ConfigError::new(format!("the environment variable `{name}` is not set"))
-                .hint(format!("set it, or give a default: `${{{name}:-default}}`"))),
+        let value = (self.environment)(name);
+        // As in a shell, a default also takes the place of an empty value.
+        if let Some(default) = default
+            && value.as_deref().is_none_or(str::is_empty)
+        {
+            return self.expand_nested(default, levels_left);
         }
+        let Some(value) = value else {
+            return Err(ConfigError::new(format!("the environment variable `{name}` is not set"))
+                .hint(format!("set it, or give a default: `${{{name}:-default}}`")));
+        };
+        self.record_value(&value);
+        Ok(value)
     }
 
-    fn note(&self, value: String) -> String {
-        self.used.borrow_mut().values.push(Secret::new(&value));
-        value
+    fn record_value(&self, value: &str) {
+        self.used.borrow_mut().values.push(Secret::new(value));
     }
 }
 
-fn closing_brace(text: &str) -> Option<usize> {
-    let mut depth = 1_usize;
-    text.find(|c| {
-        depth = depth + usize::from(c == '{') - usize::from(c == '}');
-        depth == 0
-    })
+/// Returns what follows `scheme`, which is `file:` or `env:`. `${file:-x}` has no scheme: it is the variable `file`
+/// with the default `x`.
+fn strip_scheme<'a>(reference: &'a str, scheme: &str) -> Option<&'a str> {
+    reference.strip_prefix(scheme).filter(|rest| !rest.starts_with('-'))
 }
 
-fn malformed(message: &str) -> ConfigError {
+/// Returns the offset of the `}` that closes a brace which was opened just before `text`.
+fn find_closing_brace(text: &str) -> Option<usize> {
+    let mut inner_braces = 0_usize;
+    for (offset, character) in text.char_indices() {
+        match character {
+            '{' => inner_braces += 1,
+            '}' if inner_braces == 0 => return Some(offset),
+            '}' => inner_braces -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn syntax_error(message: &str) -> ConfigError {
     ConfigError::new(message).hint("write `${VAR}`, `${VAR:-default}` or `${file:PATH}`, and `$${` for a plain `${`")
 }
 
-/// `text` as an absolute path. `~` is the user's home, and a relative path starts at `folder`.
-pub fn path(text: &str, folder: &Path) -> Result<PathBuf, ConfigError> {
+/// Returns `text` as an absolute path. `~` is the user's home, and a relative path starts at `folder`.
+pub fn resolve_path(text: &str, folder: &Path) -> Result<PathBuf, ConfigError> {
     if text.trim().is_empty() {
         return Err(ConfigError::new("the path is empty").hint("write `.` for the folder that this file is in"));
     }
     let path = match Path::new(text).strip_prefix("~") {
-        Ok(rest) => {
-            etcetera::home_dir().map_err(|why| ConfigError::new(format!("`~` has no meaning: {why}")))?.join(rest)
+        Ok(below_home) => {
+            let home =
+                etcetera::home_dir().map_err(|cause| ConfigError::new(format!("`~` has no meaning: {cause}")))?;
+            home.join(below_home)
         }
         Err(_) => folder.join(text),
     };
-    Ok(path.components().filter(|part| *part != Component::CurDir).collect())
+    Ok(path.components().filter(|component| *component != Component::CurDir).collect())
 }
 
 #[cfg(test)]
@@ -134,7 +178,8 @@ mod tests {
             "EMPTY" => Some(String::new()),
             _ => None,
         };
-        Variables::new(&environment, Path::new("/"), false).expand(text)
+        let may_read_files = false;
+        Variables::new(&environment, Path::new("/"), may_read_files).expand(text)
     }
 
     #[test]

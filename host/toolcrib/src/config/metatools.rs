@@ -6,18 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Config;
 use super::error::ConfigError;
-
-/// What takes the place of each kind of middleware.
-const MIDDLEWARE: [(&str, &str); 6] = [
-    ("auth", "`auth`"),
-    ("audit", "`audit`"),
-    ("logging", "`audit`, or -v"),
-    ("metrics", "the route /metrics"),
-    ("ratelimit", "`rate_limit`"),
-    ("cache", "`cache`"),
-];
+use super::oversight::StateSettings;
+use super::search::Bm25;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -56,39 +47,75 @@ pub(super) struct LocalBackend {
     watch: bool,
 }
 
-impl Config {
-    pub(super) fn check_metatools_keys(&self) -> Result<(), ConfigError> {
-        let (Middleware { chain, observe, cache, resilience, .. }, bm25) = (&self.middleware, &self.search.bm25);
-        let local = &self.backends.local;
-        let first = chain.first().map(|name| name.replace(['_', '-'], ""));
-        let for_chain = MIDDLEWARE.iter().find(|(name, _)| Some(*name) == first.as_deref());
-        let provider = self
-            .secrets
-            .providers
-            .iter()
-            .find(|(_, it)| it.enabled)
-            .map(|(name, _)| format!("secrets.providers.{name}.enabled"));
-        let keys = [
-            (
-                !chain.is_empty(),
-                "middleware.chain",
-                for_chain.map_or("`auth`, `rate_limit`, `cache` or `audit`", |it| it.1),
-            ),
-            (observe.enabled, "middleware.observe.enabled", "`audit`, and the route /metrics"),
-            (cache.enabled, "middleware.cache.enabled", "`cache`"),
-            (
-                resilience.enabled,
-                "middleware.resilience.enabled",
-                "`execution.timeout`, and an upstream's `timeout` and `max_retries`",
-            ),
-            (provider.is_some(), provider.as_deref().unwrap_or_default(), "`${VAR}` or `${file:PATH}` in a value"),
-            (local.enabled != Some(false) && !local.paths.is_empty(), "backends.local.paths", "`plugin_dirs`"),
-            (bm25.max_docs > 0, "search.bm25.max_docs", "a source's `include` and `exclude`"),
-            (bm25.max_doctext_len > 0, "search.bm25.max_doctext_len", "a source's `overrides`"),
-            (!self.state.runtime_limits_db.is_empty(), "state.runtime_limits_db", "`execution`"),
-        ];
-        let Some((_, key, ours)) = keys.into_iter().find(|(is_on, ..)| *is_on) else { return Ok(()) };
-        let error = ConfigError::new("this is metatools-mcp's, and toolcrib would not do what it says");
-        Err(error.hint(format!("remove it, and use {ours}")).under(key.into()))
+/// The sections of a config that have keys of metatools-mcp's.
+pub(super) struct MetatoolsKeys<'a> {
+    pub middleware: &'a Middleware,
+    pub secrets: &'a Secrets,
+    pub local_backend: &'a LocalBackend,
+    pub bm25: &'a Bm25,
+    pub state: &'a StateSettings,
+}
+
+impl MetatoolsKeys<'_> {
+    /// Refuses the first key that would have an effect in metatools-mcp, since it has none in toolcrib.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        self.middleware.check()?;
+        for (name, provider) in &self.secrets.providers {
+            if provider.enabled {
+                let key = format!("secrets.providers.{name}.enabled");
+                return Err(unsupported(&key, "`${VAR}` or `${file:PATH}` in a value"));
+            }
+        }
+        if self.local_backend.enabled != Some(false) && !self.local_backend.paths.is_empty() {
+            return Err(unsupported("backends.local.paths", "`plugin_dirs`"));
+        }
+        if self.bm25.max_docs > 0 {
+            return Err(unsupported("search.bm25.max_docs", "a source's `include` and `exclude`"));
+        }
+        if self.bm25.max_doctext_len > 0 {
+            return Err(unsupported("search.bm25.max_doctext_len", "a source's `overrides`"));
+        }
+        if !self.state.runtime_limits_db.is_empty() {
+            return Err(unsupported("state.runtime_limits_db", "`execution`"));
+        }
+        Ok(())
     }
+}
+
+impl Middleware {
+    fn check(&self) -> Result<(), ConfigError> {
+        if let Some(first) = self.chain.first() {
+            return Err(unsupported("middleware.chain", replacement_for_middleware(first)));
+        }
+        if self.observe.enabled {
+            return Err(unsupported("middleware.observe.enabled", "`audit`, and the route /metrics"));
+        }
+        if self.cache.enabled {
+            return Err(unsupported("middleware.cache.enabled", "`cache`"));
+        }
+        if self.resilience.enabled {
+            let replacement = "`execution.timeout`, and an upstream's `timeout` and `max_retries`";
+            return Err(unsupported("middleware.resilience.enabled", replacement));
+        }
+        Ok(())
+    }
+}
+
+/// Returns what toolcrib has in place of the middleware `name`.
+fn replacement_for_middleware(name: &str) -> &'static str {
+    match name.replace(['_', '-'], "").as_str() {
+        "auth" => "`auth`",
+        "audit" => "`audit`",
+        "logging" => "`audit`, or -v",
+        "metrics" => "the route /metrics",
+        "ratelimit" => "`rate_limit`",
+        "cache" => "`cache`",
+        _ => "`auth`, `rate_limit`, `cache` or `audit`",
+    }
+}
+
+fn unsupported(key: &str, replacement: &str) -> ConfigError {
+    ConfigError::new("this is metatools-mcp's, and toolcrib would not do what it says")
+        .hint(format!("remove it, and use {replacement}"))
+        .at_key(key)
 }

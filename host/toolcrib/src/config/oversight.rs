@@ -1,6 +1,7 @@
 //! `rate_limit`, `cache`, `audit`, `metrics` and `state`.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -12,15 +13,18 @@ use toolcrib_core::{Pattern, Rates, Secret};
 use toolcrib_gateway::{Caching, Rate, RateLimit};
 use toolcrib_telemetry::AuditTarget;
 
-use super::values::{Span, spelled_as_text};
-use super::{Config, ConfigError, resolve_path};
+use super::error::ConfigError;
+use super::expand::resolve_path;
+use super::values::{DurationOrZero, deserialize_from_str};
 
-const USUAL_TTL: Duration = Duration::from_mins(5);
+const DEFAULT_CACHE_TTL: Duration = Duration::from_mins(5);
+/// The calls a second that a limit may allow.
+const RATE_RANGE: RangeInclusive<f64> = 1e-6..=1e9;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct RateLimitSettings {
-    rate: PerSecond,
+    rate: CallsPerSecond,
     burst: u32,
     pub per_tool: BTreeMap<String, ToolRate>,
 }
@@ -28,37 +32,48 @@ pub(super) struct RateLimitSettings {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct ToolRate {
-    rate: PerSecond,
+    rate: CallsPerSecond,
     burst: u32,
 }
 
-/// 0 is no limit.
+/// A rate, where 0 is no limit.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-struct PerSecond(f64);
+struct CallsPerSecond(f64);
 
-spelled_as_text!(PerSecond);
+deserialize_from_str!(CallsPerSecond);
 
-impl FromStr for PerSecond {
+impl FromStr for CallsPerSecond {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let rate = text.trim().parse().ok().filter(|&rate| rate == 0.0 || (1e-6..=1e9).contains(&rate));
-        rate.map(Self).ok_or("expected calls a second, such as `10` or `0.5`, or 0 for no limit")
+        match text.trim().parse::<f64>() {
+            Ok(rate) if rate == 0.0 || RATE_RANGE.contains(&rate) => Ok(Self(rate)),
+            _ => Err("expected calls a second, such as `10` or `0.5`, or 0 for no limit"),
+        }
     }
 }
 
-impl PerSecond {
-    /// Without a burst, it is one second's calls.
+impl CallsPerSecond {
+    fn is_unlimited(self) -> bool {
+        let Self(calls) = self;
+        calls == 0.0
+    }
+
+    /// Returns the limit, if there is one. A `burst` of 0 stands for one second's calls.
     fn with_burst(self, burst: u32) -> Option<Rate> {
-        let burst = if burst > 0 { burst } else { self.0.ceil() as u32 };
-        (self.0 > 0.0).then(|| Rate { interval: Duration::from_secs_f64(1.0 / self.0), burst })
+        if self.is_unlimited() {
+            return None;
+        }
+        let Self(calls) = self;
+        let burst = if burst > 0 { burst } else { calls.ceil() as u32 };
+        Some(Rate { interval: Duration::from_secs_f64(1.0 / calls), burst })
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct CacheSettings {
-    ttl: Option<Span>,
+    ttl: Option<DurationOrZero>,
     pub tools: Vec<Pattern>,
 }
 
@@ -83,47 +98,81 @@ pub(super) struct StateSettings {
     pub runtime_limits_db: String,
 }
 
-impl Config {
-    pub fn rate_limit(&self, rates: Arc<dyn Rates>) -> Option<RateLimit> {
-        let RateLimitSettings { rate, burst, per_tool } = &self.rate_limit;
-        let own = |(pattern, it): (&String, &ToolRate)| Some((Pattern::new(pattern), it.rate.with_burst(it.burst)?));
-        let (overall, per_tool) = (rate.with_burst(*burst), per_tool.iter().filter_map(own).collect::<Vec<_>>());
-        (overall.is_some() || !per_tool.is_empty()).then_some(RateLimit { overall, per_tool, rates })
-    }
-
-    pub(super) fn caching(&self) -> Caching {
-        Caching { tools: self.cache.tools.clone(), ttl: self.cache.ttl.map_or(USUAL_TTL, |Span(ttl)| ttl) }
-    }
-
-    /// `file` is where this config is from.
-    pub fn audit_target(&self, file: &Path) -> Result<Option<AuditTarget>, ConfigError> {
-        Ok(match self.audit.path.trim() {
-            "" => None,
-            "-" => Some(AuditTarget::Stderr),
-            path => Some(AuditTarget::File(resolve_path(path, file.parent().unwrap_or(file))?)),
-        })
-    }
-
-    pub fn state_url(&self) -> Option<&Secret> {
-        self.state.url.as_ref().filter(|url| !url.expose().trim().is_empty())
-    }
-
-    /// A limit that fits nothing would go unnoticed.
-    pub(super) fn check_oversight(&self) -> Result<(), ConfigError> {
-        let RateLimitSettings { rate, burst, per_tool } = &self.rate_limit;
-        let own = per_tool.iter().map(|(pattern, it)| (format!("rate_limit.per_tool.{pattern}"), it.rate, it.burst));
-        if let Some((key, ..)) =
-            own.chain([("rate_limit".into(), *rate, *burst)]).find(|(_, rate, burst)| rate.0 == 0.0 && *burst > 0)
-        {
-            return Err(ConfigError::new("a `burst` limits nothing without a `rate`; set both, or neither").under(key));
-        }
-        let limited = self.rate_limit.per_tool.keys().map(|it| (format!("rate_limit.per_tool.{it}"), it.clone()));
-        let cached = self.cache.tools.iter().enumerate().map(|(at, it)| (format!("cache.tools[{at}]"), it.to_string()));
-        match limited.chain(cached).find(|(_, pattern)| !pattern.contains([':', '*'])) {
-            Some((key, _)) => {
-                Err(ConfigError::new("this fits no tool ID; expected `namespace:name` or `namespace:*`").under(key))
+impl RateLimitSettings {
+    /// Returns the rate limiter, or `None` if nothing is limited. The limiter keeps its counts in `rates`.
+    pub fn limiter(&self, rates: Arc<dyn Rates>) -> Option<RateLimit> {
+        let overall = self.rate.with_burst(self.burst);
+        let mut per_tool = Vec::new();
+        for (pattern, limit) in &self.per_tool {
+            if let Some(rate) = limit.rate.with_burst(limit.burst) {
+                per_tool.push((Pattern::new(pattern), rate));
             }
-            None => Ok(()),
+        }
+        if overall.is_none() && per_tool.is_empty() {
+            return None;
+        }
+        Some(RateLimit { overall, per_tool, rates })
+    }
+
+    /// Refuses a limit that would limit nothing, since nobody would notice.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        for (pattern, limit) in &self.per_tool {
+            check_burst(limit.rate, limit.burst, &format!("rate_limit.per_tool.{pattern}"))?;
+        }
+        check_burst(self.rate, self.burst, "rate_limit")?;
+        for pattern in self.per_tool.keys() {
+            check_tool_pattern(pattern, &format!("rate_limit.per_tool.{pattern}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl CacheSettings {
+    pub fn caching(&self) -> Caching {
+        let ttl = self.ttl.map_or(DEFAULT_CACHE_TTL, |DurationOrZero(ttl)| ttl);
+        Caching { tools: self.tools.clone(), ttl }
+    }
+
+    /// Refuses a pattern that could fit no tool, since nobody would notice.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        for (index, pattern) in self.tools.iter().enumerate() {
+            check_tool_pattern(&pattern.to_string(), &format!("cache.tools[{index}]"))?;
+        }
+        Ok(())
+    }
+}
+
+impl AuditSettings {
+    /// Returns where the audit log goes, if there is one. A relative path starts beside `config_file`.
+    pub(super) fn target(&self, config_file: &Path) -> Result<Option<AuditTarget>, ConfigError> {
+        match self.path.trim() {
+            "" => Ok(None),
+            "-" => Ok(Some(AuditTarget::Stderr)),
+            path => {
+                let folder = config_file.parent().unwrap_or(config_file);
+                Ok(Some(AuditTarget::File(resolve_path(path, folder)?)))
+            }
         }
     }
+}
+
+impl StateSettings {
+    /// Returns the URL of the shared store. A blank URL counts as none.
+    pub fn url(&self) -> Option<&Secret> {
+        self.url.as_ref().filter(|url| !url.expose().trim().is_empty())
+    }
+}
+
+fn check_burst(rate: CallsPerSecond, burst: u32, key: &str) -> Result<(), ConfigError> {
+    if rate.is_unlimited() && burst > 0 {
+        return Err(ConfigError::new("a `burst` limits nothing without a `rate`; set both, or neither").at_key(key));
+    }
+    Ok(())
+}
+
+fn check_tool_pattern(pattern: &str, key: &str) -> Result<(), ConfigError> {
+    if !pattern.contains([':', '*']) {
+        return Err(ConfigError::new("this fits no tool ID; expected `namespace:name` or `namespace:*`").at_key(key));
+    }
+    Ok(())
 }

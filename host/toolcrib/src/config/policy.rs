@@ -1,16 +1,16 @@
-//! Toolsets, skills and confirmation.
+//! `toolsets`, `skills`, `skill_defaults` and `confirmation`, which make up the gateway's policy.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use toolcrib_gateway::{Answerer, Flaw, Mention, Policy, Skill};
+use serde_json::json;
+use toolcrib_gateway::{Answerer, Flaw, Policy, Skill, SkillSpec, Toolset};
 
-use super::Config;
 use super::error::ConfigError;
-use super::values::{Rule, TimeLimit};
+use super::values::{ConfirmationRule, TimeLimit};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -23,75 +23,94 @@ pub(super) struct SkillDefaults {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct ConfirmationSettings {
-    when: Rule,
-    by: Option<Answerer>,
+    when: ConfirmationRule,
+    pub by: Option<Answerer>,
     expires: Option<TimeLimit>,
 }
 
-impl Config {
-    /// Left out, it depends on whether callers sign in.
-    pub fn answerer(&self) -> Option<Answerer> {
-        self.confirmation.by
-    }
-
-    /// All of the policy but the skills that are folders.
-    pub fn policy(&self) -> Result<Policy, ConfigError> {
-        let (mut policy, mut names) = (Policy::default(), HashSet::new());
-        for (index, toolset) in self.toolsets.iter().enumerate() {
-            let place = |flaw| placed("toolsets", index, flaw);
-            toolset.check().map_err(place)?;
-            names.insert(toolset.name.clone()).then_some(()).ok_or_else(|| place(repeated(&toolset.name)))?;
+impl SkillDefaults {
+    pub fn apply_to(&self, policy: &mut Policy) {
+        let limits = &mut policy.skill_limits;
+        if let Some(max_steps) = self.max_steps {
+            limits.max_steps = max_steps.get();
         }
-        policy.toolsets.clone_from(&self.toolsets);
-
-        names.clear();
-        for (index, spec) in self.skills.iter().enumerate() {
-            let place = |flaw| placed("skills", index, flaw);
-            let skill = Skill::declared(spec.clone()).map_err(place)?;
-            names.insert(skill.name().into()).then_some(()).ok_or_else(|| place(repeated(skill.name())))?;
-            if let Some(name) = skill.toolset() {
-                check_toolset(&policy, name).map_err(|error| error.under(format!("skills[{index}].toolset_id")))?;
-            }
-            policy.skills.push(Arc::new(skill));
+        if let Some(max_tool_calls) = self.max_tool_calls {
+            limits.max_tool_calls = max_tool_calls.get();
         }
-
-        let (SkillDefaults { max_steps, max_tool_calls, timeout }, limits) =
-            (&self.skill_defaults, &mut policy.skill_limits);
-        limits.max_steps = max_steps.map_or(limits.max_steps, NonZeroUsize::get);
-        limits.max_tool_calls = max_tool_calls.map_or(limits.max_tool_calls, NonZeroUsize::get);
-        limits.timeout = timeout.map_or(limits.timeout, |TimeLimit(limit)| limit);
-
-        let (ConfirmationSettings { when: Rule(when), expires, .. }, own) =
-            (&self.confirmation, &mut policy.confirmation);
-        own.when.extend(when.clone());
-        own.expires = expires.map_or(own.expires, |TimeLimit(limit)| limit);
-        policy.other_mentions = self.mentions();
-        Ok(policy)
+        if let Some(TimeLimit(timeout)) = self.timeout {
+            limits.timeout = timeout;
+        }
     }
+}
 
-    /// The tools that are named by settings other than toolsets and confirmation.
-    fn mentions(&self) -> Vec<Mention> {
-        let direct = self.expose.direct.iter().map(|id| Mention::of_id("`expose.direct` has", id));
-        let cached = self.cache.tools.iter().map(|id| Mention::of_id("`cache.tools` has", id));
-        let limited = self.rate_limit.per_tool.keys().map(|id| Mention::of_id("`rate_limit.per_tool` has", id));
-        direct.chain(cached).chain(limited).collect()
+impl ConfirmationSettings {
+    /// Applies all but `by`, whose default depends on whether callers sign in.
+    pub fn apply_to(&self, policy: &mut Policy) {
+        policy.confirmation.when.extend(self.when.condition.clone());
+        if let Some(TimeLimit(expires)) = self.expires {
+            policy.confirmation.expires = expires;
+        }
     }
+}
+
+/// Checks `toolsets` and adds them to `policy`.
+pub(super) fn add_toolsets(policy: &mut Policy, toolsets: &[Toolset]) -> Result<(), ConfigError> {
+    let mut names = HashSet::new();
+    for (index, toolset) in toolsets.iter().enumerate() {
+        toolset.check().map_err(|flaw| item_error("toolsets", index, flaw))?;
+        if !names.insert(toolset.name.as_str()) {
+            return Err(item_error("toolsets", index, repeated_name(&toolset.name)));
+        }
+        policy.toolsets.push(toolset.clone());
+    }
+    Ok(())
+}
+
+/// Checks the skills that the config declares and adds them to `policy`, which has to have its toolsets already.
+pub(super) fn add_skills(policy: &mut Policy, specs: &[SkillSpec]) -> Result<(), ConfigError> {
+    let mut names = HashSet::new();
+    for (index, spec) in specs.iter().enumerate() {
+        let skill = Skill::declared(spec.clone()).map_err(|flaw| item_error("skills", index, flaw))?;
+        if !names.insert(skill.name().to_owned()) {
+            return Err(item_error("skills", index, repeated_name(skill.name())));
+        }
+        if let Some(toolset) = skill.toolset() {
+            check_toolset(policy, toolset).map_err(|error| error.at_key(&format!("skills[{index}].toolset_id")))?;
+        }
+        policy.skills.push(Arc::new(skill));
+    }
+    Ok(())
 }
 
 /// Fails unless there is a toolset with that name or ID.
 pub fn check_toolset(policy: &Policy, name: &str) -> Result<(), ConfigError> {
-    let error = ConfigError::new(format!("there is no toolset `{name}`"));
-    match policy.toolsets.iter().map(|toolset| toolset.name.as_str()).collect::<Vec<_>>() {
-        _ if policy.toolset(name).is_some() => Ok(()),
-        none if none.is_empty() => Err(error.hint("add it under `toolsets`")),
-        known => Err(error.suggest(name, &known)),
+    if policy.toolset(name).is_some() {
+        return Ok(());
     }
+    let error = ConfigError::new(format!("there is no toolset `{name}`"));
+    if policy.toolsets.is_empty() {
+        return Err(error.hint("add it under `toolsets`"));
+    }
+    let known: Vec<&str> = policy.toolsets.iter().map(|toolset| toolset.name.as_str()).collect();
+    Err(error.suggest(name, &known))
 }
 
-fn repeated(name: &str) -> Flaw {
+fn repeated_name(name: &str) -> Flaw {
     Flaw::new("name", format!("the name `{name}` is repeated; give each its own"))
 }
 
-fn placed(list: &str, index: usize, Flaw { path, message, .. }: Flaw) -> ConfigError {
-    ConfigError::new(message).under(format!("{list}[{index}].{path}"))
+/// Returns the error for a flaw in the item at `index` of the config's list `list`.
+fn item_error(list: &str, index: usize, flaw: Flaw) -> ConfigError {
+    let key = format!("{list}[{index}].{}", flaw.path);
+    ConfigError::new(flaw.message).at_key(&key)
+}
+
+/// Returns the schema of `skills`. A skill's own schema is for models, and leaves out what only an operator needs.
+pub(super) fn skills_schema(generator: &mut SchemaGenerator) -> Schema {
+    let mut skill = <SkillSpec as JsonSchema>::json_schema(generator).to_value();
+    let guards = json!({"max_steps": {"type": "integer"}, "allow_ids": {"type": "array", "items": {"type": "string"}}});
+    skill["properties"]["description"] = json!({"type": "string"});
+    skill["properties"]["input_schema"] = json!({"type": "object"});
+    skill["properties"]["guards"] = json!({"type": "object", "properties": guards});
+    json_schema!({"type": "array", "items": skill})
 }

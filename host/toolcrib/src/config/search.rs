@@ -1,4 +1,4 @@
-//! `search`.
+//! `search`: how tools are ranked, and with which embedding model.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -8,12 +8,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use toolcrib_index::Boosts;
 
-use super::values::spelled_as_text;
-use super::{ConfigError, resolve_path};
+use super::error::ConfigError;
+use super::expand::resolve_path;
+use super::values::deserialize_from_str;
 
-/// Whose model a bare name means, and the one that is used if none is named.
-const PUBLISHER: &str = "sentence-transformers";
-const USUAL_MODEL: &str = "all-MiniLM-L6-v2";
+/// The publisher of a model that is named without one.
+const DEFAULT_PUBLISHER: &str = "sentence-transformers";
+const DEFAULT_MODEL: &str = "all-MiniLM-L6-v2";
+/// By default, meaning and words count equally in a hybrid score.
+const DEFAULT_HYBRID_WEIGHT: f32 = 0.5;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -50,73 +53,84 @@ struct Semantic {
     /// A name on the model hub, or a folder.
     model: String,
     /// The share of meaning in a hybrid score, from 0 to 1.
-    weight: Option<Share>,
+    weight: Option<Weight>,
     /// metatools-mcp's.
     embedder: String,
     config: Value,
 }
 
+/// A number from 0 to 1.
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Share(f32);
+struct Weight(f32);
 
-spelled_as_text!(Share);
+deserialize_from_str!(Weight);
 
-impl FromStr for Share {
+impl FromStr for Weight {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.trim().parse().ok().filter(|it| (0.0..=1.0).contains(it)).map(Self).ok_or("expected a number from 0 to 1")
+        match text.trim().parse::<f32>() {
+            Ok(weight) if (0.0..=1.0).contains(&weight) => Ok(Self(weight)),
+            _ => Err("expected a number from 0 to 1"),
+        }
     }
 }
 
 /// Where an embedding model comes from.
 pub enum Model {
-    /// `PUBLISHER/NAME`.
+    /// A model on the model hub, as `PUBLISHER/NAME`.
     Hub(String),
     Folder(PathBuf),
 }
 
 impl Search {
     pub fn boosts(&self) -> Boosts {
-        let (bm25, usual) = (&self.bm25, Boosts::default());
+        let defaults = Boosts::default();
         Boosts {
-            name: bm25.name_boost.unwrap_or(usual.name),
-            namespace: bm25.namespace_boost.unwrap_or(usual.namespace),
-            tags: bm25.tags_boost.unwrap_or(usual.tags),
+            name: self.bm25.name_boost.unwrap_or(defaults.name),
+            namespace: self.bm25.namespace_boost.unwrap_or(defaults.namespace),
+            tags: self.bm25.tags_boost.unwrap_or(defaults.tags),
         }
     }
 
-    /// The share of meaning in a score, if it has one.
+    /// Returns the share of meaning in a score, or `None` if the strategy uses no embedding model.
     pub fn semantic_weight(&self) -> Option<f32> {
         match self.strategy {
             Strategy::Bm25 | Strategy::Lexical => None,
             Strategy::Semantic => Some(1.0),
-            Strategy::Hybrid => Some(self.semantic.weight.map_or(0.5, |Share(weight)| weight)),
+            Strategy::Hybrid => Some(self.semantic.weight.map_or(DEFAULT_HYBRID_WEIGHT, |Weight(weight)| weight)),
         }
     }
 
-    /// `file` is where this config is from. Text that could be either is a folder if there is one.
-    pub fn model(&self, file: &Path) -> Model {
-        let text = Some(self.semantic.model.trim()).filter(|it| !it.is_empty());
-        let folder = text.and_then(|text| resolve_path(text, file.parent().unwrap_or(file)).ok());
-        let is_part = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        let name = text.unwrap_or(USUAL_MODEL);
-        let (publisher, name) = name.split_once('/').unwrap_or((PUBLISHER, name));
-        match folder {
-            Some(folder) if folder.is_dir() || !is_part(publisher) || !is_part(name) => Model::Folder(folder),
+    /// Returns where the embedding model comes from. A relative path starts beside `config_file`.
+    ///
+    /// Text that could be either a name on the hub or a path is a folder if there is such a folder.
+    pub fn model(&self, config_file: &Path) -> Model {
+        let text = self.semantic.model.trim();
+        if text.is_empty() {
+            return Model::Hub(format!("{DEFAULT_PUBLISHER}/{DEFAULT_MODEL}"));
+        }
+        let (publisher, name) = text.split_once('/').unwrap_or((DEFAULT_PUBLISHER, text));
+        let could_be_on_hub = is_hub_name(publisher) && is_hub_name(name);
+        match resolve_path(text, config_file.parent().unwrap_or(config_file)) {
+            Ok(folder) if folder.is_dir() || !could_be_on_hub => Model::Folder(folder),
             _ => Model::Hub(format!("{publisher}/{name}")),
         }
     }
 
     pub(super) fn check(&self) -> Result<(), ConfigError> {
-        if self.semantic_weight().is_none() || self.semantic.embedder.is_empty() {
-            return Ok(());
+        if self.semantic_weight().is_some() && !self.semantic.embedder.is_empty() {
+            let message = "this is metatools-mcp's, and toolcrib embeds only with a model that it runs itself";
+            return Err(ConfigError::new(message)
+                .hint("remove it, and use `search.semantic.model`")
+                .at_key("search.semantic.embedder"));
         }
-        let error =
-            ConfigError::new("this is metatools-mcp's, and toolcrib embeds only with a model that it runs itself");
-        Err(error.hint("remove it, and use `search.semantic.model`").under("search.semantic.embedder".into()))
+        Ok(())
     }
+}
+
+/// Whether `text` could be the name of a publisher or a model on the hub.
+fn is_hub_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }

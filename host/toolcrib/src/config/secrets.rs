@@ -1,4 +1,4 @@
-//! Which of an upstream's settings must not turn up in its errors and logs.
+//! Finds the values in an upstream's settings that must not turn up in its errors and logs.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,27 +6,67 @@ use std::path::Path;
 use toolcrib_core::Secret;
 
 /// A shorter value would match in too many innocent places.
-const MIN_LENGTH: usize = 6;
-const TELLTALES: [&str; 6] = ["key", "token", "secret", "pass", "auth", "credential"];
+const MIN_SECRET_LENGTH: usize = 6;
+/// An option or header whose name has one of these words is taken to hold a secret.
+const SECRET_WORDS: [&str; 6] = ["key", "token", "secret", "pass", "auth", "credential"];
 
-/// Passwords in URLs, and the values of options and headers that are named like secrets.
-pub(super) fn in_arguments(args: &[String]) -> impl Iterator<Item = String> {
-    let is_telltale = |name: &str| TELLTALES.iter().any(|word| name.to_lowercase().contains(word));
-    let after_flags =
-        args.windows(2).filter(move |pair| pair[0].starts_with('-') && is_telltale(&pair[0]) && !pair[0].contains('='));
-    let named = args
-        .iter()
-        .filter_map(move |arg| arg.split_once(['=', ':']).filter(|(name, _)| is_telltale(name))?.1.rsplit(' ').next());
-    let passwords = args.iter().filter_map(|arg| Some(arg.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1));
-    after_flags.map(|pair| &*pair[1]).chain(named).chain(passwords).map(String::from)
+/// Returns the passwords in URLs, and the values of options and headers that are named like secrets.
+pub(super) fn find_in_arguments(args: &[String]) -> Vec<&str> {
+    let mut secrets = Vec::new();
+    for (index, arg) in args.iter().enumerate() {
+        if is_secret_flag(arg)
+            && let Some(value) = args.get(index + 1)
+        {
+            secrets.push(value.as_str());
+        }
+        secrets.extend(value_after_secret_name(arg));
+        secrets.extend(password_in_url(arg));
+    }
+    secrets
 }
 
-/// stderr is read by the line, so each line counts alone. A path stays, since it is what makes an error useful.
+fn is_named_like_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Whether `arg` is a flag such as `--token`, whose value is the next argument.
+fn is_secret_flag(arg: &str) -> bool {
+    arg.starts_with('-') && is_named_like_secret(arg) && !arg.contains('=')
+}
+
+/// Returns the `VALUE` of an argument such as `--token=VALUE` or `Authorization: Bearer VALUE`.
+fn value_after_secret_name(arg: &str) -> Option<&str> {
+    let (name, value) = arg.split_once(['=', ':'])?;
+    if !is_named_like_secret(name) {
+        return None;
+    }
+    value.rsplit(' ').next()
+}
+
+fn password_in_url(arg: &str) -> Option<&str> {
+    let (_scheme, after_scheme) = arg.split_once("://")?;
+    let (user_info, _host) = after_scheme.rsplit_once('@')?;
+    let (_user, password) = user_info.split_once(':')?;
+    Some(password)
+}
+
+/// Returns the parts of `values` that are worth redacting, sorted and each once.
+///
+/// Each line counts alone, since a child's stderr is read by the line. A path is not redacted, since it is what makes
+/// an error useful.
 pub fn sift<'a>(values: impl Iterator<Item = &'a str>) -> Vec<Secret> {
-    // Only its first folder is looked at. The rest may come and go, and a change here restarts the upstream.
-    let is_path = |text: &str| {
-        text.strip_prefix('/').and_then(|it| it.split('/').next()).is_some_and(|top| Path::new("/").join(top).is_dir())
+    let lines = values.flat_map(str::lines).map(str::trim);
+    let secrets: BTreeSet<&str> = lines.filter(|line| line.len() >= MIN_SECRET_LENGTH && !is_path(line)).collect();
+    secrets.into_iter().map(Secret::new).collect()
+}
+
+/// Whether `text` starts with a top-level folder that exists. The rest of the path is not looked at, since it may come
+/// and go, and a change in an upstream's secrets restarts the upstream.
+fn is_path(text: &str) -> bool {
+    let Some(below_root) = text.strip_prefix('/') else {
+        return false;
     };
-    let lines = values.flat_map(str::lines).map(str::trim).filter(|line| line.len() >= MIN_LENGTH && !is_path(line));
-    BTreeSet::from_iter(lines).into_iter().map(Secret::new).collect()
+    let top_folder = below_root.split('/').next().unwrap_or_default();
+    Path::new("/").join(top_folder).is_dir()
 }

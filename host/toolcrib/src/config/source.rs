@@ -9,19 +9,20 @@ use toolcrib_gateway::Override;
 
 /// Declares the settings of one kind of source: its own fields, and those that all kinds have.
 ///
-/// serde's `flatten` would hide the shared keys from the check for unknown ones.
+/// The type has to have a method `timeout`. This is a macro because serde's `flatten` would hide the shared keys from
+/// the check for unknown ones.
 macro_rules! source_settings {
-    ($(#[$attribute:meta])* pub struct $name:ident { $($own:tt)* }) => {
+    ($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* }) => {
         $(#[$attribute])*
         #[derive(Debug, Clone, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default)]
         pub struct $name {
-            $($own)*
+            $($fields)*
             pub namespace: Option<toolcrib_core::Namespace>,
             pub disabled: bool,
             prefix: Option<bool>,
             require_confirmation: bool,
-            confirm_when: $crate::config::values::Rule,
+            confirm_when: $crate::config::values::ConfirmationRule,
             tags: Vec<String>,
             include: Vec<toolcrib_core::Pattern>,
             exclude: Vec<toolcrib_core::Pattern>,
@@ -29,16 +30,16 @@ macro_rules! source_settings {
         }
 
         impl $name {
-            /// How the source stands in the catalogue, given the namespace that it ended up with.
+            /// Returns the source's options in the catalogue, given the namespace that it ended up with.
             pub fn options(&self, namespace: toolcrib_core::Namespace) -> toolcrib_gateway::SourceOptions {
                 let mut options = toolcrib_gateway::SourceOptions::new(namespace);
                 options.tags = self.tags.clone();
                 options.include = self.include.clone();
                 options.exclude = self.exclude.clone();
-                options.overrides = $crate::config::source::overrides(&self.overrides);
+                options.overrides = $crate::config::source::to_overrides(&self.overrides);
                 options.prefix = self.prefix.unwrap_or(options.prefix);
                 options.require_confirmation = self.require_confirmation;
-                options.confirm_when = self.confirm_when.0.clone();
+                options.confirm_when = self.confirm_when.condition.clone();
                 options.timeout = self.timeout();
                 options
             }
@@ -56,11 +57,17 @@ pub(super) struct OverrideSettings {
     examples: Option<Vec<Example>>,
 }
 
-pub(super) fn overrides(settings: &BTreeMap<String, OverrideSettings>) -> BTreeMap<String, Override> {
-    let convert = |(name, OverrideSettings { description, tags, notes, examples })| {
-        let mut it = Override::default();
-        (it.description, it.tags, it.notes, it.examples) = (description, tags, notes, examples);
-        (name, it)
-    };
-    settings.clone().into_iter().map(convert).collect()
+impl OverrideSettings {
+    fn to_override(&self) -> Override {
+        let mut tool = Override::default();
+        tool.description = self.description.clone();
+        tool.tags = self.tags.clone();
+        tool.notes = self.notes.clone();
+        tool.examples = self.examples.clone();
+        tool
+    }
+}
+
+pub(super) fn to_overrides(by_tool: &BTreeMap<String, OverrideSettings>) -> BTreeMap<String, Override> {
+    by_tool.iter().map(|(name, settings)| (name.clone(), settings.to_override())).collect()
 }

@@ -1,14 +1,15 @@
 //! `transport` and `health`: how clients reach the server.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolcrib_mcp::{HttpOptions, TlsFiles};
 
+use super::error::ConfigError;
+use super::expand::resolve_path;
 use super::values::TimeLimit;
-use super::{Config, ConfigError, resolve_path};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -68,7 +69,7 @@ pub struct Health {
 }
 
 impl Transport {
-    /// The port, if the config names one.
+    /// Returns the port, if the config names one.
     pub fn port(&self) -> Option<u16> {
         self.http.port
     }
@@ -77,38 +78,78 @@ impl Transport {
     pub fn enable_tls(&mut self, cert: Option<&Path>, key: Option<&Path>) {
         let tls = &mut self.http.tls;
         tls.enabled = true;
-        for (own, given) in [(&mut tls.cert, cert), (&mut tls.key, key)] {
-            given.inspect(|file| *own = file.to_string_lossy().into());
+        if let Some(cert) = cert {
+            tls.cert = cert.to_string_lossy().into_owned();
+        }
+        if let Some(key) = key {
+            tls.key = key.to_string_lossy().into_owned();
+        }
+    }
+
+    /// Returns the options that this section sets. Relative paths start beside `config_file`.
+    pub(super) fn http_options(&self, config_file: &Path) -> Result<HttpOptions, ConfigError> {
+        let mut options = HttpOptions::default();
+        self.http.apply_to(&mut options);
+        self.streamable.apply_to(&mut options);
+        let tls = &self.http.tls;
+        if tls.enabled {
+            let cert = resolve_tls_file(&tls.cert, config_file)?;
+            let key = resolve_tls_file(&tls.key, config_file)?;
+            options.tls = Some(TlsFiles::new(cert, key));
+        }
+        Ok(options)
+    }
+}
+
+impl Http {
+    fn apply_to(&self, options: &mut HttpOptions) {
+        if let Some(host) = &self.host {
+            options.host.clone_from(host);
+        }
+        if let Some(port) = self.port {
+            options.port = port;
+        }
+        if let Some(path) = &self.path {
+            options.path.clone_from(path);
+        }
+        if let Some(TimeLimit(timeout)) = self.read_header_timeout {
+            options.read_header_timeout = timeout;
+        }
+        options.allowed_origins.clone_from(&self.allowed_origins);
+        options.allowed_hosts.clone_from(&self.allowed_hosts);
+        if let Some(max_connections) = self.max_connections {
+            options.max_connections = max_connections.get();
         }
     }
 }
 
-impl Config {
-    /// `file` is where this config is from.
-    pub fn http(&self, file: &Path) -> Result<HttpOptions, ConfigError> {
-        let (Transport { http, streamable, .. }, mut options) = (self.transport.clone(), HttpOptions::default());
-        options.host = http.host.unwrap_or(options.host);
-        options.port = http.port.unwrap_or(options.port);
-        options.path = http.path.unwrap_or(options.path);
-        options.public_url = Some(self.auth.resource.clone()).filter(|url| !url.is_empty());
-        options.read_header_timeout = http.read_header_timeout.map_or(options.read_header_timeout, |TimeLimit(it)| it);
-        (options.allowed_origins, options.allowed_hosts) = (http.allowed_origins, http.allowed_hosts);
-        options.max_connections = http.max_connections.map_or(options.max_connections, NonZeroUsize::get);
-        (options.stateless, options.json_response) = (streamable.stateless, streamable.json_response);
-        options.session_timeout = streamable.session_timeout.map_or(options.session_timeout, |TimeLimit(it)| it);
-        options.max_sessions = streamable.max_sessions.map_or(options.max_sessions, NonZeroUsize::get);
-        options.health_path =
-            self.health.http_path.clone().or(options.health_path).filter(|_| self.health.enabled != Some(false));
-
-        let path = |text: &str| {
-            resolve_path(text, file.parent().unwrap_or(file)).map_err(|_| {
-                ConfigError::new("TLS needs a certificate and its key")
-                    .hint("give --tls-cert and --tls-key, or `cert` and `key` under `transport.http.tls`")
-            })
-        };
-        if http.tls.enabled {
-            options.tls = Some(TlsFiles::new(path(&http.tls.cert)?, path(&http.tls.key)?));
+impl Streamable {
+    fn apply_to(&self, options: &mut HttpOptions) {
+        options.stateless = self.stateless;
+        options.json_response = self.json_response;
+        if let Some(TimeLimit(timeout)) = self.session_timeout {
+            options.session_timeout = timeout;
         }
-        Ok(options)
+        if let Some(max_sessions) = self.max_sessions {
+            options.max_sessions = max_sessions.get();
+        }
     }
+}
+
+impl Health {
+    pub(super) fn apply_to(&self, options: &mut HttpOptions) {
+        if self.enabled == Some(false) {
+            options.health_path = None;
+        } else if let Some(path) = &self.http_path {
+            options.health_path = Some(path.clone());
+        }
+    }
+}
+
+fn resolve_tls_file(path: &str, config_file: &Path) -> Result<PathBuf, ConfigError> {
+    let folder = config_file.parent().unwrap_or(config_file);
+    resolve_path(path, folder).map_err(|_| {
+        ConfigError::new("TLS needs a certificate and its key")
+            .hint("give --tls-cert and --tls-key, or `cert` and `key` under `transport.http.tls`")
+    })
 }

@@ -12,26 +12,30 @@ use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
 use toolcrib_gateway::Condition;
 
-/// Reads `T` from text. Its error is raised while the reader still knows the value's place.
+const MIN_TIME_LIMIT: Duration = Duration::from_millis(1);
+const MAX_TIME_LIMIT: Duration = Duration::from_hours(365 * 24);
+
+/// Reads `T` through its [`FromStr`]. The error is raised while the reader still knows the value's position.
 pub(super) fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(reader: D) -> Result<T, D::Error> {
-    struct Text<T>(PhantomData<T>);
-
-    impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for Text<T> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("text")
-        }
-
-        fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-            text.parse().map_err(E::custom)
-        }
-    }
-    reader.deserialize_str(Text(PhantomData))
+    reader.deserialize_str(FromStrVisitor(PhantomData))
 }
 
-/// Lets types be read through their [`FromStr`].
-macro_rules! spelled_as_text {
+struct FromStrVisitor<T>(PhantomData<T>);
+
+impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for FromStrVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("text")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+/// Implements `Deserialize` for types through their [`FromStr`], and gives them the schema of a string.
+macro_rules! deserialize_from_str {
     ($($name:ty),*) => {$(
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
@@ -42,11 +46,11 @@ macro_rules! spelled_as_text {
         toolcrib_core::schema_of_text!($name);
     )*};
 }
-pub(super) use spelled_as_text;
+pub(super) use deserialize_from_str;
 
-spelled_as_text!(TimeLimit, Span, Size, Rule);
+deserialize_from_str!(TimeLimit, DurationOrZero, Size, ConfirmationRule);
 
-/// From a millisecond to a year.
+/// A duration from a millisecond to a year.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TimeLimit(pub Duration);
 
@@ -54,34 +58,39 @@ impl FromStr for TimeLimit {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let possible = Duration::from_millis(1)..=Duration::from_secs(365 * 24 * 3600);
-        // To humantime, `5M` is five months.
-        let duration = humantime::parse_duration(&text.trim().to_lowercase()).ok().filter(|it| possible.contains(it));
-        duration.map(Self).ok_or("expected a duration with its unit, from 1ms to a year: `500ms`, `30s`, `5m`, `1h30m`")
+        // The text is put in lower case because to humantime, `5M` is five months.
+        match humantime::parse_duration(&text.trim().to_lowercase()) {
+            Ok(duration) if (MIN_TIME_LIMIT..=MAX_TIME_LIMIT).contains(&duration) => Ok(Self(duration)),
+            _ => Err("expected a duration with its unit, from 1ms to a year: `500ms`, `30s`, `5m`, `1h30m`"),
+        }
     }
 }
 
-/// A duration that may be none at all.
+/// A [`TimeLimit`], or zero.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Span(pub Duration);
+pub struct DurationOrZero(pub Duration);
 
-impl FromStr for Span {
+impl FromStr for DurationOrZero {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_zero = humantime::parse_duration(text.trim()).is_ok_and(|it| it.is_zero());
-        if is_zero { Ok(Self(Duration::ZERO)) } else { text.parse().map(|TimeLimit(limit)| Self(limit)) }
+        if humantime::parse_duration(text.trim()).is_ok_and(|duration| duration.is_zero()) {
+            return Ok(Self(Duration::ZERO));
+        }
+        let TimeLimit(duration) = TimeLimit::from_str(text)?;
+        Ok(Self(duration))
     }
 }
 
-impl Span {
-    /// For a setting where zero means never.
+impl DurationOrZero {
+    /// Returns the duration of a setting where zero means never.
     pub fn unless_zero(self) -> Option<Duration> {
-        Some(self.0).filter(|it| !it.is_zero())
+        let Self(duration) = self;
+        if duration.is_zero() { None } else { Some(duration) }
     }
 }
 
-/// A number of bytes, more than none.
+/// A number of bytes above zero.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Size(pub usize);
 
@@ -89,20 +98,30 @@ impl FromStr for Size {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let bytes = text.trim().parse().ok().and_then(|ByteSize(bytes)| usize::try_from(bytes).ok());
-        bytes.filter(|&bytes| bytes > 0).map(Self).ok_or("expected a size above zero: `64KiB`, `16MiB`, `16 MB`")
+        if let Ok(ByteSize(bytes)) = text.trim().parse()
+            && let Ok(bytes) = usize::try_from(bytes)
+            && bytes > 0
+        {
+            return Ok(Self(bytes));
+        }
+        Err("expected a size above zero: `64KiB`, `16MiB`, `16 MB`")
     }
 }
 
-/// When a person is asked, in CEL. Empty text is no rule.
+/// A CEL expression that says when a person has to confirm a call. Empty text is no rule.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Rule(pub Option<Condition>);
+pub struct ConfirmationRule {
+    pub condition: Option<Condition>,
+}
 
-impl FromStr for Rule {
+impl FromStr for ConfirmationRule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Some(text).filter(|text| !text.trim().is_empty()).map(str::parse).transpose().map(Self)
+        if text.trim().is_empty() {
+            return Ok(Self { condition: None });
+        }
+        Ok(Self { condition: Some(text.parse()?) })
     }
 }
 

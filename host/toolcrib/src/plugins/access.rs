@@ -1,89 +1,99 @@
-//! From what a plugin's settings allow to what the sandbox is handed.
+//! Checks the files that a plugin's settings grant it.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use toolcrib_egress::Gate;
-use toolcrib_sandbox::{Binary, FolderGrant, Limits, Settings};
+use toolcrib_sandbox::{Binary, FolderGrant};
 
+use super::built_in;
 use super::guard::Guard;
-use super::{Planned, Stamp, built_in};
-use crate::config::{ConfigError, PluginSettings, resolve_path, variable};
-use crate::facilities::Facilities;
+use super::stamp::Stamp;
+use crate::config::{ConfigError, PluginSettings, resolve_path};
 
 /// The files that a plugin may reach, once the guard has admitted them.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct FileAccess {
     folders: Vec<FolderGrant>,
-    /// The document of `builtin:openapi`. When it changes, so does the plugin.
-    spec: Option<(PathBuf, Option<Stamp>)>,
+    spec: Option<SpecFile>,
+}
+
+/// The OpenAPI document of `builtin:openapi`.
+#[derive(Debug, Clone, PartialEq)]
+struct SpecFile {
+    /// The document's path, with links resolved.
+    path: PathBuf,
+    /// The stamp makes the plugin differ, and so reload, when the document changes.
+    stamp: Option<Stamp>,
 }
 
 impl FileAccess {
+    /// Checks the folders that `settings` grant, and the OpenAPI document `spec`. `writable` has every folder that any
+    /// plugin may write, with links resolved.
     pub fn admit(
         settings: &PluginSettings,
         spec: Option<&Path>,
         guard: &Guard,
         writable: &[PathBuf],
     ) -> Result<Self, ConfigError> {
-        let folders =
-            settings.allow.files.iter().map(|rule| guard.admit(rule, writable)).collect::<Result<Vec<_>, _>>()?;
-        let mut mounts = HashSet::new();
-        if let Some(FolderGrant { mount, .. }) = folders.iter().find(|folder| !mounts.insert(&folder.mount)) {
-            return Err(
-                ConfigError::new(format!("two folders are granted as {mount}")).hint("give each a `mount` of its own")
-            );
+        let mut folders = Vec::new();
+        for rule in &settings.allow.files {
+            folders.push(guard.admit_folder(rule, writable)?);
         }
-        for inner in folders.iter().filter(|folder| !folder.write) {
-            if let Some(outer) =
-                folders.iter().find(|it| it.write && it.path != inner.path && inner.path.starts_with(&it.path))
-            {
-                let (inner, outer) = (inner.path.display(), outer.path.display());
+        check_mounts_differ(&folders)?;
+        check_read_only_folders_are_not_writable(&folders)?;
+        let spec = match spec {
+            Some(file) => Some(SpecFile { path: guard.admit_spec(file, writable)?, stamp: Stamp::of(file) }),
+            None => None,
+        };
+        Ok(Self { folders, spec })
+    }
+
+    pub fn folders(&self) -> &[FolderGrant] {
+        &self.folders
+    }
+
+    pub fn spec_file(&self) -> Option<&Path> {
+        self.spec.as_ref().map(|spec| spec.path.as_path())
+    }
+}
+
+fn check_mounts_differ(folders: &[FolderGrant]) -> Result<(), ConfigError> {
+    let mut mounts = HashSet::new();
+    for folder in folders {
+        if !mounts.insert(&folder.mount) {
+            let error = ConfigError::new(format!("two folders are granted as {}", folder.mount));
+            return Err(error.hint("give each a `mount` of its own"));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a read-only folder inside a writable one, through which the plugin could write it all the same.
+fn check_read_only_folders_are_not_writable(folders: &[FolderGrant]) -> Result<(), ConfigError> {
+    for read_only in folders.iter().filter(|folder| !folder.write) {
+        for writable in folders.iter().filter(|folder| folder.write) {
+            if read_only.path != writable.path && read_only.path.starts_with(&writable.path) {
                 let error = ConfigError::new(format!(
-                    "{inner} cannot be read-only, since it is in {outer}, which may be written"
+                    "{} cannot be read-only, since it is in {}, which may be written",
+                    read_only.path.display(),
+                    writable.path.display()
                 ));
                 return Err(error.hint("move it out, or grant writing only to the folders beside it"));
             }
         }
-        let spec = spec.map(|file| guard.admit_file(file, writable).map(|real| (real, Stamp::of(file)))).transpose()?;
-        Ok(Self { folders, spec })
     }
-
-    /// The file that `builtin:openapi` is configured to read, unless that is a URL.
-    pub fn spec_of(binary: &Binary, settings: &PluginSettings, folder: &Path) -> Option<PathBuf> {
-        let spec = settings.config.get("spec")?.as_str().filter(|spec| !spec.contains("://"))?;
-        resolve_path(spec, folder).ok().filter(|_| built_in::named("openapi").as_ref() == Some(binary))
-    }
+    Ok(())
 }
 
-impl Facilities {
-    pub fn equip(&self, Planned { binary, settings, files, pinned, .. }: &Planned) -> Settings {
-        let mut limits = Limits::default();
-        // Agents send several edits of one file at once, and mean them in that order.
-        if built_in::named("files").as_ref() == Some(binary) && files.folders.iter().any(|folder| folder.write) {
-            limits.concurrency = 1;
-        }
-        let (allow, mut equipped) = (&settings.allow, settings.for_sandbox(limits));
-        equipped.pinned.clone_from(pinned);
-        if let (Some(reference), Binary::File(file)) = (settings.reference().cloned(), binary.clone()) {
-            let web = self.web();
-            equipped.supply =
-                Some(Arc::new(move || Box::pin(crate::sharing::supply(web.clone(), reference.clone(), file.clone()))));
-        }
-        let grants = &mut equipped.grants;
-        grants.files = files.folders.clone();
-        grants.listing_input = files.spec.as_ref().map(|(file, _)| file.clone());
-        grants.env = allow.env.iter().filter_map(|name| Some((name.0.clone(), variable(&name.0)?))).collect();
-        if built_in::named("time").as_ref() == Some(binary) {
-            let zone = variable("TZ").or_else(|| iana_time_zone::get_timezone().ok());
-            grants.env.extend(zone.map(|zone| ("TZ".into(), zone)));
-        }
-        grants.tools = allow.tools.clone().unwrap_or_default();
-        grants.storage = allow.storage.then(|| self.values.clone());
-        let origins = Some(allow.origins()).filter(|origins| !origins.is_empty());
-        grants.http =
-            origins.map(|origins| Arc::new(Gate::new(self.network.clone(), origins, settings.credentials())) as _);
-        equipped
+/// Returns the file that `builtin:openapi` is configured to read, unless its `spec` is a URL. A relative path starts at
+/// `folder`. No other plugin is handed a file in this way.
+pub(super) fn openapi_spec_file(binary: &Binary, settings: &PluginSettings, folder: &Path) -> Option<PathBuf> {
+    if !built_in::is_named(binary, "openapi") {
+        return None;
     }
+    let spec = settings.config.get("spec")?.as_str()?;
+    if spec.contains("://") {
+        return None;
+    }
+    resolve_path(spec, folder).ok()
 }

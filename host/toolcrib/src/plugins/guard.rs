@@ -3,142 +3,131 @@
 //! Whoever can write a config file or a plugin folder can grant themselves anything; whoever can
 //! write the cache runs native code; and whoever can read these, or the state, has others' secrets.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use toolcrib_sandbox::FolderGrant;
 
+use super::trail::{Trail, normalize};
 use crate::config::{ConfigError, FileRule};
 
-/// As many links as the system follows in one path.
-const MAX_LINKS: usize = 40;
-
-/// What no grant may reach unless it says `exposes_host`.
+/// The paths that no grant may reach unless it says `exposes_host`.
 #[derive(Debug, Default)]
-pub struct Guard(Vec<Protected>);
+pub struct Guard {
+    protected: Vec<ProtectedPath>,
+}
 
 #[derive(Debug)]
-struct Protected {
-    what: &'static str,
+struct ProtectedPath {
+    /// What the path is, for messages, such as "a config file".
+    description: &'static str,
     path: PathBuf,
-    /// Followed only if there is a grant to check.
+    /// The path is resolved only if there is a grant to check.
     trail: OnceLock<Trail>,
     rule: Rule,
 }
 
+/// How a path is protected. A grant holds a path if the path is the granted folder or lies in it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {
-    /// No grant may hold it.
+    /// No grant may hold the path.
     NotHeld,
-    /// No grant may hold it or lie inside it.
+    /// No grant may hold the path or lie inside it.
     NoOverlap,
-    /// No grant to write may hold it.
+    /// No grant to write may hold the path.
     NotWritten,
 }
 
+/// What a grant lets a plugin do.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+}
+
 impl Guard {
-    /// `path` need not exist: being able to create it is as bad.
-    pub fn protect(&mut self, what: &'static str, path: &Path, rule: Rule) {
-        self.0.push(Protected { what, path: path.into(), trail: OnceLock::new(), rule });
+    /// Protects `path`, which need not exist: being able to create it is as bad as being able to change it.
+    pub fn protect(&mut self, description: &'static str, path: &Path, rule: Rule) {
+        self.protected.push(ProtectedPath { description, path: path.into(), trail: OnceLock::new(), rule });
     }
 
-    /// The grant that `rule` makes, with links resolved. `writable` has every folder that any plugin
-    /// may write, resolved too.
-    pub fn admit(&self, rule: &FileRule, writable: &[PathBuf]) -> Result<FolderGrant, ConfigError> {
-        let (written, trail) = (&rule.path.0, Trail::of(&rule.path.0));
+    /// Checks `rule` and returns its grant, with links resolved. `writable` has every folder that any plugin may write,
+    /// with links resolved too.
+    pub fn admit_folder(&self, rule: &FileRule, writable: &[PathBuf]) -> Result<FolderGrant, ConfigError> {
+        let folder = rule.folder();
+        let trail = Trail::of(folder);
         if !trail.end.is_dir() {
-            let error = ConfigError::new(format!("the granted path {} is not a folder", written.display()));
-            return Err(error.hint(if trail.end.exists() { "grant the folder that it is in" } else { "create it" }));
+            let error = ConfigError::new(format!("the granted path {} is not a folder", folder.display()));
+            let hint = if trail.end.exists() { "grant the folder that it is in" } else { "create it" };
+            return Err(error.hint(hint));
         }
-        if let Some(danger) = self.danger(&trail, rule.write, writable).filter(|_| !rule.exposes_host) {
-            let error =
-                ConfigError::new(format!("the grant of {} would hand over the host: it {danger}", written.display()));
-            return Err(error.hint(
+        let access = if rule.write { Access::Write } else { Access::Read };
+        if let Some(exposure) = self.find_exposure(&trail, access, writable)
+            && !rule.exposes_host
+        {
+            let message = format!("the grant of {} would hand over the host: it {exposure}", folder.display());
+            return Err(ConfigError::new(message).hint(
                 "grant a folder of the plugin's own, or if you trust it fully, add `exposes_host: true` to that entry",
             ));
         }
-        let mount =
-            rule.mount.as_ref().map_or_else(|| without_dots(written).to_string_lossy().into(), |mount| mount.0.clone());
+        let mount = match rule.mount_point() {
+            Some(mount) => mount.to_owned(),
+            None => normalize(folder).to_string_lossy().into_owned(),
+        };
         Ok(FolderGrant { path: trail.end, mount, write: rule.write })
     }
 
-    /// The one file that a plugin is handed to read, with links resolved.
-    pub fn admit_file(&self, file: &Path, writable: &[PathBuf]) -> Result<PathBuf, ConfigError> {
+    /// Checks the OpenAPI document that a plugin is handed to read, and returns its path with links resolved.
+    pub fn admit_spec(&self, file: &Path, writable: &[PathBuf]) -> Result<PathBuf, ConfigError> {
         let trail = Trail::of(file);
-        match self.danger(&trail, false, writable) {
-            Some(danger) => {
-                Err(ConfigError::new(format!("{} cannot be a plugin's `spec`: it {danger}", file.display())))
-            }
-            None if !trail.end.is_file() => {
-                // It may be a URL that has lost its scheme, with a key in its query.
-                let shown = file.to_string_lossy().split('?').next().map(String::from).unwrap_or_default();
-                Err(ConfigError::new(format!("its `spec` {shown} is not a file"))
-                    .hint("give a path, or a URL with its scheme"))
-            }
-            None => Ok(trail.end),
+        if let Some(exposure) = self.find_exposure(&trail, Access::Read, writable) {
+            return Err(ConfigError::new(format!("{} cannot be a plugin's `spec`: it {exposure}", file.display())));
         }
-    }
-
-    fn danger(&self, Trail { links, end }: &Trail, write: bool, writable: &[PathBuf]) -> Option<String> {
-        if let Some(link) = links.iter().find(|link| writable.iter().any(|folder| link.starts_with(folder))) {
-            return Some(format!("goes through {}, a link that a plugin can change", link.display()));
+        if !trail.end.is_file() {
+            // The path may be a URL that has lost its scheme, with a key in its query.
+            let text = file.to_string_lossy();
+            let without_query = text.split('?').next().unwrap_or_default();
+            let error = ConfigError::new(format!("its `spec` {without_query} is not a file"));
+            return Err(error.hint("give a path, or a URL with its scheme"));
         }
-        self.0.iter().find_map(|Protected { what, path, trail, rule }| {
-            let trail = trail.get_or_init(|| Trail::of(path));
-            // To change a link on the way to it is as good as to change it.
-            let holds = trail.end.starts_with(end) || write && trail.links.iter().any(|link| link.starts_with(end));
-            let relation = match rule {
-                Rule::NotWritten if !write => return None,
-                _ if trail.end == *end => "is",
-                _ if holds => "holds",
-                Rule::NoOverlap if end.starts_with(&trail.end) => "lies in",
-                _ => return None,
-            };
-            Some(format!("{relation} {what}, {}", path.display()))
-        })
-    }
-}
-
-/// Where a path leads, and by way of which links.
-#[derive(Debug)]
-pub struct Trail {
-    /// Where each link stands, itself with no link in its path.
-    links: Vec<PathBuf>,
-    pub end: PathBuf,
-}
-
-impl Trail {
-    /// Unlike `canonicalize`, it goes on where the path does not exist.
-    pub fn of(path: &Path) -> Self {
-        let mut trail = Self { links: Vec::new(), end: PathBuf::new() };
-        trail.follow(path);
-        // Where names are not case-sensitive, this also settles their spelling.
-        trail.end = trail.end.canonicalize().unwrap_or(trail.end);
-        trail
+        Ok(trail.end)
     }
 
-    fn follow(&mut self, path: &Path) {
-        for part in path.components() {
-            step(&mut self.end, part);
-            if let Some(target) = self.end.read_link().ok().filter(|_| self.links.len() < MAX_LINKS) {
-                self.links.push(self.end.clone());
-                self.end.pop();
-                self.follow(&target);
+    /// Says how a grant would expose the host, in words that follow "it". Returns `None` for a safe grant.
+    fn find_exposure(&self, granted: &Trail, access: Access, writable: &[PathBuf]) -> Option<String> {
+        for link in &granted.links {
+            let is_changeable_by_a_plugin = writable.iter().any(|folder| link.starts_with(folder));
+            if is_changeable_by_a_plugin {
+                return Some(format!("goes through {}, a link that a plugin can change", link.display()));
             }
         }
+        for protected in &self.protected {
+            if let Some(relation) = protected.forbidden_relation(&granted.end, access) {
+                return Some(format!("{relation} {}, {}", protected.description, protected.path.display()));
+            }
+        }
+        None
     }
 }
 
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    path.components().for_each(|part| step(&mut plain, part));
-    plain
-}
-
-fn step(path: &mut PathBuf, part: Component<'_>) {
-    match part {
-        Component::CurDir => {}
-        Component::ParentDir => drop(path.pop()),
-        part => path.push(part),
+impl ProtectedPath {
+    /// Returns a verb for how `granted` relates to this path, if the rule forbids that. `granted` has no link in it.
+    fn forbidden_relation(&self, granted: &Path, access: Access) -> Option<&'static str> {
+        let protected = self.trail.get_or_init(|| Trail::of(&self.path));
+        if self.rule == Rule::NotWritten && access == Access::Read {
+            return None;
+        }
+        if protected.end == granted {
+            return Some("is");
+        }
+        // Changing a link on the way to the protected path is as good as changing what is there.
+        let can_change_link = access == Access::Write && protected.links.iter().any(|link| link.starts_with(granted));
+        if protected.end.starts_with(granted) || can_change_link {
+            return Some("holds");
+        }
+        if self.rule == Rule::NoOverlap && granted.starts_with(&protected.end) {
+            return Some("lies in");
+        }
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! The files beside a SKILL.md.
+//! Lists and reads the files beside a SKILL.md.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -9,86 +9,120 @@ use toolcrib_gateway::SkillFiles;
 
 const MAX_FILES: usize = 500;
 const MAX_FOLDERS: usize = 100;
-const MAX_BYTES: u64 = 8 << 20;
+const MIB: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 8 * MIB;
 
-pub(super) struct Folder {
-    /// With no link in its path.
+pub(super) struct SkillFolder {
+    /// The skill's folder, with no link in its path.
     root: PathBuf,
-    paths: Vec<String>,
-    pub subfolders: Vec<PathBuf>,
-    /// Whether it has more than it may.
-    pub is_cut: bool,
-    /// What cannot be served: links that lead out of the folder, and names that are not UTF-8.
+    /// The files that can be read, relative to `root` and with `/` as the separator.
+    files: Vec<String>,
+    /// `root`, and the folders below it.
+    pub folders: Vec<PathBuf>,
+    /// Whether some files or folders are left out because there are too many.
+    pub is_truncated: bool,
+    /// What cannot be served: links that lead out of the folder, special files, and names that are not UTF-8.
     pub skipped: Vec<PathBuf>,
 }
 
-/// Such as `.git` and `.env`, which are nobody's business.
-pub(super) fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-}
-
-impl Folder {
-    /// Lists all but `main_file`.
+impl SkillFolder {
+    /// Lists the files under `root`, except `main_file` and those that are hidden.
     pub fn open(root: &Path, main_file: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
         let main_file = root.join(main_file.file_name().unwrap_or_default());
-        let mut folder =
-            Self { subfolders: vec![root.clone()], root, paths: Vec::new(), is_cut: false, skipped: Vec::new() };
+        let mut listing =
+            Self { folders: vec![root.clone()], root, files: Vec::new(), is_truncated: false, skipped: Vec::new() };
+        // `folders` is also the queue of this breadth-first walk, and grows as it goes.
         let mut next = 0;
-        while let Some(entries) = folder.subfolders.get(next).map(fs::read_dir) {
+        while next < listing.folders.len() {
+            for path in sorted_entries(&listing.folders[next]) {
+                if !is_hidden(&path) && path != main_file {
+                    listing.add(path);
+                }
+            }
             next += 1;
-            let mut paths: Vec<_> = entries.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-            paths.sort();
-            paths.into_iter().filter(|path| !is_hidden(path) && *path != main_file).for_each(|path| folder.add(path));
         }
-        folder.paths.sort();
-        Ok(folder)
+        listing.files.sort();
+        Ok(listing)
     }
 
     fn add(&mut self, path: PathBuf) {
         let is_folder = path.is_dir() && !path.is_symlink();
-        if self.paths.len() == MAX_FILES || is_folder && self.subfolders.len() == MAX_FOLDERS {
-            self.is_cut = true;
+        if self.files.len() == MAX_FILES || (is_folder && self.folders.len() == MAX_FOLDERS) {
+            self.is_truncated = true;
         } else if is_folder {
-            self.subfolders.push(path);
-        } else if let Some(own) =
-            path.strip_prefix(&self.root).ok().and_then(Path::to_str).filter(|_| self.locate(&path).is_ok())
-        {
-            self.paths.push(own.replace(std::path::MAIN_SEPARATOR, "/"));
+            self.folders.push(path);
+        } else if let Some(name) = self.servable_name(&path) {
+            self.files.push(name);
         } else {
             self.skipped.push(path);
         }
     }
 
-    /// Where `file` really is, if that is a plain file that could be listed. A skill may be a stranger's,
-    /// and its links could lead anywhere.
-    pub fn locate(&self, file: &Path) -> io::Result<PathBuf> {
-        locate(&self.root, file)
+    /// Returns the name under which `file` is listed, or `None` if the file cannot be served.
+    fn servable_name(&self, file: &Path) -> Option<String> {
+        let relative = file.strip_prefix(&self.root).ok()?.to_str()?;
+        if self.resolve(file).is_err() {
+            return None;
+        }
+        Some(relative.replace(std::path::MAIN_SEPARATOR, "/"))
     }
-}
 
-fn locate(root: &Path, file: &Path) -> io::Result<PathBuf> {
-    let real = file.canonicalize()?;
-    let is_own = real.strip_prefix(root).is_ok_and(|own| !own.ancestors().any(is_hidden)) && real.is_file();
-    is_own.then_some(real).ok_or_else(|| io::Error::other("it is not a file inside the skill's folder"))
+    /// Returns where `file` really is. Fails unless that is a plain file in this folder, and not a hidden one.
+    pub fn resolve(&self, file: &Path) -> io::Result<PathBuf> {
+        resolve_inside(&self.root, file)
+    }
 }
 
 #[async_trait]
-impl SkillFiles for Folder {
+impl SkillFiles for SkillFolder {
     fn paths(&self) -> &[String] {
-        &self.paths
+        &self.files
     }
 
     async fn read(&self, path: &str) -> Result<Vec<u8>> {
-        let (root, file) = (self.root.clone(), self.root.join(path));
-        let read = move || {
-            let mut bytes = Vec::new();
-            File::open(locate(&root, &file)?)?.take(MAX_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
-        };
-        match tokio::task::spawn_blocking(read).await.map_err(ToolError::internal)? {
-            Ok(bytes) if bytes.len() as u64 <= MAX_BYTES => Ok(bytes),
-            Ok(_) => Err(ToolError::limit("output", format!("`{path}` is larger than {} MiB", MAX_BYTES >> 20))),
-            Err(cause) => Err(ToolError::failed(format!("`{path}` cannot be read: {cause}"))),
+        let root = self.root.clone();
+        let file = self.root.join(path);
+        let reading = tokio::task::spawn_blocking(move || read_inside(&root, &file));
+        let result = reading.await.map_err(ToolError::internal)?;
+        let bytes = result.map_err(|cause| ToolError::failed(format!("`{path}` cannot be read: {cause}")))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(ToolError::limit("output", format!("`{path}` is larger than {} MiB", MAX_FILE_BYTES / MIB)));
         }
+        Ok(bytes)
     }
+}
+
+/// Whether the name starts with a dot. Files such as `.git` and `.env` are never served.
+pub(super) fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Returns the paths in `folder`. A folder that cannot be read has none.
+fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Resolves the links in `file`, and checks where they lead. A skill may be a stranger's, and its links could lead
+/// anywhere.
+fn resolve_inside(root: &Path, file: &Path) -> io::Result<PathBuf> {
+    let real = file.canonicalize()?;
+    let is_inside_and_visible = real.strip_prefix(root).is_ok_and(|relative| !relative.ancestors().any(is_hidden));
+    if !is_inside_and_visible || !real.is_file() {
+        return Err(io::Error::other("it is not a file inside the skill's folder"));
+    }
+    Ok(real)
+}
+
+/// Reads at most one byte more than a file may have, which is enough to tell that it is too large.
+fn read_inside(root: &Path, file: &Path) -> io::Result<Vec<u8>> {
+    let real = resolve_inside(root, file)?;
+    let mut bytes = Vec::new();
+    File::open(real)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -1,55 +1,98 @@
-//! The text of a SKILL.md. Its front matter is often not quite YAML, and only two of its keys matter.
+//! Parses a SKILL.md. Its front matter is often not quite YAML, and only two of its keys matter.
 
 use serde::Deserialize;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Parsed {
+pub(super) struct SkillText {
     pub name: Option<String>,
     pub description: String,
     pub instructions: String,
 }
 
-pub(super) fn parse(text: &str) -> Result<Parsed, String> {
+/// The error says why the text cannot be a skill.
+pub(super) fn parse(text: &str) -> Result<SkillText, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let is_fence = |line: &&str| matches!(line.trim_end(), "---" | "...");
     let mut lines = text.trim_start().lines();
-    lines
-        .next()
-        .filter(is_fence)
-        .ok_or("it has no front matter; start it with `---`, `name`, `description` and `---`")?;
-    let head: Vec<_> = lines.clone().take_while(|line| !is_fence(line)).collect();
-    lines.nth(head.len()).ok_or("its front matter has no `---` at its end")?;
+    if !lines.next().is_some_and(is_fence) {
+        return Err("it has no front matter; start it with `---`, `name`, `description` and `---`".into());
+    }
+    let lines: Vec<&str> = lines.collect();
+    let Some(closing_fence) = lines.iter().position(|line| is_fence(line)) else {
+        return Err("its front matter has no `---` at its end".into());
+    };
+    let front_matter = &lines[..closing_fence];
+    let body = lines[closing_fence + 1..].join("\n");
 
-    let description = value(&head, "description").ok_or("its front matter has no `description`")?;
-    Ok(Parsed {
-        name: value(&head, "name"),
-        description,
-        instructions: lines.collect::<Vec<_>>().join("\n").trim().into(),
-    })
+    let Some(description) = read_description(front_matter) else {
+        return Err("its front matter has no `description`".into());
+    };
+    Ok(SkillText { name: read_name(front_matter), description, instructions: body.trim().into() })
 }
 
-/// Each key is read by itself, so that a slip in another costs nothing.
-fn value(head: &[&str], key: &str) -> Option<String> {
+fn is_fence(line: &str) -> bool {
+    matches!(line.trim_end(), "---" | "...")
+}
+
+fn read_description(front_matter: &[&str]) -> Option<String> {
+    trim_unless_blank(&read_value(front_matter, "description")?)
+}
+
+fn read_name(front_matter: &[&str]) -> Option<String> {
+    let value = read_value(front_matter, "name")?;
+    let before_comment = value.split(" #").next().unwrap_or_default();
+    trim_unless_blank(before_comment)
+}
+
+fn trim_unless_blank(text: &str) -> Option<String> {
+    let text = text.trim();
+    if text.is_empty() { None } else { Some(text.to_owned()) }
+}
+
+/// Returns the value of a top-level key. Each key is read by itself, so that a slip in another costs nothing.
+fn read_value(front_matter: &[&str], key: &str) -> Option<String> {
+    let written = find_written_value(front_matter, key)?;
+    let is_quoted_or_block = written.trim_start().starts_with(['"', '\'', '|', '>']);
+    if is_quoted_or_block && let Some(value) = parse_yaml_scalar(&written) {
+        return Some(value);
+    }
+    // Plain text is taken as it stands, since YAML would stumble over `: ` and cut the text short at ` #`.
+    let words: Vec<&str> = written.split_whitespace().collect();
+    Some(words.join(" "))
+}
+
+/// Returns what follows the colon of a top-level key, with the blank or indented lines below it.
+fn find_written_value(front_matter: &[&str], key: &str) -> Option<String> {
+    let top_level = front_matter.iter().filter(|line| !is_blank(line)).map(|line| indentation(line)).min()?;
+    for (index, line) in front_matter.iter().enumerate() {
+        if indentation(line) == top_level
+            && let Some((written_key, first_line)) = line.split_once(':')
+            && written_key.trim().trim_matches(['"', '\'']).eq_ignore_ascii_case(key)
+        {
+            let below = front_matter[index + 1..].iter().copied();
+            let mut value_lines = vec![first_line.trim()];
+            value_lines.extend(below.take_while(|line| is_blank(line) || indentation(line) > top_level));
+            return Some(value_lines.join("\n"));
+        }
+    }
+    None
+}
+
+fn parse_yaml_scalar(written: &str) -> Option<String> {
     #[derive(Deserialize)]
-    struct Entry {
-        it: String,
+    struct Document {
+        value: String,
     }
 
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let margin = head.iter().filter(|line| !line.trim().is_empty()).map(|line| indent(line)).min()?;
-    let (at, first) = head.iter().enumerate().filter(|(_, line)| indent(line) == margin).find_map(|(at, line)| {
-        let (own, value) = line.split_once(':')?;
-        own.trim().trim_matches(['"', '\'']).eq_ignore_ascii_case(key).then_some((at, value.trim()))
-    })?;
-    let rest = head[at + 1..].iter().copied().take_while(|line| line.trim().is_empty() || indent(line) > margin);
-    let written = [first].into_iter().chain(rest).collect::<Vec<_>>().join("\n");
+    let document: Document = serde_saphyr::from_str(&format!("value: {written}")).ok()?;
+    Some(document.value)
+}
 
-    // Plain text is taken as it stands, since YAML would stumble over `: ` and cut it short at ` #`.
-    let is_quoted = written.trim_start().starts_with(['"', '\'', '|', '>']);
-    let parsed = is_quoted.then(|| serde_saphyr::from_str(&format!("it: {written}")).ok()).flatten();
-    let value = parsed.map_or_else(|| written.split_whitespace().collect::<Vec<_>>().join(" "), |Entry { it }| it);
-    let value = if key == "name" { value.split(" #").next().unwrap_or_default() } else { &value };
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+fn is_blank(line: &str) -> bool {
+    line.trim().is_empty()
+}
+
+fn indentation(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
 #[cfg(test)]
@@ -74,7 +117,7 @@ mod tests {
                 "\n--- \nmetadata:\n  name: no\nname: pdf # own\ndescription: {written}\nallowed-tools: [a\n---\n\n# Do\n---\n"
             );
             let expected =
-                Parsed { name: Some("pdf".into()), description: expected.into(), instructions: "# Do\n---".into() };
+                SkillText { name: Some("pdf".into()), description: expected.into(), instructions: "# Do\n---".into() };
             assert_eq!(parse(&text.replace('\n', "\r\n")), Ok(expected));
         }
     }
@@ -84,7 +127,10 @@ mod tests {
 
         #[test]
         fn any_text_gives_a_description_or_a_reason(text in "---\n(description: |name:|---|[\n\r\t '\"|>é\u{a0}:#])*") {
-            prop_assert!(!parse(&text).map_or_else(|why| why, |parsed| parsed.description).is_empty());
+            match parse(&text) {
+                Ok(skill) => prop_assert!(!skill.description.is_empty()),
+                Err(reason) => prop_assert!(!reason.is_empty()),
+            }
         }
     }
 }

@@ -11,83 +11,102 @@ use std::sync::Arc;
 use toolcrib_core::SkillInfo;
 use toolcrib_gateway::{Policy, Skill};
 
-use self::folder::Folder;
+use self::folder::{SkillFolder, is_hidden};
 use crate::config::{Config, ConfigError, ConfigPath, read_text};
 
-const FILE: &str = "SKILL.md";
+/// The names that a skill's main file may have, in their order of precedence.
+const MAIN_FILE_NAMES: [&str; 3] = ["SKILL.md", "skill.md", "Skill.md"];
 /// The most skills that are read from all the folders.
 const MAX_SKILLS: usize = 1000;
 
-/// What came of reading `skill_dirs`.
+/// What reading `skill_dirs` found, beside the skills.
 #[derive(Default)]
-pub struct Survey {
-    /// Why some are left out.
+pub struct SkillScan {
+    /// Why some skills or files are left out.
     pub warnings: Vec<String>,
-    /// Where a change could make for other skills.
+    /// The files and folders to watch, since a change in them could change the skills.
     pub inputs: BTreeSet<PathBuf>,
 }
 
-/// The config's policy, with the skills of its folders after its own.
-pub fn policy(config: &Config) -> Result<(Policy, Survey), ConfigError> {
-    let (mut policy, mut survey) = (config.policy()?, Survey::default());
-    let folders: Vec<_> = config.skill_dirs.iter().flat_map(|ConfigPath(root)| survey.folders_in(root)).collect();
-    if folders.len() > MAX_SKILLS {
-        survey.warnings.push(format!("`skill_dirs` have over {MAX_SKILLS} skills, and the rest are left out"));
+/// Returns the config's policy, with the skills in `skill_dirs` after those that the config declares.
+pub fn policy(config: &Config) -> Result<(Policy, SkillScan), ConfigError> {
+    let mut policy = config.policy()?;
+    let mut scan = SkillScan::default();
+    let mut main_files = Vec::new();
+    for ConfigPath(root) in &config.skill_dirs {
+        main_files.extend(scan.find_main_files(root));
     }
-    for file in folders.into_iter().take(MAX_SKILLS) {
-        let taken = |skill: Skill| match policy.skills.iter().any(|other| other.name() == skill.name()) {
-            true => Err(format!("there is another skill called `{}`; rename one", skill.name())),
-            false => Ok(skill),
-        };
-        match survey.read(&file).and_then(taken) {
-            Ok(skill) => policy.skills.push(Arc::new(skill)),
-            Err(why) => survey.warnings.push(format!("the skill in {} is left out: {why}", file.display())),
+    if main_files.len() > MAX_SKILLS {
+        scan.warnings.push(format!("`skill_dirs` have over {MAX_SKILLS} skills, and the rest are left out"));
+        main_files.truncate(MAX_SKILLS);
+    }
+    for file in main_files {
+        let added = scan.read_skill(&file).and_then(|skill| add_skill(&mut policy, skill));
+        if let Err(reason) = added {
+            scan.warnings.push(format!("the skill in {} is left out: {reason}", file.display()));
         }
     }
-    Ok((policy, survey))
+    Ok((policy, scan))
 }
 
-impl Survey {
-    /// The SKILL.md of `root` if it has one, or else those of the folders in it.
-    fn folders_in(&mut self, root: &Path) -> Vec<PathBuf> {
+fn add_skill(policy: &mut Policy, skill: Skill) -> Result<(), String> {
+    if policy.skills.iter().any(|other| other.name() == skill.name()) {
+        return Err(format!("there is another skill called `{}`; rename one", skill.name()));
+    }
+    policy.skills.push(Arc::new(skill));
+    Ok(())
+}
+
+impl SkillScan {
+    /// Returns the SKILL.md of `root` if it has one, or else those of the folders in `root`.
+    fn find_main_files(&mut self, root: &Path) -> Vec<PathBuf> {
         self.inputs.insert(root.into());
-        let mut folders: Vec<_> = match fs::read_dir(root) {
-            _ if let Some(own) = main_file(root) => return vec![own],
-            Ok(entries) => {
-                entries.flatten().map(|entry| entry.path()).filter(|it| it.is_dir() && !folder::is_hidden(it)).collect()
-            }
+        if let Some(file) = main_file_of(root) {
+            return vec![file];
+        }
+        let entries = match fs::read_dir(root) {
+            Ok(entries) => entries,
             Err(cause) => {
                 self.warnings.push(format!("the skill folder {} cannot be read: {cause}", root.display()));
                 return Vec::new();
             }
         };
+        let paths = entries.flatten().map(|entry| entry.path());
+        let mut folders: Vec<PathBuf> = paths.filter(|path| path.is_dir() && !is_hidden(path)).collect();
         folders.sort();
         self.inputs.extend(folders.iter().take(MAX_SKILLS).cloned());
-        folders.iter().filter_map(|folder| main_file(folder)).collect()
+        folders.iter().filter_map(|folder| main_file_of(folder)).collect()
     }
 
-    fn read(&mut self, file: &Path) -> Result<Skill, String> {
-        self.inputs.insert(file.into());
-        let root = file.parent().unwrap_or(file);
-        let folder = Folder::open(root, file).map_err(|why| why.to_string())?;
-        let text = folder.locate(file).and_then(|file| read_text(&file)).map_err(|why| why.to_string())?;
+    /// Reads the skill whose SKILL.md is `main_file`. The error says why the skill is left out.
+    fn read_skill(&mut self, main_file: &Path) -> Result<Skill, String> {
+        self.inputs.insert(main_file.into());
+        let root = main_file.parent().unwrap_or(main_file);
+        let folder = SkillFolder::open(root, main_file).map_err(|cause| cause.to_string())?;
+        let real_file = folder.resolve(main_file).map_err(|cause| cause.to_string())?;
+        let text = read_text(&real_file).map_err(|cause| cause.to_string())?;
         let parsed = front_matter::parse(&text)?;
-        self.inputs.extend(folder.subfolders.iter().cloned());
-        self.warnings
-            .extend(folder.is_cut.then(|| format!("{} has too many files, and some are left out", root.display())));
-
-        for path in &folder.skipped {
-            let why = "it leads out of the skill's folder, is no plain file, or has a name that is not UTF-8";
-            self.warnings.push(format!("{} is left out of its skill: {why}", path.display()));
-        }
+        self.inputs.extend(folder.folders.iter().cloned());
+        self.warn_of_omitted_files(root, &folder);
 
         let mut info = SkillInfo::default();
         info.name = parsed.name.unwrap_or_else(|| root.file_name().unwrap_or_default().to_string_lossy().into());
-        (info.description, info.instructions) = (parsed.description, parsed.instructions);
+        info.description = parsed.description;
+        info.instructions = parsed.instructions;
         Skill::instructions(info, Arc::new(folder)).map_err(|flaw| format!("`{}`: {}", flaw.path, flaw.message))
+    }
+
+    fn warn_of_omitted_files(&mut self, root: &Path, folder: &SkillFolder) {
+        if folder.is_truncated {
+            self.warnings.push(format!("{} has too many files, and some are left out", root.display()));
+        }
+        for path in &folder.skipped {
+            let reason = "it leads out of the skill's folder, is no plain file, or has a name that is not UTF-8";
+            self.warnings.push(format!("{} is left out of its skill: {reason}", path.display()));
+        }
     }
 }
 
-fn main_file(folder: &Path) -> Option<PathBuf> {
-    [FILE, "skill.md", "Skill.md"].map(|name| folder.join(name)).into_iter().find(|file| file.is_file())
+fn main_file_of(folder: &Path) -> Option<PathBuf> {
+    MAIN_FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }

@@ -1,0 +1,60 @@
+//! Resolves a path, and records the symbolic links on the way.
+
+use std::path::{Component, Path, PathBuf};
+
+/// As many links as the system follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// Where a path leads, and by way of which links.
+#[derive(Debug)]
+pub struct Trail {
+    /// Where each link stands, as a path that has no other link in it.
+    pub(super) links: Vec<PathBuf>,
+    /// The path with all links resolved.
+    pub end: PathBuf,
+}
+
+impl Trail {
+    /// Resolves `path`. Unlike `canonicalize`, this goes on where the path does not exist.
+    pub fn of(path: &Path) -> Self {
+        let mut trail = Self { links: Vec::new(), end: PathBuf::new() };
+        trail.follow(path);
+        // Where names are not case-sensitive, this also settles their spelling.
+        if let Ok(canonical) = trail.end.canonicalize() {
+            trail.end = canonical;
+        }
+        trail
+    }
+
+    fn follow(&mut self, path: &Path) {
+        for component in path.components() {
+            push_component(&mut self.end, component);
+            if self.links.len() < MAX_LINKS
+                && let Ok(target) = self.end.read_link()
+            {
+                self.links.push(self.end.clone());
+                self.end.pop();
+                self.follow(&target);
+            }
+        }
+    }
+}
+
+/// Returns `path` without `.` and `..`, going by its text alone.
+pub(super) fn normalize(path: &Path) -> PathBuf {
+    let mut normalized = PathBuf::new();
+    for component in path.components() {
+        push_component(&mut normalized, component);
+    }
+    normalized
+}
+
+fn push_component(path: &mut PathBuf, component: Component<'_>) {
+    match component {
+        Component::CurDir => {}
+        Component::ParentDir => {
+            path.pop();
+        }
+        _ => path.push(component),
+    }
+}
