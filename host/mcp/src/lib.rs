@@ -1,10 +1,10 @@
-//! The protocol, on both sides: [`Transport`](toolcrib_core::Transport)s that serve a
+//! Both sides of MCP: [`Transport`](toolcrib_core::Transport)s that serve a
 //! [`Service`](toolcrib_core::Service), and a [`Client`] that makes a
 //! [`Backend`](toolcrib_core::Backend) of another server.
 //!
 //! This is the only crate that knows the wire and its revisions. It may touch stdin and stdout, listen
-//! on a port, read a certificate and start programs. Other hosts and the disk it reaches only through
-//! the traits of `toolcrib-core`. It knows nothing of what the tools are.
+//! on a port, read a certificate and start programs. It reaches other hosts and the disk only through
+//! the traits of `toolcrib-core`, and knows nothing of what the tools are.
 //!
 //! Messages stay plain JSON. A typed model would drop the fields that it does not know, and refuse a
 //! whole list for one odd item, and a gateway may do neither. rmcp is here for its OAuth client.

@@ -2,175 +2,205 @@
 
 use std::fmt;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
-use futures_util::TryFutureExt;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use toolcrib_core::json::{field, fields};
 use toolcrib_core::text::clip;
 use toolcrib_core::{AskMode, InputResponses, JsonObject, LogLevel, Peer, RawFailure, Result, ToolError, async_trait};
 
-use super::parking::Inquest;
+use super::logging::{parse_log_level, send_log_message};
+use super::params::{MAX_QUOTED_NAME, question_capabilities, stateless_revision};
+use super::questions::{ANSWER_TIMEOUT, OpenQuestions};
 use super::session::Session;
-use crate::Revision;
-use crate::wire::{Outbox, RpcError, bridge, encode, meta};
+use crate::wire::{Outbox, Revision, RpcError, bridge, encode, meta};
 
-/// How long a client has to answer a question.
-pub(super) const ANSWER_LIMIT: Duration = Duration::from_mins(10);
 /// The most bytes in each part of a trace context, as W3C allows for the largest.
-const MAX_TRACE: usize = 8192;
+const MAX_TRACE_PART: usize = 8192;
 
+/// The [`Peer`] through which a call reaches the client that made it.
 pub(super) struct Requester {
     pub revision: Revision,
-    /// Questions that have to go out as a result, and not as requests.
-    pub inquest: Inquest,
-    /// It changes when a later request takes up this one's call.
-    pub line: Mutex<Line>,
+    /// The questions that have to go out in a result, and not as requests.
+    pub questions: OpenQuestions,
+    /// The channel is replaced when a later request resumes this request's call.
+    pub channel: Mutex<ReplyChannel>,
     pub input_responses: Option<InputResponses>,
     session: Weak<Session>,
-    identity: u64,
+    session_number: u64,
     capabilities: Arc<JsonObject>,
     trace: JsonObject,
 }
 
-/// The way to the client while one request is open.
+/// The way to the client while one request is open, and what that request has asked to be sent.
 #[derive(Default)]
-pub(super) struct Line {
-    pub outlet: Option<Outbox>,
+pub(super) struct ReplyChannel {
+    pub outbox: Option<Outbox>,
     progress_token: Option<Value>,
     log_level: Option<LogLevel>,
     capabilities: Arc<JsonObject>,
 }
 
-impl Line {
-    /// Where progress goes, and under which token, if it is wanted and can be delivered.
-    pub fn progress(&self) -> Option<(Outbox, Value)> {
-        self.progress_token.clone().and_then(|token| Some((self.outlet.clone()?, token)))
+/// Where a call's progress goes, and under which token.
+pub(super) struct ProgressTarget {
+    pub outbox: Outbox,
+    pub token: Value,
+}
+
+/// What a client has said about itself.
+struct ClientSettings {
+    revision: Revision,
+    capabilities: Arc<JsonObject>,
+    /// Without a level, the client is sent no log messages.
+    log_level: Option<LogLevel>,
+}
+
+impl ClientSettings {
+    /// A request either states these in its `_meta`, or comes after a handshake.
+    fn for_request(request_meta: &JsonObject, session: &Session) -> Result<Self, RpcError> {
+        if let Some(revision) = stateless_revision(request_meta)? {
+            let declared = field(request_meta, meta::CAPABILITIES);
+            if !declared.is_object() {
+                return Err(RpcError::invalid_params(format!("`_meta` lacks `{}`", meta::CAPABILITIES)));
+            }
+            let log_level = request_meta.get(meta::LOG_LEVEL).map(parse_log_level).transpose()?;
+            return Ok(Self { revision, capabilities: question_capabilities(declared), log_level });
+        }
+        let Some(handshake) = session.handshake.get() else {
+            let message = format!("send `initialize` first, or put `{}` in `_meta`", meta::REVISION);
+            return Err(RpcError::invalid_params(message));
+        };
+        Ok(Self {
+            revision: handshake.revision,
+            capabilities: handshake.capabilities.clone(),
+            log_level: Some(session.log_level()),
+        })
     }
 }
 
 impl Requester {
-    /// Takes `_meta` out of `params`. A request either says its revision there, or comes after a handshake.
-    pub fn new(session: &Arc<Session>, params: &mut JsonObject, outlet: Option<Outbox>) -> Result<Self, RpcError> {
-        let mut own = fields(params.swap_remove("_meta").unwrap_or_default());
-        let (revision, capabilities, log_level) = match (stated_revision(&own)?, session.handshake.get()) {
-            (Some(revision), _) => {
-                let declared = own.get(meta::CAPABILITIES).filter(|it| it.is_object());
-                let declared = declared
-                    .ok_or_else(|| RpcError::invalid_params(format!("`_meta` lacks `{}`", meta::CAPABILITIES)))?;
-                (revision, askable(declared), own.get(meta::LOG_LEVEL).map(log_level).transpose()?)
-            }
-            (None, Some(it)) => {
-                (it.revision, it.capabilities.clone(), session.state.lock().log_level.or(Some(LogLevel::Info)))
-            }
-            (None, None) => {
-                return Err(RpcError::invalid_params(format!(
-                    "send `initialize` first, or put `{}` in `_meta`",
-                    meta::REVISION
-                )));
-            }
-        };
+    /// Takes `_meta` out of `params`, and reads it.
+    pub fn new(session: &Arc<Session>, params: &mut JsonObject, outbox: Option<Outbox>) -> Result<Self, RpcError> {
+        let mut request_meta = fields(params.swap_remove("_meta").unwrap_or_default());
+        let ClientSettings { revision, capabilities, log_level } = ClientSettings::for_request(&request_meta, session)?;
         let progress_token =
-            own.swap_remove(meta::PROGRESS_TOKEN).filter(|token| token.is_string() || token.is_number());
-        own.retain(|key, value| {
-            meta::TRACE.contains(&&**key) && value.as_str().is_some_and(|it| it.len() <= MAX_TRACE)
-        });
-        let (line, inquest) = (
-            Mutex::new(Line { outlet, progress_token, log_level, capabilities: capabilities.clone() }),
-            Inquest::default(),
-        );
+            request_meta.swap_remove(meta::PROGRESS_TOKEN).filter(|token| token.is_string() || token.is_number());
+        let channel = ReplyChannel { outbox, progress_token, log_level, capabilities: capabilities.clone() };
         Ok(Self {
             revision,
-            inquest,
-            line,
+            questions: OpenQuestions::default(),
+            channel: Mutex::new(channel),
             input_responses: None,
             session: Arc::downgrade(session),
-            identity: session.identity,
+            session_number: session.number,
             capabilities,
-            trace: own,
+            trace: trace_context(request_meta),
         })
     }
 
-    /// A server with sessions is told that the client can do everything. So where its failure comes of
-    /// that, we say what the client lacked, and what it would have the client do is for those that can.
-    pub fn fit(&self, mut error: ToolError) -> ToolError {
-        let takes_urls =
-            self.revision == Revision::V2025_11_25 && field(&self.capabilities, "elicitation")["url"].is_object();
-        error.raw_failure.take_if(|it| {
-            !takes_urls && matches!(&**it, RawFailure::Error(own) if own["code"] == RpcError::URL_ELICITATION_REQUIRED)
-        });
-        match self.inquest.lack().filter(|lack| self.revision.is_stateless() && error.message.contains(&lack.message)) {
-            Some(lack) => error.with_raw_failure(RawFailure::Error(lack.to_json())),
-            None => error,
-        }
+    /// Returns where progress goes, if the client wants it and it can be delivered.
+    pub fn progress_target(&self) -> Option<ProgressTarget> {
+        let channel = self.channel.lock();
+        let token = channel.progress_token.clone()?;
+        let outbox = channel.outbox.clone()?;
+        Some(ProgressTarget { outbox, token })
     }
 
-    /// Asks by a request of our own.
-    async fn request(&self, question: Value) -> Result<Value> {
-        let unreachable = || ToolError::failed("the client cannot be asked, since no stream to it is open");
-        let (session, outlet) = self.session.upgrade().zip(self.line.lock().outlet.clone()).ok_or_else(unreachable)?;
-        let (sender, answer) = oneshot::channel();
-        let id = session.state.lock().next_number();
-        session.state.lock().questions.insert(id, sender);
-        let _open = OpenQuestion { session: &session, outlet: &outlet, id };
+    /// Fits a call's failure to what this client can do.
+    ///
+    /// An upstream with sessions is told that the client can do everything. So its demand that the user visit a URL is
+    /// passed on only to a client that takes URLs. And where it has failed because the client could not be asked a
+    /// question, the client is told which capability it lacked.
+    pub fn fit_error(&self, mut error: ToolError) -> ToolError {
+        if requires_url_elicitation(&error) && !self.supports_url_elicitation_error() {
+            error.raw_failure = None;
+        }
+        if self.revision.is_stateless()
+            && let Some(missing_capability) = self.questions.missing_capability()
+            && is_caused_by(&error, &missing_capability)
+        {
+            return error.with_raw_failure(RawFailure::Error(missing_capability.to_json()));
+        }
+        error
+    }
+
+    fn supports_url_elicitation_error(&self) -> bool {
+        self.revision == Revision::V2025_11_25 && field(&self.capabilities, "elicitation")["url"].is_object()
+    }
+
+    /// Fits `question` to the client's revision, or fails if `capabilities` do not allow the question.
+    fn fit_question(&self, question: &mut Value, capabilities: &JsonObject) -> Result<()> {
+        let method = question["method"].as_str().unwrap_or_default().to_owned();
+        let mut params = fields(question.get_mut("params").map(Value::take).unwrap_or_default());
+        if let Err(required) = bridge::fit_question(&method, &mut params, self.revision, capabilities) {
+            let method = clip(&method, MAX_QUOTED_NAME);
+            let message = format!("the tool asks for `{method}`, which this client does not support");
+            let error = RpcError::new(RpcError::MISSING_CAPABILITY, &message)
+                .with_data(json!({"requiredCapabilities": required}));
+            self.questions.set_missing_capability(error.clone());
+            return Err(ToolError::failed(message).with_raw_failure(RawFailure::Error(error.to_json())));
+        }
+        *question = json!({"method": method, "params": params});
+        Ok(())
+    }
+
+    /// Sends `question` to the client as a request. Returns the answer, with the `key` that it belongs under.
+    async fn ask_by_request(&self, key: String, question: Value) -> Result<(String, Value)> {
+        let session = self.session.upgrade().ok_or_else(no_open_stream)?;
+        let outbox = self.channel.lock().outbox.clone().ok_or_else(no_open_stream)?;
+        let (sender, response) = oneshot::channel();
+        let id = session.register_question(sender);
+        let _cancel_if_unanswered = CancelQuestionOnDrop { session: &session, outbox: &outbox, id };
 
         let request = encode::request(id, question["method"].as_str().unwrap_or_default(), &question["params"]);
-        outlet.send(request).await.then_some(()).ok_or_else(unreachable)?;
-        match tokio::time::timeout(ANSWER_LIMIT, answer).await {
-            Ok(Ok(Ok(answer))) => Ok(answer.into()),
-            Ok(Ok(Err(error))) => {
+        if !outbox.send(request).await {
+            return Err(no_open_stream());
+        }
+        let Ok(Ok(outcome)) = tokio::time::timeout(ANSWER_TIMEOUT, response).await else {
+            let message = format!("the client left, or did not answer the tool's question within {ANSWER_TIMEOUT:?}");
+            return Err(ToolError::failed(message));
+        };
+        match outcome {
+            Ok(answer) => Ok((key, answer.into())),
+            Err(error) => {
                 let message = format!("the client did not answer the tool's question: {}", error.message);
                 Err(ToolError::failed(message).with_raw_failure(RawFailure::Error(error.to_json())))
             }
-            _ => Err(ToolError::failed(format!(
-                "the client left, or did not answer the tool's question within {ANSWER_LIMIT:?}"
-            ))),
         }
     }
 }
 
-/// The revision that a request's `_meta` states, if it is one without a handshake.
-pub(super) fn stated_revision(own: &JsonObject) -> Result<Option<Revision>, RpcError> {
-    let Some(stated) = own.get(meta::REVISION) else { return Ok(None) };
-    let revision: Revision = stated.as_str().and_then(|it| it.parse().ok()).ok_or_else(|| unsupported(stated))?;
-    Ok(Some(revision).filter(|revision| revision.is_stateless()))
+/// Keeps of a request's `_meta` only the parts of its trace context.
+fn trace_context(mut request_meta: JsonObject) -> JsonObject {
+    request_meta.retain(|key, value| {
+        meta::TRACE.contains(&key.as_str()) && value.as_str().is_some_and(|part| part.len() <= MAX_TRACE_PART)
+    });
+    request_meta
 }
 
-pub(super) fn unsupported(requested: &Value) -> RpcError {
-    let requested = clip(&requested.as_str().map_or_else(|| requested.to_string(), String::from), 100).into_owned();
-    RpcError::new(
-        RpcError::UNSUPPORTED_REVISION,
-        "this revision of MCP is not supported; `data.supported` has those that are",
-    )
-    .with_data(json!({"supported": Revision::ALL, "requested": requested}))
+fn requires_url_elicitation(error: &ToolError) -> bool {
+    match error.raw_failure.as_deref() {
+        Some(RawFailure::Error(original)) => original["code"] == RpcError::URL_ELICITATION_REQUIRED,
+        _ => false,
+    }
 }
 
-pub(super) fn log_level(level: &Value) -> Result<LogLevel, RpcError> {
-    LogLevel::deserialize(level)
-        .map_err(|_| RpcError::invalid_params("the log level has to be one of syslog's, from `debug` to `emergency`"))
+/// Whether `failure` came of the error that an upstream got for its question. An upstream makes a new error of its own,
+/// so the only sign of that cause is that the new message quotes the old one.
+fn is_caused_by(failure: &ToolError, question_error: &RpcError) -> bool {
+    failure.message.contains(&question_error.message)
 }
 
-/// The capabilities that bear on questions, and no more of them than that, since a session keeps them.
-pub(super) fn askable(declared: &Value) -> Arc<JsonObject> {
-    let parts = |of: &Value| {
-        ["form", "url", "tools", "context"]
-            .into_iter()
-            .filter(|it| of[it].is_object())
-            .map(|it| (it, json!({})))
-            .collect()
-    };
-    let names = ["elicitation", "sampling", "roots"].into_iter().filter(|name| declared[name].is_object());
-    Arc::new(names.map(|name| (name.into(), parts(&declared[name]))).collect())
+fn no_open_stream() -> ToolError {
+    ToolError::failed("the client cannot be asked, since no stream to it is open")
 }
 
 #[async_trait]
 impl Peer for Requester {
     fn identity(&self) -> u64 {
-        self.identity
+        self.session_number
     }
 
     fn trace(&self) -> &JsonObject {
@@ -182,11 +212,17 @@ impl Peer for Requester {
     }
 
     fn elicitation_mode(&self) -> Option<AskMode> {
-        bridge::question("elicitation/create", &mut JsonObject::new(), self.revision, &self.capabilities).ok()?;
+        let mut empty_form = JsonObject::new();
+        let supports_forms =
+            bridge::fit_question("elicitation/create", &mut empty_form, self.revision, &self.capabilities).is_ok();
+        if !supports_forms {
+            return None;
+        }
         if self.revision.is_stateless() {
             return Some(AskMode::ByResult);
         }
-        self.line.lock().outlet.is_some().then_some(AskMode::ByRequest)
+        let has_open_stream = self.channel.lock().outbox.is_some();
+        if has_open_stream { Some(AskMode::ByRequest) } else { None }
     }
 
     fn input_responses(&self) -> Option<&InputResponses> {
@@ -194,63 +230,50 @@ impl Peer for Requester {
     }
 
     async fn ask(&self, mut questions: JsonObject) -> Result<JsonObject> {
-        let capabilities = self.line.lock().capabilities.clone();
+        let capabilities = self.channel.lock().capabilities.clone();
         for question in questions.values_mut() {
-            let method = question["method"].as_str().unwrap_or_default().to_owned();
-            let mut params = fields(question.get_mut("params").map(Value::take).unwrap_or_default());
-            bridge::question(&method, &mut params, self.revision, &capabilities).map_err(|required| {
-                let message = format!("the tool asks for `{}`, which this client does not support", clip(&method, 100));
-                let error = RpcError::new(RpcError::MISSING_CAPABILITY, &message)
-                    .with_data(json!({"requiredCapabilities": required}));
-                self.inquest.note_lack(error.clone());
-                ToolError::failed(message).with_raw_failure(RawFailure::Error(error.to_json()))
-            })?;
-            *question = json!({"method": method, "params": params});
+            self.fit_question(question, &capabilities)?;
         }
         if self.revision.is_stateless() {
-            return self.inquest.put(questions).await;
+            return self.questions.ask(questions).await;
         }
-        let ask = |(key, question)| self.request(question).map_ok(|answer| (key, answer));
-        try_join_all(questions.into_iter().map(ask)).await.map(JsonObject::from_iter)
+        let answers =
+            try_join_all(questions.into_iter().map(|(key, question)| self.ask_by_request(key, question))).await?;
+        Ok(JsonObject::from_iter(answers))
     }
 
     fn log_level(&self) -> Option<LogLevel> {
-        self.line.lock().log_level
+        self.channel.lock().log_level
     }
 
     fn log(&self, message: JsonObject) {
-        let line = self.line.lock();
-        line.outlet.iter().for_each(|outlet| log(outlet, line.log_level, message.clone()));
-    }
-}
-
-/// Passes on a log message that is of level `wanted` or above.
-pub(super) fn log(outlet: &Outbox, wanted: Option<LogLevel>, mut message: JsonObject) {
-    let level = log_level(field(&message, "level")).unwrap_or(LogLevel::Info);
-    if wanted.is_some_and(|wanted| level >= wanted) {
-        message.retain(|key, value| key == "data" || key == "logger" && value.is_string());
-        message.insert("level".into(), json!(level));
-        outlet.offer(encode::notification("notifications/message", &message));
+        let channel = self.channel.lock();
+        if let Some(outbox) = &channel.outbox
+            && let Some(lowest_level) = channel.log_level
+        {
+            send_log_message(outbox, lowest_level, message);
+        }
     }
 }
 
 impl fmt::Debug for Requester {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "client {} on {}", self.identity, self.revision)
+        write!(f, "client {} on {}", self.session_number, self.revision)
     }
 }
 
-/// Withdraws a question that is dropped before its answer.
-struct OpenQuestion<'a> {
+/// Tells the client that a question is cancelled, if this guard is dropped before the answer has come.
+struct CancelQuestionOnDrop<'a> {
     session: &'a Session,
-    outlet: &'a Outbox,
+    outbox: &'a Outbox,
     id: u64,
 }
 
-impl Drop for OpenQuestion<'_> {
+impl Drop for CancelQuestionOnDrop<'_> {
     fn drop(&mut self) {
-        if self.session.state.lock().questions.remove(&self.id).is_some() {
-            self.outlet.offer(encode::notification("notifications/cancelled", &json!({"requestId": self.id})));
+        let was_unanswered = self.session.state.lock().questions.remove(&self.id).is_some();
+        if was_unanswered {
+            self.outbox.offer(encode::notification("notifications/cancelled", &json!({"requestId": self.id})));
         }
     }
 }

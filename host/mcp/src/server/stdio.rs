@@ -4,20 +4,21 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 use toolcrib_core::{CancellationToken, Service, Transport, TransportInfo, async_trait};
 
-use super::session::{self, Session, at_once};
-use super::{MAX_UNREAD_ANSWERS, Server, Visitor};
-use crate::Streams;
+use super::answer::immediate_answer;
+use super::dispatch::{self, UnreadableMessage};
+use super::notifications::{self, StrayLogs};
+use super::session::{Access, Session};
+use super::shared::{MAX_UNREAD_ANSWERS, Server, SessionMode};
 use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, salvage};
 
 /// How long calls may go on after stdin has closed, so that piped requests get their answers.
-const GRACE: Duration = Duration::from_secs(3);
+const GRACE_PERIOD: Duration = Duration::from_secs(3);
 /// How long the last answers may take to be written.
-const FLUSH: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Serves the one client that started this process, until it closes stdin.
 #[derive(Debug, Default)]
@@ -27,7 +28,7 @@ pub struct Stdio {
 }
 
 impl Stdio {
-    /// Its client is confined to `toolset`, if there is one.
+    /// Makes a transport whose client is confined to `toolset`, if there is one.
     pub fn new(toolset: Option<String>) -> Self {
         Self { toolset, ..Self::default() }
     }
@@ -44,25 +45,33 @@ impl Transport for Stdio {
     }
 
     async fn serve(&self, service: Arc<dyn Service>, cancel: CancellationToken) -> io::Result<()> {
-        let (server, (input, output)) = (Server::new(service, self.toolset.clone(), true), streams());
+        let server = Server::new(service, self.toolset.clone(), SessionMode::Stateful);
+        let input = open_stdin();
+        let output = open_stdout();
         let (outbox, drain) = Outbox::new(MAX_UNREAD_ANSWERS);
-        let session = Session::on_one_stream(&server, Visitor::default(), &outbox);
+        let session = server.new_session_on_stream(Access::default(), &outbox);
         let _stop_if_dropped = server.closed.clone().drop_guard();
-        session.stand_by(outbox.clone(), true);
+        notifications::open_stream(&server, &session, outbox.clone(), StrayLogs::Forward);
 
-        // Tasks of their own: the future that a runtime blocks on is polled only between I/O polls.
+        // The writer and the reader have tasks of their own, because the future that a runtime blocks on is polled only
+        // between I/O polls.
         let mut writer = tokio::spawn(drain.write_lines(output));
-        let reader =
-            tokio::spawn(server.closed.clone().run_until_cancelled_owned(read(input, session.clone(), outbox)));
-        let written = tokio::select! {
-            written = &mut writer => Some(written),
+        let reading = read_messages(input, server.clone(), session.clone(), outbox);
+        let reader = tokio::spawn(server.closed.clone().run_until_cancelled_owned(reading));
+        let mut write_result = tokio::select! {
+            result = &mut writer => Some(result),
             _ = reader => None,
             () = cancel.cancelled() => None,
             () = self.closed.cancelled() => None,
         };
+
         server.closed.cancel();
         session.end();
-        match if written.is_some() { written } else { timeout(FLUSH, writer).await.ok() } {
+        if write_result.is_none() {
+            write_result = timeout(FLUSH_TIMEOUT, writer).await.ok();
+        }
+        match write_result {
+            // A broken pipe only means that the client has left.
             Some(Ok(Err(error))) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
             _ => Ok(()),
         }
@@ -73,72 +82,90 @@ impl Transport for Stdio {
     }
 }
 
-/// A line that cannot be used is answered, and the next one is read.
-async fn read(input: impl AsyncRead + Unpin, session: Arc<Session>, outbox: Outbox) {
+/// Reads messages until `input` ends. A line that cannot be used is answered with an error, and the next one is read.
+async fn read_messages(input: impl AsyncRead + Unpin, server: Arc<Server>, session: Arc<Session>, outbox: Outbox) {
     let mut lines = Lines::new(input, MAX_MESSAGE);
-    let refuse = |id: Value, error: RpcError| {
-        tracing::warn!("a line on stdin was refused: {}", error.message);
-        Some(at_once(&id, Err(error)))
-    };
     while let Some(line) = lines.next().await {
-        let answering = match line {
-            Line::Whole(line) => match session::parse(&line) {
-                Ok(json) => session.accept(json, Some(&outbox)),
-                Err((id, error)) => refuse(id, error),
-            },
-            Line::TooLong { head, tail } => {
-                refuse(salvage::id_at_either_end(&head, tail.trim_ascii()), RpcError::too_large(MAX_MESSAGE))
-            }
-        };
-        if let Some(answering) = answering {
-            let outbox = outbox.clone();
-            session.tasks.spawn(async move { answering.await.map(|answer| outbox.push(answer.bytes)) });
-        }
+        accept_line(&server, &session, line, &outbox);
         outbox.room().await;
     }
-    // Nobody is left to hear news or to answer a question.
-    session.server.closing.cancel();
+    // Nobody is left to hear a notification or to answer a question.
+    server.closing.cancel();
     session.state.lock().questions.clear();
-    let _ = timeout(GRACE, session.finished()).await;
+    let _ = timeout(GRACE_PERIOD, server.session_finished(&session)).await;
 }
 
-/// Tokio's own stdin and stdout pass every read and write to another thread, which triples a round
-/// trip. Pipes, and the sockets that Node gives its children, can be polled instead.
-fn streams() -> Streams {
+fn accept_line(server: &Arc<Server>, session: &Arc<Session>, line: Line, outbox: &Outbox) {
+    let parsed = match line {
+        Line::Whole(bytes) => dispatch::parse(&bytes),
+        Line::TooLong { head, tail } => Err(UnreadableMessage {
+            id: salvage::id_at_either_end(&head, tail.trim_ascii()),
+            error: RpcError::too_large(MAX_MESSAGE),
+        }),
+    };
+    let answer = match parsed {
+        Ok(json) => dispatch::accept(server, session, json, Some(outbox)),
+        Err(UnreadableMessage { id, error }) => {
+            tracing::warn!("a line on stdin was refused: {}", error.message);
+            Some(immediate_answer(&id, Err(error)))
+        }
+    };
+    if let Some(answer) = answer {
+        session.spawn_answer(answer, outbox.clone());
+    }
+}
+
+fn open_stdin() -> Box<dyn AsyncRead + Send + Unpin> {
     #[cfg(unix)]
     {
-        use tokio::net::unix::pipe::{Receiver, Sender};
-        let input = polled::socket(io::stdin())
-            .map(|it| Box::new(it) as _)
-            .or_else(|| polled::pipe(io::stdin(), Receiver::from_owned_fd).map(|it| Box::new(it) as _));
-        let output = polled::socket(io::stdout())
-            .map(|it| Box::new(it) as _)
-            .or_else(|| polled::pipe(io::stdout(), Sender::from_owned_fd).map(|it| Box::new(it) as _));
-        (
-            input.unwrap_or_else(|| Box::new(tokio::io::stdin()) as _),
-            output.unwrap_or_else(|| Box::new(tokio::io::stdout()) as _),
-        )
+        if let Ok(socket) = pollable::socket(io::stdin()) {
+            return Box::new(socket);
+        }
+        if let Ok(pipe) = pollable::stdin_pipe() {
+            return Box::new(pipe);
+        }
     }
-    #[cfg(not(unix))]
-    (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
+    Box::new(tokio::io::stdin())
 }
 
+fn open_stdout() -> Box<dyn AsyncWrite + Send + Unpin> {
+    #[cfg(unix)]
+    {
+        if let Ok(socket) = pollable::socket(io::stdout()) {
+            return Box::new(socket);
+        }
+        if let Ok(pipe) = pollable::stdout_pipe() {
+            return Box::new(pipe);
+        }
+    }
+    Box::new(tokio::io::stdout())
+}
+
+/// Tokio's own stdin and stdout pass every read and write to another thread, which triples a round trip. Pipes, and the
+/// sockets that Node gives its children, can be polled instead. Each function here fails for a stream of another kind.
 #[cfg(unix)]
-mod polled {
+mod pollable {
     use std::io;
-    use std::os::fd::{AsFd, OwnedFd};
+    use std::os::fd::AsFd;
     use std::os::unix::net::UnixStream;
 
-    pub fn socket(stream: impl AsFd) -> Option<tokio::net::UnixStream> {
-        let socket = UnixStream::from(stream.as_fd().try_clone_to_owned().ok()?);
-        socket
-            .local_addr()
-            .and_then(|_| socket.set_nonblocking(true))
-            .and_then(|()| tokio::net::UnixStream::from_std(socket))
-            .ok()
+    use tokio::net::unix::pipe;
+
+    pub fn socket(stream: impl AsFd) -> io::Result<tokio::net::UnixStream> {
+        let socket = UnixStream::from(stream.as_fd().try_clone_to_owned()?);
+        // Only a Unix socket has such an address.
+        socket.local_addr()?;
+        socket.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(socket)
     }
 
-    pub fn pipe<T>(stream: impl AsFd, adopt: fn(OwnedFd) -> io::Result<T>) -> Option<T> {
-        stream.as_fd().try_clone_to_owned().and_then(adopt).ok()
+    pub fn stdin_pipe() -> io::Result<pipe::Receiver> {
+        let descriptor = io::stdin().as_fd().try_clone_to_owned()?;
+        pipe::Receiver::from_owned_fd(descriptor)
+    }
+
+    pub fn stdout_pipe() -> io::Result<pipe::Sender> {
+        let descriptor = io::stdout().as_fd().try_clone_to_owned()?;
+        pipe::Sender::from_owned_fd(descriptor)
     }
 }

@@ -1,12 +1,14 @@
-//! JSON-RPC messages.
+//! JSON-RPC messages and errors, and how they are read.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use toolcrib_core::JsonObject;
-use toolcrib_core::json::{MAX_VALUES, has_reserved_key, has_too_many_values};
+use toolcrib_core::json::{MAX_VALUES, field, has_reserved_key, has_too_many_values};
 
+const MIB: usize = 1 << 20;
 /// The most bytes in a message, from a client or from a server.
-pub(crate) const MAX_MESSAGE: usize = 32 << 20;
+pub(crate) const MAX_MESSAGE: usize = 32 * MIB;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Message {
@@ -19,17 +21,17 @@ pub(crate) enum Message {
         method: String,
         params: JsonObject,
     },
-    /// Its `id` is null if the other side could not read one.
     Response {
+        /// The ID is null if the other side could not read one.
         id: Value,
         outcome: Result<JsonObject, RpcError>,
     },
 }
 
 impl Message {
-    /// The JSON of one message or of a batch.
+    /// Parses the JSON of one message or of a batch.
     pub fn parse_json(bytes: &[u8]) -> Result<Value, RpcError> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         if has_too_many_values(bytes) {
             return Err(RpcError::invalid_request(format!(
                 "the message holds more than {MAX_VALUES} values; send less in one"
@@ -42,38 +44,59 @@ impl Message {
             .map_err(|cause| RpcError::new(RpcError::PARSE, format!("the message is not valid JSON: {cause}")))
     }
 
-    /// If `value` is no message, gives the ID to say so under.
+    /// Reads `value` as a message. If it is not one, the error is the ID under which to tell its sender so.
     pub fn new(value: Value) -> Result<Self, Value> {
-        let Value::Object(mut fields) = value else { return Err(Value::Null) };
-        let is_marked = fields.get("jsonrpc").is_some_and(|version| version == "2.0");
-        let mut take = |key| fields.swap_remove(key);
-        let id = match take("id") {
-            Some(Value::Bool(_) | Value::Array(_) | Value::Object(_)) => return Err(Value::Null),
-            id => id,
+        let Value::Object(mut fields) = value else {
+            return Err(Value::Null);
         };
-        let Some(method) = take("method") else {
-            // Some servers leave out `jsonrpc`, or write `null` for the half that they do not mean.
-            let outcome = match (take("result"), take("error").filter(|error| !error.is_null())) {
-                (_, Some(error)) if is_marked || error["code"].is_i64() => Err(RpcError::read(error)),
-                (Some(Value::Object(result)), None) => Ok(result),
-                (Some(Value::Null), None) if is_marked => Ok(JsonObject::new()),
-                _ => return Err(id.unwrap_or_default()),
-            };
-            return Ok(Self::Response { id: id.unwrap_or_default(), outcome });
+        let id = fields.swap_remove("id");
+        if matches!(id, Some(Value::Bool(_) | Value::Array(_) | Value::Object(_))) {
+            return Err(Value::Null);
+        }
+        let Some(method) = fields.swap_remove("method") else {
+            return Self::read_response(id.unwrap_or_default(), fields);
         };
-        let params = match take("params") {
-            None | Some(Value::Null) => Some(JsonObject::new()),
-            Some(Value::Object(params)) => Some(params),
-            Some(_) => None,
+
+        if !states_json_rpc_version(&fields) {
+            return Err(id.unwrap_or_default());
+        }
+        let Value::String(method) = method else {
+            return Err(id.unwrap_or_default());
         };
-        match (method, params.filter(|_| is_marked), id) {
-            (Value::String(method), Some(params), None) => Ok(Self::Notification { method, params }),
-            (Value::String(method), Some(params), Some(id)) if !id.is_null() => {
-                Ok(Self::Request { id, method, params })
-            }
-            (_, _, id) => Err(id.unwrap_or_default()),
+        let params = match fields.swap_remove("params") {
+            None | Some(Value::Null) => JsonObject::new(),
+            Some(Value::Object(params)) => params,
+            Some(_) => return Err(id.unwrap_or_default()),
+        };
+        match id {
+            None => Ok(Self::Notification { method, params }),
+            Some(Value::Null) => Err(Value::Null),
+            Some(id) => Ok(Self::Request { id, method, params }),
         }
     }
+
+    /// Some servers leave out `jsonrpc`, or write `null` for whichever of `result` and `error` they do not mean. That
+    /// is accepted, as long as the object cannot be a line of a log instead.
+    fn read_response(id: Value, mut fields: JsonObject) -> Result<Self, Value> {
+        let states_version = states_json_rpc_version(&fields);
+        let error = fields.swap_remove("error").unwrap_or_default();
+        if !error.is_null() {
+            if !states_version && !error["code"].is_i64() {
+                return Err(id);
+            }
+            return Ok(Self::Response { id, outcome: Err(RpcError::read(error)) });
+        }
+        let result = match fields.swap_remove("result") {
+            Some(Value::Object(result)) => result,
+            Some(Value::Null) if states_version => JsonObject::new(),
+            _ => return Err(id),
+        };
+        Ok(Self::Response { id, outcome: Ok(result) })
+    }
+}
+
+fn states_json_rpc_version(message: &JsonObject) -> bool {
+    field(message, "jsonrpc") == "2.0"
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -90,12 +113,12 @@ impl RpcError {
     pub const NO_SUCH_METHOD: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
     pub const INTERNAL: i64 = -32603;
-    /// Until 2025-11-25. Later it is [`Self::INVALID_PARAMS`].
+    /// Revisions up to 2025-11-25 have this code. Later ones use [`Self::INVALID_PARAMS`] in its place.
     pub const NO_SUCH_RESOURCE: i64 = -32002;
     pub const HEADER_MISMATCH: i64 = -32020;
     pub const MISSING_CAPABILITY: i64 = -32021;
     pub const UNSUPPORTED_REVISION: i64 = -32022;
-    /// Only in 2025-11-25.
+    /// Only 2025-11-25 has this code.
     pub const URL_ELICITATION_REQUIRED: i64 = -32042;
 
     pub fn new(code: i64, message: impl Into<String>) -> Self {
@@ -110,61 +133,31 @@ impl RpcError {
         Self::new(Self::INVALID_PARAMS, message)
     }
 
+    /// The error for a message of more than `limit` bytes.
     pub fn too_large(limit: usize) -> Self {
-        Self::invalid_request(format!("the message is larger than the limit of {} MiB; send less in one", limit >> 20))
+        Self::invalid_request(format!("the message is larger than the limit of {} MiB; send less in one", limit / MIB))
     }
 
     pub fn with_data(self, data: Value) -> Self {
         Self { data: Some(Box::new(data)), ..self }
     }
 
-    /// Whatever the other side has put under `error`.
+    /// Reads whatever the other side has put under `error`, even if it is not a proper error object.
     pub fn read(mut error: Value) -> Self {
-        let message = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), String::from);
-        let data = error.get_mut("data").map(Value::take).filter(|data| !data.is_null()).map(Box::new);
-        Self { code: error["code"].as_i64().unwrap_or(Self::INTERNAL), message, data }
+        let code = error["code"].as_i64().unwrap_or(Self::INTERNAL);
+        let message = match error["message"].as_str().or(error.as_str()) {
+            Some(message) => message.to_owned(),
+            None => error.to_string(),
+        };
+        let data = match error.get_mut("data") {
+            None | Some(Value::Null) => None,
+            Some(data) => Some(Box::new(data.take())),
+        };
+        Self { code, message, data }
     }
 
     pub fn to_json(&self) -> Value {
         json!(self)
-    }
-}
-
-/// Messages as bytes, each on one line.
-pub(crate) mod encode {
-    use super::*;
-
-    pub fn request(id: u64, method: &str, params: &impl Serialize) -> Vec<u8> {
-        finish(field(field(field(start(), "id", &id), "method", method), "params", params))
-    }
-
-    pub fn notification(method: &str, params: &impl Serialize) -> Vec<u8> {
-        finish(field(field(start(), "method", method), "params", params))
-    }
-
-    pub fn response(id: &Value, outcome: &Result<JsonObject, RpcError>) -> Vec<u8> {
-        let head = field(start(), "id", id);
-        finish(match outcome {
-            Ok(result) => field(head, "result", result),
-            Err(error) => field(head, "error", error),
-        })
-    }
-
-    fn start() -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(512);
-        bytes.extend_from_slice(br#"{"jsonrpc":"2.0""#);
-        bytes
-    }
-
-    fn field(mut bytes: Vec<u8>, key: &str, value: &(impl Serialize + ?Sized)) -> Vec<u8> {
-        [",\"", key, "\":"].iter().for_each(|part| bytes.extend_from_slice(part.as_bytes()));
-        serde_json::to_writer(&mut bytes, value).expect("JSON can be written to memory");
-        bytes
-    }
-
-    fn finish(mut bytes: Vec<u8>) -> Vec<u8> {
-        bytes.push(b'}');
-        bytes
     }
 }
 

@@ -22,13 +22,13 @@ pub enum Revision {
 }
 
 impl Revision {
-    /// Newest first.
+    /// Every revision, with the newest first.
     pub(crate) const ALL: [Self; 5] =
         [Self::V2026_07_28, Self::V2025_11_25, Self::V2025_06_18, Self::V2025_03_26, Self::V2024_11_05];
     pub(crate) const NEWEST: Self = Self::V2026_07_28;
     pub(crate) const NEWEST_WITH_HANDSHAKE: Self = Self::V2025_11_25;
 
-    /// The date that names it.
+    /// The date that names the revision.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::V2024_11_05 => "2024-11-05",
@@ -49,8 +49,10 @@ impl FromStr for Revision {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let known = || format!("expected one of {}", Self::ALL.map(Self::as_str).join(", "));
-        Self::ALL.into_iter().find(|revision| revision.as_str() == text).ok_or_else(known)
+        match Self::ALL.into_iter().find(|revision| revision.as_str() == text) {
+            Some(revision) => Ok(revision),
+            None => Err(format!("expected one of {}", Self::ALL.map(Self::as_str).join(", "))),
+        }
     }
 }
 

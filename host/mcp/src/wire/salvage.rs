@@ -1,82 +1,176 @@
-//! Getting what can be got out of a message that is not valid JSON.
+//! Recovers what it can from a message that is not valid JSON: its ID, or a repaired copy of the whole.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 const ID_KEY: &[u8] = br#""id""#;
 
-/// The ID of a message that does not parse, so that nobody is left waiting. Null if none is found.
+/// What some JSON writers emit for numbers that JSON cannot hold.
+const NON_FINITE_NUMBERS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+const HIGH_SURROGATES: RangeInclusive<u16> = 0xd800..=0xdbff;
+const LOW_SURROGATES: RangeInclusive<u16> = 0xdc00..=0xdfff;
+const UNICODE_ESCAPE_LENGTH: usize = r"\u0000".len();
+
+/// Finds the ID of a message that does not parse, so that nobody is left waiting. Returns null if it finds none.
 pub(crate) fn id(bytes: &[u8]) -> Value {
     #[derive(Deserialize)]
     struct Envelope {
         id: Value,
     }
-    // Skipping a value checks neither its depth nor its escapes.
-    let whole = serde_json::from_slice(bytes).ok().filter(|_| bytes.starts_with(b"{"));
-    whole.map(|Envelope { id }| id).filter(is_id).unwrap_or_else(|| id_at_either_end(bytes, bytes))
+
+    // serde skips the other fields, and checks neither the depth nor the escapes of what it skips.
+    if bytes.starts_with(b"{")
+        && let Ok(Envelope { id }) = serde_json::from_slice::<Envelope>(bytes)
+        && is_valid_id(&id)
+    {
+        return id;
+    }
+    id_at_either_end(bytes, bytes)
 }
 
-/// The same for a message of which only the two ends were kept.
+/// Finds the ID of a message of which only the start and the end were kept. Returns null if it finds none.
 pub(crate) fn id_at_either_end(head: &[u8], tail: &[u8]) -> Value {
-    leading_id(head).or_else(|| trailing_id(tail)).filter(is_id).unwrap_or_default()
+    match leading_id(head).or_else(|| trailing_id(tail)) {
+        Some(id) if is_valid_id(&id) => id,
+        _ => Value::Null,
+    }
 }
 
-fn is_id(value: &Value) -> bool {
+fn is_valid_id(value: &Value) -> bool {
     value.is_string() || value.is_number()
 }
 
-/// An ID that stands before anything nested.
+/// Finds an ID that stands before anything nested, and so is the message's own.
 fn leading_id(head: &[u8]) -> Option<Value> {
-    let at = memchr::memmem::find(head, ID_KEY)?;
-    let (id, rest) = id_after(&head[at..]).filter(|_| memchr::memchr2_iter(b'{', b'[', &head[..at]).count() == 1)?;
-    rest.starts_with(b",").then_some(id)
-}
-
-/// An ID that is the message's last field.
-fn trailing_id(tail: &[u8]) -> Option<Value> {
-    let (id, rest) = id_after(&tail[memchr::memmem::rfind(tail, ID_KEY)?..])?;
-    (rest == b"}").then_some(id)
-}
-
-fn id_after(field: &[u8]) -> Option<(Value, &[u8])> {
-    let value = field[ID_KEY.len()..].trim_ascii_start().strip_prefix(b":")?;
-    let mut values = serde_json::Deserializer::from_slice(value).into_iter();
-    Some((values.next()?.ok()?, value[values.byte_offset()..].trim_ascii()))
-}
-
-/// Mends what the usual JSON writers let through: `NaN` and `Infinity` become `null`, half of a
-/// surrogate pair or a byte that is not UTF-8 becomes U+FFFD, and a control character is escaped.
-pub(crate) fn mend(bytes: &[u8]) -> Mended {
-    let text = String::from_utf8_lossy(bytes);
-    let mut has_lost_values = matches!(text, Cow::Owned(_));
-    let (mut mended, mut rest, mut is_in_string) = (String::with_capacity(text.len()), &*text, false);
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    while let Some(next) = rest.chars().next() {
-        let word = || ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| rest.starts_with(word));
-        let (length, replacement): (usize, Option<String>) = match next {
-            '\\' if is_in_string => match (unit(rest), rest.get(6..).and_then(unit)) {
-                (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (12, None),
-                (Some(0xd800..=0xdfff), _) => (6, Some("\u{fffd}".into())),
-                _ => (rest.chars().take(2).map(char::len_utf8).sum(), None),
-            },
-            '\0'..' ' if is_in_string => (1, Some(format!("\\u{:04x}", u32::from(next)))),
-            _ if !is_in_string && let Some(word) = word() => (word.len(), Some("null".into())),
-            _ => (next.len_utf8(), None),
-        };
-        is_in_string ^= next == '"';
-        has_lost_values |= replacement.is_some() && !next.is_control();
-        mended.push_str(replacement.as_deref().unwrap_or(&rest[..length]));
-        rest = &rest[length..];
+    let key_start = memchr::memmem::find(head, ID_KEY)?;
+    let opening_brackets = memchr::memchr2_iter(b'{', b'[', &head[..key_start]).count();
+    if opening_brackets != 1 {
+        return None;
     }
-    Mended { text: mended, has_lost_values }
+    let (id, rest) = parse_id_field(&head[key_start..])?;
+    // Without a comma after it, the ID may have been cut short.
+    if !rest.starts_with(b",") {
+        return None;
+    }
+    Some(id)
 }
 
+/// Finds an ID that is the message's last field.
+fn trailing_id(tail: &[u8]) -> Option<Value> {
+    let key_start = memchr::memmem::rfind(tail, ID_KEY)?;
+    let (id, rest) = parse_id_field(&tail[key_start..])?;
+    if rest != b"}" {
+        return None;
+    }
+    Some(id)
+}
+
+/// Parses the `"id": value` that `field` starts with. Returns the value, and what follows it.
+fn parse_id_field(field: &[u8]) -> Option<(Value, &[u8])> {
+    let after_colon = field[ID_KEY.len()..].trim_ascii_start().strip_prefix(b":")?;
+    let mut values = serde_json::Deserializer::from_slice(after_colon).into_iter::<Value>();
+    let id = values.next()?.ok()?;
+    let rest = after_colon[values.byte_offset()..].trim_ascii();
+    Some((id, rest))
+}
+
+/// A message's text after its repair.
 pub(crate) struct Mended {
     pub text: String,
     /// Whether a number or a character was replaced. Escaping a control character loses nothing.
     pub has_lost_values: bool,
+}
+
+/// Repairs what the usual JSON writers let through: `NaN` and `Infinity` become `null`, half of a
+/// surrogate pair or a byte that is not UTF-8 becomes U+FFFD, and a control character is escaped.
+pub(crate) fn mend(bytes: &[u8]) -> Mended {
+    let text = String::from_utf8_lossy(bytes);
+    let mut has_lost_values = matches!(text, Cow::Owned(_));
+    let mut repaired = String::with_capacity(text.len());
+    let mut rest: &str = &text;
+    let mut is_in_string = false;
+
+    while let Some(first) = rest.chars().next() {
+        let token = if is_in_string { token_in_string(first, rest) } else { token_outside_string(first, rest) };
+        let length = match token {
+            Token::Unchanged { length } => {
+                repaired.push_str(&rest[..length]);
+                length
+            }
+            Token::ControlCharacter => {
+                repaired.push_str(&format!("\\u{:04x}", u32::from(first)));
+                first.len_utf8()
+            }
+            Token::LoneSurrogate => {
+                repaired.push(char::REPLACEMENT_CHARACTER);
+                has_lost_values = true;
+                UNICODE_ESCAPE_LENGTH
+            }
+            Token::NonFiniteNumber { length } => {
+                repaired.push_str("null");
+                has_lost_values = true;
+                length
+            }
+        };
+        if first == '"' {
+            is_in_string = !is_in_string;
+        }
+        rest = &rest[length..];
+    }
+    Mended { text: repaired, has_lost_values }
+}
+
+/// The next piece of a text that is being repaired. Lengths are in bytes.
+enum Token {
+    Unchanged { length: usize },
+    ControlCharacter,
+    LoneSurrogate,
+    NonFiniteNumber { length: usize },
+}
+
+/// `first` is the first character of `text`.
+fn token_outside_string(first: char, text: &str) -> Token {
+    for number in NON_FINITE_NUMBERS {
+        if text.starts_with(number) {
+            return Token::NonFiniteNumber { length: number.len() };
+        }
+    }
+    Token::Unchanged { length: first.len_utf8() }
+}
+
+/// `first` is the first character of `text`.
+fn token_in_string(first: char, text: &str) -> Token {
+    match first {
+        '\\' => escape_token(text),
+        '\0'..' ' => Token::ControlCharacter,
+        _ => Token::Unchanged { length: first.len_utf8() },
+    }
+}
+
+/// `text` starts with a backslash.
+fn escape_token(text: &str) -> Token {
+    if starts_with_escape_in(text, HIGH_SURROGATES) {
+        if starts_with_escape_in(&text[UNICODE_ESCAPE_LENGTH..], LOW_SURROGATES) {
+            return Token::Unchanged { length: 2 * UNICODE_ESCAPE_LENGTH };
+        }
+        return Token::LoneSurrogate;
+    }
+    if starts_with_escape_in(text, LOW_SURROGATES) {
+        return Token::LoneSurrogate;
+    }
+    // The backslash and the character after it go together, so that an escaped quote does not end the string.
+    Token::Unchanged { length: text.chars().take(2).map(char::len_utf8).sum() }
+}
+
+/// Whether `text` starts with a `\uXXXX` escape for one of `code_units`.
+fn starts_with_escape_in(text: &str, code_units: RangeInclusive<u16>) -> bool {
+    let Some(digits) = text.get(..UNICODE_ESCAPE_LENGTH).and_then(|escape| escape.strip_prefix("\\u")) else {
+        return false;
+    };
+    u16::from_str_radix(digits, 16).is_ok_and(|code_unit| code_units.contains(&code_unit))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Reading a request's body, in bounded time and memory.
+//! Reads a request's body, in bounded time and memory.
 
 use std::time::Duration;
 
@@ -8,77 +8,102 @@ use http_body::Body;
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::response::Refused;
-use super::routes::Site;
-use crate::server::session;
+use super::response::HttpError;
+use crate::server::dispatch;
 use crate::wire::headers::{JSON, has_type};
 use crate::wire::{MAX_MESSAGE, RpcError};
 
 /// The most bytes in all the bodies that are being read.
-pub(super) const MAX_READING: usize = 512 << 20;
-/// A body up to this size is always read, so that large ones cannot crowd out the usual.
-const SMALL: usize = 64 << 10;
-/// The fewest bytes a second that a body may come at, after a head start of `read_header_timeout`.
-const MIN_RATE: f64 = 16.0 * 1024.0;
-/// How long the rest of a body that is refused is read and dropped. A client that is still sending
-/// when the connection closes never sees why.
-const LINGER: Duration = Duration::from_secs(1);
+const MEMORY_BUDGET: usize = 512 << 20;
+/// A body takes memory from the budget in blocks of this size. Its first block is free, so that large bodies cannot
+/// crowd out the usual ones.
+const BLOCK_SIZE: usize = 64 << 10;
+/// The fewest bytes a second that a body may come at, after a head start of the stall timeout.
+const MIN_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;
+/// How long the rest of a refused body is read and dropped.
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The body of a request, whichever server has received it.
-pub(super) type Incoming = UnsyncBoxBody<Bytes, ()>;
+pub(super) type RequestBody = UnsyncBoxBody<Bytes, ()>;
 
-impl Site {
-    pub async fn read_json(&self, headers: &HeaderMap, mut body: Incoming) -> Result<Value, Refused> {
-        // This also keeps out forms, which a page may post anywhere without asking.
+pub(super) fn box_body(body: impl Body<Data = Bytes> + Send + 'static) -> RequestBody {
+    body.map_err(|_| ()).boxed_unsync()
+}
+
+/// Reads the bodies of all the requests to one server.
+pub(super) struct BodyReader {
+    /// How long a body may stall.
+    stall_timeout: Duration,
+    /// One permit for each byte of the bodies that are being read.
+    memory: Semaphore,
+}
+
+impl BodyReader {
+    pub fn new(stall_timeout: Duration) -> Self {
+        Self { stall_timeout, memory: Semaphore::new(MEMORY_BUDGET) }
+    }
+
+    /// Reads a body that holds a JSON-RPC message or a batch.
+    pub async fn read_json(&self, headers: &HeaderMap, mut body: RequestBody) -> Result<Value, HttpError> {
+        // This check also keeps out forms, which a web page may post anywhere without asking.
         if !has_type(headers, JSON) {
-            linger(&mut body).await;
-            return Err(Refused::new(
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "the Content-Type has to be application/json",
-            ));
+            discard(&mut body).await;
+            let message = "the Content-Type has to be application/json";
+            return Err(HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
-        let bytes = self.read_whole(body, MAX_MESSAGE).await?;
-        session::parse(&bytes).map_err(|(id, error)| Refused::bad(&id, error))
+        let bytes = self.read_bytes(body, MAX_MESSAGE).await?;
+        dispatch::parse(&bytes).map_err(|unreadable| HttpError::bad_request(&unreadable.id, unreadable.error))
     }
 
-    pub async fn read_whole(&self, mut body: Incoming, limit: usize) -> Result<Vec<u8>, Refused> {
-        let read = self.read(&mut body, limit).await;
-        if read.as_ref().is_err_and(|refused| refused.status != StatusCode::REQUEST_TIMEOUT) {
-            linger(&mut body).await;
+    /// Reads a body of up to `limit` bytes.
+    pub async fn read_bytes(&self, mut body: RequestBody, limit: usize) -> Result<Vec<u8>, HttpError> {
+        let result = self.read_within_limits(&mut body, limit).await;
+        if let Err(error) = &result
+            && error.status != StatusCode::REQUEST_TIMEOUT
+        {
+            discard(&mut body).await;
         }
-        read
+        result
     }
 
-    async fn read(&self, body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Refused> {
-        let (start, patience) = (Instant::now(), self.options.read_header_timeout);
-        let (mut bytes, mut held) = (Vec::new(), Vec::new());
+    async fn read_within_limits(&self, body: &mut RequestBody, limit: usize) -> Result<Vec<u8>, HttpError> {
+        let started = Instant::now();
+        let mut bytes = Vec::new();
+        let mut reserved_blocks = Vec::new();
         loop {
-            if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > limit as u64 {
-                return Err(Refused {
-                    status: StatusCode::PAYLOAD_TOO_LARGE,
-                    ..Refused::bad(&Value::Null, RpcError::too_large(limit))
-                });
+            let least_size = (bytes.len() as u64).saturating_add(body.size_hint().lower());
+            if least_size > limit as u64 {
+                return Err(HttpError::with_error(StatusCode::PAYLOAD_TOO_LARGE, RpcError::too_large(limit)));
             }
-            let deadline =
-                Instant::now().min(start + Duration::from_secs_f64(bytes.len() as f64 / MIN_RATE)) + patience;
-            let piece = match timeout_at(deadline, body.frame()).await {
+            let chunk = match timeout_at(self.next_deadline(started, bytes.len()), body.frame()).await {
                 Ok(None) => return Ok(bytes),
                 Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
-                Ok(Some(Err(_))) => return Err(Refused::new(StatusCode::BAD_REQUEST, "the body broke off")),
-                Err(_) => return Err(Refused::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly")),
+                Ok(Some(Err(_))) => return Err(HttpError::new(StatusCode::BAD_REQUEST, "the body broke off")),
+                Err(_) => return Err(HttpError::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly")),
             };
-            bytes.extend_from_slice(&piece);
-            while bytes.len() > SMALL * (held.len() + 1) {
-                held.push(
-                    self.reading.try_acquire_many(SMALL as u32).map_err(|_| Refused::overloaded("large requests"))?,
-                );
+            bytes.extend_from_slice(&chunk);
+            while bytes.len() > BLOCK_SIZE * (reserved_blocks.len() + 1) {
+                let Ok(block) = self.memory.try_acquire_many(BLOCK_SIZE as u32) else {
+                    return Err(HttpError::overloaded("large requests"));
+                };
+                reserved_blocks.push(block);
             }
         }
+    }
+
+    /// When the next chunk of a body has to have come. A body may neither stall nor fall behind the minimum rate.
+    fn next_deadline(&self, started: Instant, bytes_read: usize) -> Instant {
+        let due_at_minimum_rate = started + Duration::from_secs_f64(bytes_read as f64 / MIN_BYTES_PER_SECOND);
+        Instant::now().min(due_at_minimum_rate) + self.stall_timeout
     }
 }
 
-pub(super) async fn linger(body: &mut Incoming) {
-    let _ = tokio::time::timeout(LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+/// Reads and drops the rest of a refused body, for a short time. A client that is still sending when the connection
+/// closes never sees why it was refused.
+pub(super) async fn discard(body: &mut RequestBody) {
+    let read_to_end = async { while let Some(Ok(_)) = body.frame().await {} };
+    let _ = timeout(DISCARD_TIMEOUT, read_to_end).await;
 }

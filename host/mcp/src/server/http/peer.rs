@@ -7,22 +7,22 @@ use tokio::net::TcpStream;
 
 /// What is known of a connection's other end. The listener puts it in the extensions of each request.
 #[derive(Debug, Clone)]
-pub(super) struct Origin {
+pub(super) struct PeerInfo {
     pub address: Option<SocketAddr>,
-    /// Why it is not served, if only toolcrib's own user is and this is not that user.
+    /// Why the peer is not served, if the server serves only its own user and the peer is not known to be that user.
     pub refusal: Option<String>,
 }
 
-impl Origin {
-    /// For a server that serves whoever can connect or sign in.
-    pub fn unchecked(stream: &TcpStream) -> Self {
+impl PeerInfo {
+    /// Describes a peer of a server that serves whoever can connect or sign in.
+    pub fn new(stream: &TcpStream) -> Self {
         Self { address: stream.peer_addr().ok(), refusal: None }
     }
 
-    /// For a server that serves only processes of its own user.
-    pub fn checked(stream: &TcpStream) -> Self {
+    /// Describes a peer of a server that serves only processes of its own user.
+    pub fn requiring_same_user(stream: &TcpStream) -> Self {
         let advice = "set `auth` in its config to let others sign in, or start it with --allow-anonymous";
-        let refusal = match is_own_user(stream) {
+        let refusal = match is_same_user(stream) {
             Ok(true) => None,
             Ok(false) => Some(format!("this server serves only the user that runs it; {advice}")),
             Err(cause) => Some(format!("this server cannot tell which user is calling ({cause}); {advice}")),
@@ -31,14 +31,15 @@ impl Origin {
     }
 }
 
+/// Whether the process at the other end of `stream` runs as the same user as this one.
 #[cfg(target_os = "linux")]
-fn is_own_user(stream: &TcpStream) -> io::Result<bool> {
+fn is_same_user(stream: &TcpStream) -> io::Result<bool> {
     let owner = sock_diag::owner(stream.peer_addr()?, stream.local_addr()?)?;
     Ok(owner == Some(rustix::process::geteuid().as_raw()))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn is_own_user(_: &TcpStream) -> io::Result<bool> {
+fn is_same_user(_: &TcpStream) -> io::Result<bool> {
     Err(io::Error::other("only Linux says that"))
 }
 
@@ -58,34 +59,50 @@ mod sock_diag {
 
     /// The size of a `nlmsghdr` with an `inet_diag_req_v2` after it.
     const REQUEST_SIZE: u32 = 72;
-    /// Where the answer has `nlmsg_type`, and `idiag_state`, `idiag_uid` and `idiag_inode` of its `inet_diag_msg`.
-    const TYPE_AT: usize = 4;
-    const STATE_AT: usize = 17;
-    const UID_AT: usize = 80;
-    const INODE_AT: usize = 84;
+    /// The answer fits in this many bytes.
+    const ANSWER_BUFFER_SIZE: usize = 512;
+    /// Where the answer has `nlmsg_type`.
+    const TYPE_OFFSET: usize = 4;
+    /// Where the answer has the `idiag_state` of its `inet_diag_msg`.
+    const STATE_OFFSET: usize = 17;
+    /// Where the answer has the `idiag_uid` of its `inet_diag_msg`.
+    const UID_OFFSET: usize = 80;
+    /// Where the answer has the `idiag_inode` of its `inet_diag_msg`.
+    const INODE_OFFSET: usize = 84;
 
     /// The user whose socket is bound to `from` and connected to `to`, if a process of this machine still has it open.
     pub fn owner(from: SocketAddr, to: SocketAddr) -> io::Result<Option<u32>> {
-        let (family, protocol) = (AddressFamily::NETLINK, Some(netlink::SOCK_DIAG));
-        let kernel = rustix::net::socket_with(family, SocketType::DGRAM, SocketFlags::CLOEXEC, protocol)?;
-        rustix::net::send(&kernel, &request(from, to), SendFlags::empty())?;
+        let kernel = rustix::net::socket_with(
+            AddressFamily::NETLINK,
+            SocketType::DGRAM,
+            SocketFlags::CLOEXEC,
+            Some(netlink::SOCK_DIAG),
+        )?;
+        rustix::net::send(&kernel, &encode_request(from, to), SendFlags::empty())?;
         // The kernel has answered by the time that `send` returns.
-        let mut answer = [0; 512];
+        let mut answer = [0; ANSWER_BUFFER_SIZE];
         rustix::net::recv(&kernel, &mut answer, RecvFlags::DONTWAIT)?;
 
-        let word = |at: usize| u32::from_ne_bytes([answer[at], answer[at + 1], answer[at + 2], answer[at + 3]]);
-        if u16::from_ne_bytes([answer[TYPE_AT], answer[TYPE_AT + 1]]) != SOCK_DIAG_BY_FAMILY {
+        if read_u16(&answer, TYPE_OFFSET) != SOCK_DIAG_BY_FAMILY {
             return Err(io::Error::other("the kernel knows no such socket, or has no `tcp_diag`"));
         }
         // A socket that has been closed is said to be root's, and has no inode. With no connection at all, the kernel
         // names a listener on that port.
-        if word(INODE_AT) == 0 || answer[STATE_AT] == TCP_LISTEN {
+        if read_u32(&answer, INODE_OFFSET) == 0 || answer[STATE_OFFSET] == TCP_LISTEN {
             return Ok(None);
         }
-        Ok(Some(word(UID_AT)))
+        Ok(Some(read_u32(&answer, UID_OFFSET)))
     }
 
-    fn request(from: SocketAddr, to: SocketAddr) -> Vec<u8> {
+    fn read_u16(bytes: &[u8], offset: usize) -> u16 {
+        u16::from_ne_bytes([bytes[offset], bytes[offset + 1]])
+    }
+
+    fn read_u32(bytes: &[u8], offset: usize) -> u32 {
+        u32::from_ne_bytes([bytes[offset], bytes[offset + 1], bytes[offset + 2], bytes[offset + 3]])
+    }
+
+    fn encode_request(from: SocketAddr, to: SocketAddr) -> Vec<u8> {
         let family = if from.ip().to_canonical().is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
         let mut bytes = Vec::new();
         bytes.extend(REQUEST_SIZE.to_ne_bytes());
@@ -96,14 +113,14 @@ mod sock_diag {
         bytes.extend(u32::MAX.to_ne_bytes()); // In any state.
         bytes.extend(from.port().to_be_bytes());
         bytes.extend(to.port().to_be_bytes());
-        bytes.extend(address(from.ip()));
-        bytes.extend(address(to.ip()));
+        bytes.extend(encode_address(from.ip()));
+        bytes.extend(encode_address(to.ip()));
         bytes.extend([0; 4]); // On any interface.
         bytes.extend([0xff; 8]); // With any cookie.
         bytes
     }
 
-    fn address(ip: IpAddr) -> [u8; 16] {
+    fn encode_address(ip: IpAddr) -> [u8; 16] {
         let mut bytes = [0; 16];
         match ip.to_canonical() {
             IpAddr::V4(ip) => bytes[..4].copy_from_slice(&ip.octets()),

@@ -1,5 +1,6 @@
-//! The server's certificate, which follows its files.
+//! The server's TLS certificate, which is read again when its files change.
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,26 +14,14 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
-use super::TlsFiles;
-
-/// The size and the time of change of both files.
-type Stamps = [Option<(u64, SystemTime)>; 2];
-
-fn provider() -> CryptoProvider {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and needs only a C compiler")]
-    rustls::crypto::ring::default_provider()
-}
-
-pub(super) fn acceptor(files: TlsFiles) -> io::Result<TlsAcceptor> {
-    let current = Mutex::new((files.stamps(), files.read()?));
-    let builder =
-        rustls::ServerConfig::builder_with_provider(Arc::new(provider())).with_safe_default_protocol_versions();
-    let mut config = builder
-        .map_err(io::Error::other)?
-        .with_no_client_auth()
-        .with_cert_resolver(Arc::new(Certificate { files, current }));
-    config.alpn_protocols = vec![b"http/1.1".into()];
-    Ok(Arc::new(config).into())
+/// A certificate chain and its key, as PEM. They are read again when either file changes.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct TlsFiles {
+    /// The server's certificate, then any intermediates.
+    pub cert: PathBuf,
+    /// The certificate's private key.
+    pub key: PathBuf,
 }
 
 impl TlsFiles {
@@ -42,48 +31,110 @@ impl TlsFiles {
     }
 
     pub(super) fn read(&self) -> io::Result<Arc<CertifiedKey>> {
-        let unusable = |what: &str, file: &Path, cause: &dyn std::fmt::Display| {
-            io::Error::new(
-                io::ErrorKind::InvalidInput,
-                format!("the TLS {what} {} cannot be used: {cause}", file.display()),
-            )
-        };
-        let pem = |what, file| std::fs::read(file).map_err(|cause| unusable(what, file, &cause));
-        // The parser's own errors can quote the file.
-        let chain =
-            CertificateDer::pem_slice_iter(&pem("certificate", &self.cert)?).collect::<Result<Vec<_>, _>>().ok();
-        let chain = chain
-            .filter(|chain| !chain.is_empty())
-            .ok_or_else(|| unusable("certificate", &self.cert, &"it holds no certificate in PEM"))?;
-        let key = PrivateKeyDer::from_pem_slice(&pem("key", &self.key)?);
-        let key = key.map_err(|_| unusable("key", &self.key, &"it holds no unencrypted private key in PEM"))?;
-        CertifiedKey::from_der(chain, key, &provider()).map(Arc::new).map_err(|cause| match cause {
-            rustls::Error::InconsistentKeys(_) => unusable("key", &self.key, &"it is not the key of the certificate"),
-            cause => unusable("certificate", &self.cert, &cause),
-        })
+        let chain = self.read_chain()?;
+        let key = self.read_key()?;
+        match CertifiedKey::from_der(chain, key, &crypto_provider()) {
+            Ok(certified_key) => Ok(Arc::new(certified_key)),
+            Err(rustls::Error::InconsistentKeys(_)) => Err(self.unusable_key("it is not the key of the certificate")),
+            Err(cause) => Err(self.unusable_certificate(cause)),
+        }
     }
 
-    fn stamps(&self) -> Stamps {
-        [&self.cert, &self.key].map(|file| file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok())
+    fn read_chain(&self) -> io::Result<Vec<CertificateDer<'static>>> {
+        let pem = std::fs::read(&self.cert).map_err(|cause| self.unusable_certificate(cause))?;
+        let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+        match parsed {
+            Ok(chain) if !chain.is_empty() => Ok(chain),
+            // The parser's error is not shown, since it can quote the file.
+            _ => Err(self.unusable_certificate("it holds no certificate in PEM")),
+        }
     }
+
+    fn read_key(&self) -> io::Result<PrivateKeyDer<'static>> {
+        let pem = std::fs::read(&self.key).map_err(|cause| self.unusable_key(cause))?;
+        // The parser's error is not shown, since it can quote the file.
+        PrivateKeyDer::from_pem_slice(&pem).map_err(|_| self.unusable_key("it holds no unencrypted private key in PEM"))
+    }
+
+    fn unusable_certificate(&self, cause: impl Display) -> io::Error {
+        let message = format!("the TLS certificate {} cannot be used: {cause}", self.cert.display());
+        io::Error::new(io::ErrorKind::InvalidInput, message)
+    }
+
+    fn unusable_key(&self, cause: impl Display) -> io::Error {
+        let message = format!("the TLS key {} cannot be used: {cause}", self.key.display());
+        io::Error::new(io::ErrorKind::InvalidInput, message)
+    }
+
+    fn versions(&self) -> FileVersions {
+        FileVersions { cert: FileVersion::of(&self.cert), key: FileVersion::of(&self.key) }
+    }
+}
+
+/// The versions of both files. A file that cannot be looked at has none.
+#[derive(Debug, PartialEq)]
+struct FileVersions {
+    cert: Option<FileVersion>,
+    key: Option<FileVersion>,
+}
+
+/// What shows that a file has changed, without reading it.
+#[derive(Debug, PartialEq)]
+struct FileVersion {
+    size: u64,
+    modified: SystemTime,
+}
+
+impl FileVersion {
+    fn of(file: &Path) -> Option<Self> {
+        let metadata = file.metadata().ok()?;
+        Some(Self { size: metadata.len(), modified: metadata.modified().ok()? })
+    }
+}
+
+fn crypto_provider() -> CryptoProvider {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and needs only a C compiler")]
+    rustls::crypto::ring::default_provider()
+}
+
+pub(super) fn acceptor(files: TlsFiles) -> io::Result<TlsAcceptor> {
+    let loaded = LoadedCertificate { versions: files.versions(), certified_key: files.read()? };
+    let resolver = ReloadingResolver { files, loaded: Mutex::new(loaded) };
+    let mut config = rustls::ServerConfig::builder_with_provider(Arc::new(crypto_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(resolver));
+    config.alpn_protocols = vec![b"http/1.1".into()];
+    Ok(Arc::new(config).into())
+}
+
+/// Gives each handshake the certificate that is in the files now, or else the last good one.
+#[derive(Debug)]
+struct ReloadingResolver {
+    files: TlsFiles,
+    loaded: Mutex<LoadedCertificate>,
 }
 
 #[derive(Debug)]
-struct Certificate {
-    files: TlsFiles,
-    current: Mutex<(Stamps, Arc<CertifiedKey>)>,
+struct LoadedCertificate {
+    /// The versions of the files when they were last read, whether or not they could be used.
+    versions: FileVersions,
+    certified_key: Arc<CertifiedKey>,
 }
 
-impl ResolvesServerCert for Certificate {
-    /// Two `stat` calls cost little beside a handshake, and work however the files are replaced.
+impl ResolvesServerCert for ReloadingResolver {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let (stamps, mut current) = (self.files.stamps(), self.current.lock());
-        if std::mem::replace(&mut current.0, stamps) != stamps {
+        // Two `stat` calls cost little beside a handshake, and work however the files are replaced.
+        let versions = self.files.versions();
+        let mut loaded = self.loaded.lock();
+        if loaded.versions != versions {
+            loaded.versions = versions;
             match self.files.read() {
-                Ok(certificate) => current.1 = certificate,
+                Ok(certified_key) => loaded.certified_key = certified_key,
                 Err(cause) => tracing::warn!("the last good certificate stays in use: {cause}"),
             }
         }
-        Some(current.1.clone())
+        Some(loaded.certified_key.clone())
     }
 }
