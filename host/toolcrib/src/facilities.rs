@@ -10,69 +10,97 @@ use toolcrib_store::{LocalRates, Sqlite, Valkey};
 use crate::config::{Config, ConfigError, ConfigPath, variable};
 use crate::home::Home;
 
+/// The pattern that matches every HTTPS origin.
 pub const ANY_HTTPS: &str = "https://*:*";
+/// The patterns that match every plain HTTP origin on this machine.
 pub const LOOPBACK: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
 
+/// The network and the stores. Approvals, values and rates are in Valkey, if the config names one.
 #[derive(Clone)]
 pub struct Facilities {
     pub network: Arc<Network>,
-    /// Always in the state folder, since a sign-in is one machine's.
+    /// Upstreams' saved lists and tokens. They are always in the state folder, since a sign-in is one machine's.
     pub records: Arc<dyn Records>,
-    /// These three are in Valkey, if the config names one.
     pub approvals: Arc<dyn Approvals>,
+    /// Plugins' storage, and the pins of upstreams.
     pub values: Arc<dyn KeyValue>,
     pub rates: Arc<dyn Rates>,
 }
 
 impl Facilities {
-    /// It opens and contacts nothing.
+    /// Opens no store, and contacts nothing.
     pub fn new(config: &Config, home: &Home) -> Result<Self, ConfigError> {
-        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_uppercase())).unwrap_or_default();
-        let [http, https, all, except] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"].map(either_case);
-        let mut network = Network::new(Proxies { http, https, all, except });
-        if let Some(ConfigPath(file)) = &config.network.ca_file {
-            let unusable =
-                |cause| ConfigError::new(format!("`network.ca_file` {} cannot be used: {cause}", file.display()));
-            network = network.trusting(file).map_err(unusable)?;
-        }
-        let (network, local) = (Arc::new(network), Arc::new(Sqlite::new(&home.state)));
-        let Some(url) = config.state_url() else {
+        let network = Arc::new(build_network(config)?);
+        let sqlite = Arc::new(Sqlite::new(&home.state));
+        let Some(valkey_url) = config.state_url() else {
             let rates = Arc::new(LocalRates::default());
-            return Ok(Self { network, records: local.clone(), approvals: local.clone(), values: local, rates });
+            return Ok(Self { network, records: sqlite.clone(), approvals: sqlite.clone(), values: sqlite, rates });
         };
-        let shared = Arc::new(Valkey::new(url).map_err(|why| ConfigError::new(why).about("`state.url`"))?);
-        Ok(Self { network, records: local, approvals: shared.clone(), values: shared.clone(), rates: shared })
+        let valkey = Valkey::new(valkey_url).map_err(|reason| ConfigError::new(reason).about("`state.url`"))?;
+        let valkey = Arc::new(valkey);
+        Ok(Self { network, records: sqlite, approvals: valkey.clone(), values: valkey.clone(), rates: valkey })
     }
 
-    /// A way to origins that the operator has named, who may mean some on a private network.
-    pub fn gate<'a>(&self, origins: impl IntoIterator<Item = &'a str>) -> Arc<dyn Egress> {
-        Arc::new(self.private_gate(origins))
+    /// A way to `origins`. The operator has named them, so they may be on a private network.
+    pub fn egress_to<'a>(&self, origins: impl IntoIterator<Item = &'a str>) -> Arc<dyn Egress> {
+        Arc::new(self.gate_allowing_private_addresses(origins))
     }
 
-    /// As [`Self::gate`], but the other `origins` may be private only if the upstream at `own` is.
-    pub fn gate_for_upstream<'a>(&self, own: &str, origins: impl IntoIterator<Item = &'a str>) -> Arc<dyn Egress> {
-        match own.parse() {
-            Ok(own) => Arc::new(self.private_gate(origins).for_upstream(own)),
-            Err(_) => self.gate([]),
+    /// A way to `origins`, which may be on a private network only if the upstream at `upstream_origin` is.
+    pub fn egress_for_upstream<'a>(
+        &self,
+        upstream_origin: &str,
+        origins: impl IntoIterator<Item = &'a str>,
+    ) -> Arc<dyn Egress> {
+        let Ok(upstream_origin) = upstream_origin.parse() else {
+            return self.egress_to([]);
+        };
+        Arc::new(self.gate_allowing_private_addresses(origins).for_upstream(upstream_origin))
+    }
+
+    /// An origin that does not parse is left out, and so cannot be reached.
+    fn gate_allowing_private_addresses<'a>(&self, origins: impl IntoIterator<Item = &'a str>) -> Gate {
+        let mut grants = Vec::new();
+        for origin in origins {
+            if let Ok(mut grant) = origin.parse::<OriginGrant>() {
+                grant.private = true;
+                grants.push(grant);
+            }
         }
+        Gate::new(self.network.clone(), grants, Vec::new())
     }
 
-    fn private_gate<'a>(&self, origins: impl IntoIterator<Item = &'a str>) -> Gate {
-        let grant = |origin: &str| {
-            let mut grant: OriginGrant = origin.parse().ok()?;
-            grant.private = true;
-            Some(grant)
-        };
-        Gate::new(self.network.clone(), origins.into_iter().filter_map(grant).collect(), Vec::new())
-    }
-
-    /// For fetching and publishing components, and for fetching a model.
+    /// The client that fetches and publishes components, and fetches a model.
     pub fn web(&self) -> Web {
-        Web::new(self.gate(LOOPBACK.into_iter().chain([ANY_HTTPS])))
+        Web::new(self.egress_to(LOOPBACK.into_iter().chain([ANY_HTTPS])))
     }
+}
+
+fn build_network(config: &Config) -> Result<Network, ConfigError> {
+    let network = Network::new(Proxies {
+        http: proxy_variable("http_proxy"),
+        https: proxy_variable("https_proxy"),
+        all: proxy_variable("all_proxy"),
+        except: proxy_variable("no_proxy"),
+    });
+    let Some(ConfigPath(ca_file)) = &config.network.ca_file else {
+        return Ok(network);
+    };
+    network
+        .trusting(ca_file)
+        .map_err(|cause| ConfigError::new(format!("`network.ca_file` {} cannot be used: {cause}", ca_file.display())))
+}
+
+/// The value of the variable in lower case, or else in upper case, or else an empty string.
+fn proxy_variable(name: &str) -> String {
+    variable(name).or_else(|| variable(&name.to_uppercase())).unwrap_or_default()
 }
 
 /// All of `url` before its path.
 pub fn origin_of(url: &str) -> &str {
-    url.match_indices('/').nth(2).map_or(url, |(at, _)| &url[..at])
+    // The first two slashes are those after the scheme.
+    match url.match_indices('/').nth(2) {
+        Some((path_start, _)) => &url[..path_start],
+        None => url,
+    }
 }

@@ -1,38 +1,46 @@
 //! Wires the crates together from a config.
 
 use std::collections::BTreeSet;
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolcrib_auth::{Auth, Tokens};
-use toolcrib_core::{Authenticator, BackendKind, Executor, Index};
+use toolcrib_core::{Authenticator, BackendKind, Executor, Index, SourceId};
 use toolcrib_gateway::{Answerer, Condition, Gateway, GatewayOptions, Source};
+use toolcrib_sandbox::Sandbox;
 
 use crate::config::{ClientFile, Config, ConfigError};
 use crate::facilities::{ANY_HTTPS, Facilities, origin_of};
-use crate::oversight::Oversight;
+use crate::model_hub::StartProgress;
 use crate::plugins::Plugins;
+use crate::run_mode::RunMode;
 use crate::scripts::Scripts;
 use crate::setup::Setup;
 use crate::sources::Warnings;
+use crate::telemetry::Telemetry;
 use crate::upstreams::Upstreams;
 use crate::{SkillRegistry, ToolsetRegistry, search, skills, subprocess};
 
 /// What an embedder or a command has put beside the config.
 #[derive(Default)]
 pub struct Additions {
-    /// Whether it asks one thing and ends.
-    pub is_a_command: bool,
+    pub mode: RunMode,
     pub sources: Vec<Source>,
     pub executors: Vec<Arc<dyn Executor>>,
+    /// More reasons to ask a person before a call.
     pub conditions: Vec<Condition>,
     pub toolsets: Vec<Arc<dyn ToolsetRegistry>>,
     pub skills: Vec<Arc<dyn SkillRegistry>>,
+    /// Replaces the index that the config asks for.
     pub index: Option<Arc<dyn Index>>,
+    /// Replaces the config's `auth`.
     pub authenticator: Option<Arc<dyn Authenticator>>,
+    /// Shows how far the download of an embedding model has come.
+    pub download_progress: Option<StartProgress>,
 }
 
-/// A gateway, and the sources that the config puts in its catalogue. None of them has loaded yet.
+/// A gateway, and the sources that the config puts in its catalogue.
 pub struct Host {
     pub gateway: Arc<Gateway>,
     pub plugins: Plugins,
@@ -42,143 +50,184 @@ pub struct Host {
     pub setup: Setup,
     pub config: Config,
     pub additions: Additions,
-    oversight: Oversight,
-    /// If the config had `auth` at the start. Should that be taken out, nobody gets in.
+    telemetry: Telemetry,
+    /// Present if the config had `auth` at the start. Should that section be taken out later, nobody gets in.
     auth: Option<Arc<Auth>>,
-    /// Why files were last refused.
-    refusals: Warnings,
+    /// Why files were refused at the last reload.
+    reload_warnings: Warnings,
     skill_warnings: Warnings,
 }
 
+/// What came of applying a config.
+struct Applied {
+    /// The paths at which a change would matter.
+    paths_to_watch: BTreeSet<PathBuf>,
+    /// The upstreams that are new or edited.
+    changed_upstreams: Vec<SourceId>,
+}
+
 impl Host {
-    /// The config is laid over `options`.
+    /// Lays the config over `options`, and fills the catalogue. No source begins to load yet.
     pub fn new(
         setup: Setup,
         config: Config,
         options: GatewayOptions,
         mut additions: Additions,
     ) -> Result<Self, ConfigError> {
-        let (facilities, mut options) = (Facilities::new(&config, &setup.home)?, config.gateway(options));
+        let facilities = Facilities::new(&config, &setup.home)?;
+        let mut options = config.gateway(options);
         options.approvals = Some(facilities.approvals.clone());
-        // Replicas have their files in different places.
+        // Replicas that share a store have their files in different places, so their realm is the server's name.
         options.realm = if config.state_url().is_some() { format!("server {}", options.name) } else { setup.realm() };
-        let oversight = Oversight::new(&setup, &config, &facilities, &mut options)?;
-        let index = additions
-            .index
-            .take()
-            .unwrap_or_else(|| search::index(&config, &setup, &facilities, additions.is_a_command));
+        let telemetry = Telemetry::new(&setup, &config, &facilities, &options.name)?;
+        options.observers.extend(telemetry.observers());
+        options.rate_limit = config.rate_limit(facilities.rates.clone()).map(Arc::new);
+
+        let index = match additions.index.take() {
+            Some(index) => index,
+            None => search::build_index(&config, &setup, &facilities, additions.mode, additions.download_progress),
+        };
         let gateway = Gateway::new(options, index);
         let sandbox =
             subprocess::sandbox(&setup.home, config.total_memory()).map_err(|cause| ConfigError::new(cause.message))?;
-        if !additions.is_a_command {
-            // What the first call needs is made while the client shakes hands.
-            let sandbox = sandbox.clone();
-            tokio::task::spawn_blocking(move || (sandbox.warm_up(), toolcrib_core::schema::warm_up()));
+        if additions.mode == RunMode::Server {
+            warm_up_in_background(sandbox.clone());
         }
-        gateway.catalog().insert(std::mem::take(&mut additions.sources));
+        gateway.catalog().insert(mem::take(&mut additions.sources));
+
         let mut host = Self {
             plugins: Plugins::new(sandbox, facilities.clone(), gateway.catalog().clone()),
-            upstreams: Upstreams::new(facilities.clone(), gateway.catalog().clone(), additions.is_a_command),
+            upstreams: Upstreams::new(facilities.clone(), gateway.catalog().clone(), additions.mode),
             scripts: Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone()),
-            auth: config.auth.is_on().then(Arc::default),
-            refusals: Warnings::default(),
+            auth: if config.auth.is_on() { Some(Arc::default()) } else { None },
+            reload_warnings: Warnings::default(),
             skill_warnings: Warnings::default(),
             gateway,
             facilities,
             setup,
             config,
             additions,
-            oversight,
+            telemetry,
         };
-        host.apply();
+        host.apply_config();
         Ok(host)
     }
 
+    /// The embedder's authenticator, or else the config's, if there is either.
     pub fn authenticator(&self) -> Option<Arc<dyn Authenticator>> {
-        self.additions.authenticator.clone().or_else(|| Some(self.auth.clone()? as _))
+        if let Some(authenticator) = &self.additions.authenticator {
+            return Some(authenticator.clone());
+        }
+        let auth = self.auth.clone()?;
+        Some(auth)
     }
 
-    /// Follows the files as they are now, and gives the paths at which a change would matter.
+    /// Reads the files again and applies them. Returns the paths at which a change would matter.
     pub fn reload(&mut self) -> BTreeSet<PathBuf> {
-        self.reread();
-        let (inputs, edited) = self.apply();
-        // Whoever has just edited an entry wants to know whether it works.
-        self.gateway.catalog().start(|source| source.id.kind != BackendKind::Mcp || edited.contains(&source.id));
-        inputs
+        self.reread_files();
+        let Applied { paths_to_watch, changed_upstreams } = self.apply_config();
+        // An upstream usually starts on need, but whoever has just edited its entry wants to know whether it works.
+        self.gateway
+            .catalog()
+            .start(|source| source.id.kind != BackendKind::Mcp || changed_upstreams.contains(&source.id));
+        paths_to_watch
     }
 
     /// Ends once any child or container has gone, and the last spans have been sent.
+    ///
+    /// The future does not borrow the host, so a lock on the host need not be held while it runs.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
-        let (gateway, upstreams, traces) =
-            (self.gateway.clone(), self.upstreams.manager.clone(), self.oversight.traces.clone());
+        let gateway = self.gateway.clone();
+        let upstreams = self.upstreams.manager.clone();
+        let traces = self.telemetry.traces.clone();
         async move {
-            let flushed = futures_util::future::OptionFuture::from(traces.map(|it| it.close()));
-            tokio::join!(gateway.executors().close(), upstreams.disconnect(), flushed);
+            let flush_traces = async {
+                if let Some(traces) = traces {
+                    traces.close().await;
+                }
+            };
+            tokio::join!(gateway.executors().close(), upstreams.disconnect(), flush_traces);
         }
     }
 
-    /// Gives the paths at which a change would matter, and the upstreams that are new or edited.
-    fn apply(&mut self) -> (BTreeSet<PathBuf>, Vec<toolcrib_core::SourceId>) {
-        self.setup.hold_to_config_file();
+    fn apply_config(&mut self) -> Applied {
+        self.setup.require_config_file_if_present();
         let (mut plan, roster) = self.setup.plan(&self.config);
-        let mut inputs = std::mem::take(&mut plan.inputs);
-        self.oversight.conceal(&self.config, &plan, &roster);
-        inputs.extend(self.apply_policy());
+        let mut paths_to_watch = mem::take(&mut plan.inputs);
+        self.telemetry.redact_secrets(&self.config, &plan, &roster);
+        paths_to_watch.extend(self.apply_policy());
         self.apply_auth();
         self.plugins.apply(plan);
         self.scripts.apply(self.additions.executors.clone(), self.plugins.executors());
-        (inputs, self.upstreams.apply(roster))
+        let changed_upstreams = self.upstreams.apply(roster);
+        Applied { paths_to_watch, changed_upstreams }
     }
 
-    /// Gives the files of the skills.
+    /// Hands the gateway its toolsets, skills and confirmation rules. Returns the paths that skills were read from.
     pub fn apply_policy(&mut self) -> Vec<PathBuf> {
-        // A config is checked as it is read, so it has one.
-        let Ok((mut policy, survey)) = skills::policy(&self.config) else { return Vec::new() };
+        // This does not fail in practice, since a config's policy is checked as the config is read.
+        let Ok((mut policy, skill_folders)) = skills::policy(&self.config) else { return Vec::new() };
         policy.toolsets.extend(self.additions.toolsets.iter().flat_map(|registry| registry.toolsets()));
         policy.skills.extend(self.additions.skills.iter().flat_map(|registry| registry.skills()));
         policy.confirmation.when.extend(self.additions.conditions.iter().cloned());
-        let usual = if self.authenticator().is_some() { Answerer::Operator } else { Answerer::Client };
-        policy.confirmation.by = self.config.answerer().unwrap_or(usual);
+        let default_answerer = if self.authenticator().is_some() { Answerer::Operator } else { Answerer::Client };
+        policy.confirmation.by = self.config.answerer().unwrap_or(default_answerer);
         self.gateway.apply(policy);
-        self.skill_warnings.replace(survey.warnings);
-        survey.inputs.into_iter().collect()
+        self.skill_warnings.replace(skill_folders.warnings);
+        skill_folders.inputs.into_iter().collect()
     }
 
     fn apply_auth(&self) {
+        let Some(auth) = &self.auth else { return };
         let tokens = self.config.auth.issuer().map(|issuer| {
             let egress = match &issuer.jwks_url {
-                Some(url) => self.facilities.gate([origin_of(url)]),
-                None => self.facilities.gate([origin_of(&issuer.name), ANY_HTTPS]),
+                Some(url) => self.facilities.egress_to([origin_of(url)]),
+                // The issuer's metadata says where its keys are, which may be at another origin.
+                None => self.facilities.egress_to([origin_of(&issuer.name), ANY_HTTPS]),
             };
             Tokens::new(issuer, egress)
         });
-        self.auth.as_ref().inspect(|auth| auth.accept(self.config.auth.keys(), tokens));
+        auth.accept(self.config.auth.keys(), tokens);
     }
 
-    /// Each file that no longer parses stays as it was, whatever the others do.
-    fn reread(&mut self) {
-        let mut refusals = Vec::new();
-        let mut refuse = |error| refusals.push(format!("the last good config stays in force: {error}"));
+    /// Reads the config file and the clients' files. One that no longer parses stays as it was, whatever the others do.
+    fn reread_files(&mut self) {
+        let mut errors = Vec::new();
         match self.setup.read_config_file() {
             Ok(mut config) => {
-                if self.auth.is_none() && config.auth.is_on() && !self.config.auth.is_on() {
-                    tracing::error!(
-                        "this server started without `auth`, and asks nobody to sign in until it is restarted"
-                    );
-                } else if self.config.needs_restart_for(&config) {
-                    tracing::warn!(
-                        "the config has changed; all but its sources, toolsets, skills, confirmation, keys and roles \
-                         will follow at the next start"
-                    );
-                }
-                config.client_files = std::mem::take(&mut self.config.client_files);
+                self.warn_if_restart_is_needed(&config);
+                config.client_files = mem::take(&mut self.config.client_files);
                 self.config = config;
             }
-            Err(error) => refuse(error),
+            Err(error) => errors.push(error),
         }
         for file in &mut self.config.client_files {
-            ClientFile::read(&file.path).map_or_else(&mut refuse, |newer| *file = newer);
+            match ClientFile::read(&file.path) {
+                Ok(newer) => *file = newer,
+                Err(error) => errors.push(error),
+            }
         }
-        self.refusals.replace(refusals);
+        let warnings = errors.iter().map(|error| format!("the last good config stays in force: {error}"));
+        self.reload_warnings.replace(warnings.collect());
     }
+
+    fn warn_if_restart_is_needed(&self, new_config: &Config) {
+        let is_auth_newly_on = new_config.auth.is_on() && !self.config.auth.is_on();
+        if self.auth.is_none() && is_auth_newly_on {
+            tracing::error!("this server started without `auth`, and asks nobody to sign in until it is restarted");
+        } else if self.config.needs_restart_for(new_config) {
+            tracing::warn!(
+                "the config has changed; all but its sources, toolsets, skills, confirmation, keys and roles \
+                 will follow at the next start"
+            );
+        }
+    }
+}
+
+/// Makes what the first call needs while the client shakes hands.
+fn warm_up_in_background(sandbox: Sandbox) {
+    tokio::task::spawn_blocking(move || {
+        sandbox.warm_up();
+        toolcrib_core::schema::warm_up();
+    });
 }

@@ -19,6 +19,7 @@
 //!
 //! What this reference shows is promised to keep working. Hidden items and the crates behind this one are not.
 
+mod atomic_file;
 mod author;
 mod cli;
 mod config;
@@ -27,8 +28,10 @@ mod home;
 mod host;
 pub mod mcp;
 mod model_hub;
-mod oversight;
+mod plugin_folder;
 mod plugins;
+mod pulled;
+mod run_mode;
 mod scripts;
 mod search;
 mod server;
@@ -37,6 +40,7 @@ mod sharing;
 mod skills;
 mod sources;
 mod subprocess;
+mod telemetry;
 mod upstreams;
 mod watch;
 

@@ -1,5 +1,10 @@
 //! The `toolcrib` program.
 
-fn main() -> std::process::ExitCode {
-    toolcrib::run_as_helper().unwrap_or_else(toolcrib::command_line)
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match toolcrib::run_as_helper() {
+        Some(helper_status) => helper_status,
+        None => toolcrib::command_line(),
+    }
 }

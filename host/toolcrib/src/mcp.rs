@@ -1,5 +1,7 @@
 //! The protocol: transports that serve a [`Server`](crate::Server), and a client of other servers.
 
+use std::path::Path;
+
 use toolcrib_core::Secret;
 use toolcrib_mcp::Remote;
 pub use toolcrib_mcp::{
@@ -7,7 +9,7 @@ pub use toolcrib_mcp::{
     Program, Refresh, Revision, State, Status, Stdio, Streams, TlsFiles,
 };
 
-use crate::config::ConfigError;
+use crate::config::{Config, ConfigError};
 use crate::facilities::Facilities;
 use crate::home::Home;
 use crate::{Error, subprocess};
@@ -21,7 +23,8 @@ pub fn child(program: Program) -> Endpoint {
 pub fn remote<'a>(url: &str, headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Endpoint, Error> {
     let headers = headers.into_iter().map(|(name, value)| (name.into(), Secret::new(value))).collect();
     let remote = Remote::new(url, &headers).map_err(ConfigError::new)?;
-    // Its stores are never opened.
-    let egress = Facilities::new(&Default::default(), &Home::at("/".as_ref()))?.gate([&*remote.origin()]);
+    // Only the network is needed. The stores are never opened, so any home will do.
+    let facilities = Facilities::new(&Config::default(), &Home::at(Path::new("/")))?;
+    let egress = facilities.egress_to([&*remote.origin()]);
     Ok(Endpoint::Remote(remote, egress))
 }

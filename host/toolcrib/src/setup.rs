@@ -14,11 +14,11 @@ use crate::upstreams::Roster;
 #[derive(Debug, Clone)]
 pub struct Setup {
     pub home: Home,
-    /// In place of the home's config file, which unlike this one may be missing.
+    /// A config file that has to exist. Without one the home's is used, which may be missing.
     pub config_file: Option<PathBuf>,
-    /// In place of what is in the config file.
+    /// YAML that is read in place of the config file's text.
     pub config_text: Option<Secret>,
-    /// Before those of the config.
+    /// Plugin folders that come before those of the config.
     pub plugin_folders: Vec<PathBuf>,
     /// MCP clients' own files, whose servers come after those of the config.
     pub client_files: Vec<PathBuf>,
@@ -42,23 +42,35 @@ impl Setup {
         self.config_file.as_ref().unwrap_or(&self.home.config)
     }
 
-    /// Once there is a config file, its going is a fault, and does not take its rules away.
-    pub fn hold_to_config_file(&mut self) {
-        if self.home.config.exists() {
-            self.config_file.get_or_insert_with(|| self.home.config.clone());
+    /// Once the home has a config file, makes it an error for that file to be missing, so that deleting it does not
+    /// take its rules away.
+    pub fn require_config_file_if_present(&mut self) {
+        if self.config_file.is_none() && self.home.config.exists() {
+            self.config_file = Some(self.home.config.clone());
         }
     }
 
     /// Where a plugin is installed: the first folder that a flag names, or else the home's.
-    pub fn plugin_folder(&self) -> &Path {
+    pub fn install_folder(&self) -> &Path {
         self.plugin_folders.first().unwrap_or(&self.home.plugins)
     }
 
-    /// The files that say what a tool's ID stands for.
+    /// Every plugin folder, in the order of precedence.
+    pub fn all_plugin_folders(&self, config: &Config) -> Vec<PathBuf> {
+        let mut folders = self.plugin_folders.clone();
+        folders.extend(config.plugin_dirs.iter().map(|ConfigPath(folder)| folder.clone()));
+        folders.push(self.home.plugins.clone());
+        folders
+    }
+
+    /// Names the files that say what a tool's ID stands for. An approval holds only in the realm where it was asked.
     pub fn realm(&self) -> String {
-        let files = [self.config_file()].into_iter().chain(&self.client_files);
-        let real = |file: &PathBuf| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
-        files.map(|file| real(file).unwrap_or(file.clone()).display().to_string()).collect::<Vec<_>>().join(", ")
+        let mut names = Vec::new();
+        for file in [self.config_file()].into_iter().chain(&self.client_files) {
+            let resolved = with_canonical_folder(file).unwrap_or_else(|| file.clone());
+            names.push(resolved.display().to_string());
+        }
+        names.join(", ")
     }
 
     /// Reads the config file and the clients' files.
@@ -68,51 +80,74 @@ impl Setup {
         Ok(config)
     }
 
+    /// Reads the config file alone.
     pub fn read_config_file(&self) -> Result<Config, ConfigError> {
         if let Some(text) = &self.config_text {
             return Config::parse(text.expose(), self.config_file());
         }
-        match &self.config_file {
-            None if !self.home.config.exists() && !self.home.config.is_symlink() => Ok(Config::default()),
-            _ => Config::read(self.config_file()),
+        // A link that leads nowhere is an error, and does not stand for the defaults.
+        if self.config_file.is_none() && !self.home.config.exists() && !self.home.config.is_symlink() {
+            return Ok(Config::default());
         }
+        Config::read(self.config_file())
     }
 
+    /// Works out which plugins and which upstreams there should be. Nothing is loaded or started.
     pub fn plan(&self, config: &Config) -> (Plan, Roster) {
-        let configured = config.plugin_dirs.iter().map(|ConfigPath(folder)| folder);
-        let folders: Vec<_> =
-            self.plugin_folders.iter().chain(configured).chain([&self.home.plugins]).cloned().collect();
+        let folders = self.all_plugin_folders(config);
         let mut roster = Roster::new(config, self.config_file());
-        let guard = self.guard(config, &roster);
+        let guard = self.protected_paths(config, &roster);
         let mut plan = Plan::new(config, self.config_file(), &folders, &self.home.state, guard, &mut roster);
-        plan.inputs
-            .extend([self.config_file()].into_iter().chain(&self.client_files).chain(&roster.secret_files).cloned());
+        plan.inputs.insert(self.config_file().clone());
+        plan.inputs.extend(self.client_files.iter().cloned());
+        plan.inputs.extend(roster.secret_files.iter().cloned());
         (plan, roster)
     }
 
-    fn guard(&self, config: &Config, roster: &Roster) -> Guard {
+    /// The files and folders that a plugin's grant must not expose.
+    fn protected_paths(&self, config: &Config, roster: &Roster) -> Guard {
         let mut guard = Guard::default();
-        // The home's own config is read at the next start that names no other.
-        for file in [self.config_file(), &self.home.config] {
-            guard.protect("a config file", file, Rule::NotHeld);
+        guard.protect("a config file", self.config_file(), Rule::NotHeld);
+        // The home's config is read at the next start that names no other.
+        guard.protect("a config file", &self.home.config, Rule::NotHeld);
+        for file in &self.client_files {
+            guard.protect("a file of servers", file, Rule::NotHeld);
         }
-        self.client_files.iter().for_each(|file| guard.protect("a file of servers", file, Rule::NotHeld));
-        roster.secret_files.iter().for_each(|file| guard.protect("a file that the config reads", file, Rule::NotHeld));
-        roster.programs().for_each(|file| guard.protect("an upstream's program", file, Rule::NotWritten));
-        let configured = config.http(self.config_file()).ok().and_then(|http| Some(http.tls?.key));
-        configured
-            .iter()
-            .chain(&self.tls_key)
-            .for_each(|key| guard.protect("the server's TLS key", key, Rule::NotHeld));
+        for file in &roster.secret_files {
+            guard.protect("a file that the config reads", file, Rule::NotHeld);
+        }
+        for program in roster.absolute_programs() {
+            guard.protect("an upstream's program", program, Rule::NotWritten);
+        }
+        if let Ok(http) = config.http(self.config_file())
+            && let Some(tls) = &http.tls
+        {
+            guard.protect("the server's TLS key", &tls.key, Rule::NotHeld);
+        }
+        if let Some(key) = &self.tls_key {
+            guard.protect("the server's TLS key", key, Rule::NotHeld);
+        }
         if let Ok(Some(AuditTarget::File(file))) = config.audit_target(self.config_file()) {
             guard.protect("the audit log", &file, Rule::NotHeld);
         }
         guard.protect("the compile cache", &self.home.cache, Rule::NoOverlap);
         guard.protect("the state folder", &self.home.state, Rule::NoOverlap);
         guard.protect("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap);
-        config.skill_dirs.iter().for_each(|it| guard.protect("a folder of skills", &it.0, Rule::NotWritten));
-        config.network.ca_file.iter().for_each(|it| guard.protect("the trusted certificates", &it.0, Rule::NotWritten));
-        std::env::current_exe().iter().for_each(|program| guard.protect("this program", program, Rule::NotWritten));
+        for ConfigPath(folder) in &config.skill_dirs {
+            guard.protect("a folder of skills", folder, Rule::NotWritten);
+        }
+        if let Some(ConfigPath(file)) = &config.network.ca_file {
+            guard.protect("the trusted certificates", file, Rule::NotWritten);
+        }
+        if let Ok(program) = std::env::current_exe() {
+            guard.protect("this program", &program, Rule::NotWritten);
+        }
         guard
     }
+}
+
+/// `file`, with the links in the path of its folder resolved. The file itself need not exist.
+fn with_canonical_folder(file: &Path) -> Option<PathBuf> {
+    let folder = file.parent()?.canonicalize().ok()?;
+    Some(folder.join(file.file_name()?))
 }

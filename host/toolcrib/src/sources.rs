@@ -9,50 +9,66 @@ use toolcrib_core::{
 
 use crate::config::ConfigError;
 
-/// Who has which namespace. Sources come to it in their order of precedence.
+/// Which source has which namespace. Sources claim theirs in their order of precedence.
 #[derive(Default)]
-pub struct Namespaces(BTreeMap<Namespace, SourceId>);
+pub struct Namespaces {
+    owners: BTreeMap<Namespace, SourceId>,
+}
 
 impl Namespaces {
-    /// Sources share a namespace only where the operator has `chosen` it.
-    pub fn claim(&mut self, id: SourceId, chosen: Option<&Namespace>) -> Result<Namespace, ConfigError> {
-        let refuse = |why: String| ConfigError::new(why).hint("rename it, or set `namespace`");
-        if let Some(chosen) = chosen {
-            return Ok(chosen.clone());
+    /// Gives the source `id` its namespace: the `configured` one, or else its name if no other source has that.
+    /// So sources share a namespace only where the operator has configured it.
+    pub fn claim(&mut self, id: SourceId, configured: Option<&Namespace>) -> Result<Namespace, ConfigError> {
+        if let Some(configured) = configured {
+            return Ok(configured.clone());
         }
-        let namespace = Namespace::new(&id.name).map_err(|why| refuse(why.to_string()))?;
-        match self.0.entry(namespace.clone()).or_insert(id.clone()) {
-            owner if *owner == id => Ok(namespace),
-            owner => Err(refuse(format!("its namespace `{namespace}` clashes with that of {owner}"))),
+        let namespace = Namespace::new(&id.name).map_err(|invalid| unusable_name(invalid.to_string()))?;
+        let owner = self.owners.entry(namespace.clone()).or_insert(id.clone());
+        if *owner != id {
+            return Err(unusable_name(format!("its namespace `{namespace}` clashes with that of {owner}")));
         }
+        Ok(namespace)
     }
+}
+
+fn unusable_name(reason: String) -> ConfigError {
+    ConfigError::new(reason).hint("rename it, or set `namespace`")
 }
 
 /// Logs each warning when it first appears, and not again at every reload.
 #[derive(Default)]
-pub struct Warnings(Vec<String>);
+pub struct Warnings {
+    logged: Vec<String>,
+}
 
 impl Warnings {
+    /// Takes all the warnings that apply now, and logs those that did not apply last time.
     pub fn replace(&mut self, warnings: Vec<String>) {
-        warnings.iter().filter(|it| !self.0.contains(it)).for_each(|warning| tracing::warn!("{warning}"));
-        self.0 = warnings;
+        for warning in &warnings {
+            if !self.logged.contains(warning) {
+                tracing::warn!("{warning}");
+            }
+        }
+        self.logged = warnings;
     }
 }
 
-/// Stands in the catalogue for a source that is at fault, so that a call learns why.
+/// A backend that stands in the catalogue for a source that is misconfigured, so that a call learns why.
 pub fn broken(fault: &ConfigError) -> Arc<dyn Backend> {
-    Arc::new(Provided(Broken(ToolError::failed(fault.to_string()))))
+    Arc::new(Provided(FailingProvider { error: ToolError::failed(fault.to_string()) }))
 }
 
-struct Broken(ToolError);
+struct FailingProvider {
+    error: ToolError,
+}
 
 #[async_trait]
-impl ToolProvider for Broken {
+impl ToolProvider for FailingProvider {
     fn tools(&self) -> toolcrib_core::Result<Vec<Tool>> {
-        Err(self.0.clone())
+        Err(self.error.clone())
     }
 
     async fn call(&self, _: &str, _: &JsonObject, _: &CallContext) -> toolcrib_core::Result<Output> {
-        Err(self.0.clone())
+        Err(self.error.clone())
     }
 }

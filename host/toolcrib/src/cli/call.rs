@@ -1,25 +1,34 @@
-//! `call`.
+//! `call`, which runs one tool.
 
 use serde_json::json;
 
-use super::arguments::Call;
-use super::input::Given;
-use super::shell::Shell;
-use super::{Result, print};
+use super::arguments::{CallArgs, OutputFormat};
+use super::failure::Result;
+use super::local_gateway::LocalGateway;
+use super::print::{self, string_of, without_control_characters};
+use super::tool_arguments::{ToolArguments, convert_pairs};
 
-pub async fn run(shell: &Shell, Call { id, args, select, json }: &Call) -> Result {
-    let args = Given::read(args)?;
-    shell.load_for(id).await;
-    let types =
-        async { Ok(shell.ask("describe_tool", json!({"tool_id": id}), *json).await?["schemaInfo"]["types"].take()) };
-    let args = args.typed(types).await?;
+pub async fn run(gateway: &LocalGateway, args: &CallArgs) -> Result {
+    let format = OutputFormat { json: args.json };
+    let given = ToolArguments::parse(&args.args)?;
+    gateway.load_for_tool(&args.id).await;
+    let tool_arguments = match given {
+        ToolArguments::Json(object) => object,
+        ToolArguments::Pairs(pairs) => {
+            let described = gateway.call_or_fail("describe_tool", json!({"tool_id": args.id}), format).await?;
+            convert_pairs(&pairs, &described["schemaInfo"]["types"])?
+        }
+    };
 
-    let result = shell.ask("run_tool", json!({"tool_id": id, "args": args, "select": select}), *json).await?;
-    result["note"].as_str().inspect(|note| tracing::warn!("{note}"));
-    if *json {
+    let input = json!({"tool_id": args.id, "args": tool_arguments, "select": args.select});
+    let result = gateway.call_or_fail("run_tool", input, format).await?;
+    if let Some(note) = result["note"].as_str() {
+        tracing::warn!("{note}");
+    }
+    if format.json {
         return print::json(&result);
     }
     // Stdout has only the data, so that it can be piped.
-    eprint!("{}", print::lines(&print::text(&result["text"])));
+    eprint!("{}", without_control_characters(&string_of(&result["text"])));
     print::json(&result["structured"])
 }

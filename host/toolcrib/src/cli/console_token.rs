@@ -6,26 +6,28 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 use toolcrib_core::Secret;
 
-use super::{Failure, Result};
+use super::failure::{Failure, Result};
 use crate::config::Config;
 use crate::home::create_private_folder;
 
 /// Who reads the server's log.
 pub enum LogReader {
+    /// The person who started the server, and who may see the token.
     Operator,
     /// The MCP client that started the server. It may show the log to its model, which must not approve its own calls.
     Client,
 }
 
-/// Makes a token unless the config has one, which is never shown. Gives the file that holds the address with the
-/// token, if that cannot be logged. The file goes when it is dropped.
+/// Logs the console's address, and makes a token unless the config has one. A token from the config is never shown.
+///
+/// Where a new token cannot be logged, returns the file that holds the address with the token. That file is deleted
+/// when it is dropped.
 pub fn announce(origin: &str, config: &mut Config, reader: LogReader, state: &Path) -> Result<Option<NamedTempFile>> {
     if config.console.token.is_some() {
         tracing::info!(target: "address", "the console is at {origin}/console");
         return Ok(None);
     }
-    let random = || getrandom::u64().map_err(|cause| Failure::Failed(cause.to_string()));
-    let token = format!("{:016x}{:016x}", random()?, random()?);
+    let token = random_token().map_err(|cause| Failure::Failed(cause.to_string()))?;
     let address = format!("{origin}/console#token={token}");
     config.console.token = Some(Secret::new(token));
     match reader {
@@ -43,4 +45,9 @@ pub fn announce(origin: &str, config: &mut Config, reader: LogReader, state: &Pa
             Ok(Some(file))
         }
     }
+}
+
+/// 128 random bits, in hexadecimal.
+fn random_token() -> std::result::Result<String, getrandom::Error> {
+    Ok(format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?))
 }

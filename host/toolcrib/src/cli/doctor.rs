@@ -1,164 +1,208 @@
 //! `doctor`. It tries each thing for real, except that it starts no upstream and pulls no image.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use serde_json::json;
 use toolcrib_core::{BackendKind, Observer};
 use toolcrib_gateway::SourceState;
 use toolcrib_telemetry::{Audit, AuditTarget};
 
-use super::Result;
-use super::arguments::Format;
-use super::shell::Shell;
-use super::verdict::{self, Check, Status, check};
+use super::arguments::OutputFormat;
+use super::checks::{self, Check};
+use super::failure::Result;
+use super::local_gateway::LocalGateway;
 use crate::config::Placement;
+use crate::host::Host;
 use crate::plugins::built_in;
+use crate::scripts::Scripts;
+use crate::skills;
+use crate::upstreams::UpstreamEntry;
 
-pub async fn run(shell: &Shell, format: &Format) -> Result {
-    let (setup, file) = (&shell.host.setup, shell.host.setup.config_file());
-    let verdict = if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
-    let mut checks = vec![
-        check("config", Status::Ok, format!("{} {verdict}", file.display())),
-        folder("cache", &setup.home.cache, "a new plugin will compile at every start"),
-        folder("state", &setup.home.state, "storage, sign-ins and approvals will not work"),
+pub async fn run(gateway: &LocalGateway, format: OutputFormat) -> Result {
+    let host = &gateway.host;
+    let config_file = host.setup.config_file();
+    let mut results = vec![
+        check_config(config_file),
+        check_folder("cache", &host.setup.home.cache, "a new plugin will compile at every start"),
+        check_folder("state", &host.setup.home.state, "storage, sign-ins and approvals will not work"),
     ];
-    checks.extend(store(shell).await);
-    if let Some(AuditTarget::File(log)) = shell.host.config.audit_target(file)? {
-        checks.push(audit(&log));
+    results.extend(check_store(host).await);
+    if let Some(AuditTarget::File(file)) = host.config.audit_target(config_file)? {
+        results.push(check_audit_log(&file));
     }
-    checks.extend(sources(shell).await);
-    checks.extend(
-        crate::skills::policy(&shell.host.config)?
-            .1
-            .warnings
-            .into_iter()
-            .map(|it| check("skills", Status::Warning, it)),
-    );
-    checks.push(confirmation(shell));
-    checks.extend(engines(shell).await?);
-    checks.extend(docker(shell).await);
-    checks.extend(shell.host.scripts.warning().map(|warning| check("profile", Status::Warning, warning)));
-    verdict::report(&checks, format)
+    results.extend(check_sources(gateway).await);
+    let (_, skill_folders) = skills::policy(&host.config)?;
+    for warning in skill_folders.warnings {
+        results.push(Check::warning("skills", warning));
+    }
+    results.push(check_confirmation(host));
+    results.extend(check_engines(gateway).await?);
+    results.extend(check_docker(&host.scripts).await);
+    if let Some(warning) = host.scripts.dev_profile_warning() {
+        results.push(Check::warning("profile", warning));
+    }
+    checks::report(&results, format)
 }
 
-fn folder(name: &str, path: &Path, consequence: &str) -> Check {
-    let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
-    let probe = nearest.join(format!(".toolcrib-doctor-{}", std::process::id()));
-    match fs::write(&probe, "x").and_then(|()| fs::remove_file(&probe)) {
-        Ok(()) => check(name, Status::Ok, format!("{} can be written", path.display())),
+/// A config that is not valid has stopped the command before it gets here.
+fn check_config(file: &Path) -> Check {
+    let summary = if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
+    Check::ok("config", format!("{} {summary}", file.display()))
+}
+
+fn check_folder(name: &str, folder: &Path, consequence: &str) -> Check {
+    match try_writing_in(folder) {
+        Ok(()) => Check::ok(name, format!("{} can be written", folder.display())),
         Err(cause) => {
             let fix = "make room or change its permissions, or set TOOLCRIB_HOME";
-            check(
-                name,
-                Status::Failed,
-                format!("{} cannot be written ({cause}), so {consequence}; {fix}", path.display()),
-            )
+            Check::failed(name, format!("{} cannot be written ({cause}), so {consequence}; {fix}", folder.display()))
         }
     }
 }
 
-/// It has something to say of `state.db` only if that is there and cannot be used.
-async fn store(shell: &Shell) -> Option<Check> {
-    match shell.host.facilities.approvals.has_any().await {
-        Ok(_) => shell.host.config.state_url().map(|_| check("store", Status::Ok, "Valkey answers")),
-        Err(error) => Some(check("store", Status::Failed, error)),
+/// Writes and removes a file in `folder`, or in the nearest folder above it that exists.
+fn try_writing_in(folder: &Path) -> io::Result<()> {
+    let nearest = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
+    let probe = nearest.join(format!(".toolcrib-doctor-{}", std::process::id()));
+    fs::write(&probe, "x")?;
+    fs::remove_file(&probe)
+}
+
+/// Valkey always gets a line. `state.db` gets one only if it is there and cannot be used.
+async fn check_store(host: &Host) -> Option<Check> {
+    match host.facilities.approvals.has_any().await {
+        Err(error) => Some(Check::failed("store", error)),
+        Ok(_) if host.config.state_url().is_some() => Some(Check::ok("store", "Valkey answers")),
+        Ok(_) => None,
     }
 }
 
-fn audit(log: &Path) -> Check {
-    match Audit::new(AuditTarget::File(log.into()), false).check() {
-        Ok(()) => check("audit", Status::Ok, format!("{} can be written", log.display())),
+fn check_audit_log(file: &Path) -> Check {
+    let includes_args = false;
+    match Audit::new(AuditTarget::File(file.into()), includes_args).check() {
+        Ok(()) => Check::ok("audit", format!("{} can be written", file.display())),
         Err(_) => {
             let fix = "make its folder, or change its permissions";
-            check("audit", Status::Failed, format!("{} cannot be written, so no tool will run; {fix}", log.display()))
+            Check::failed("audit", format!("{} cannot be written, so no tool will run; {fix}", file.display()))
         }
     }
 }
 
-async fn sources(shell: &Shell) -> Vec<Check> {
-    shell.load(|source| source.id.kind != BackendKind::Mcp).await;
-    let (sources, mut checks) = (shell.catalog().sources(), Vec::new());
-    for source in sources.iter().filter(|source| source.id.kind == BackendKind::Provider) {
-        checks.push(match &source.state {
-            SourceState::Failed(why) => check(source.id.to_string(), Status::Failed, why),
-            _ => check(source.id.to_string(), Status::Ok, format!("tools: {}", source.tools)),
+async fn check_sources(gateway: &LocalGateway) -> Vec<Check> {
+    gateway.load_all_but_upstreams().await;
+    let mut results = Vec::new();
+    for source in gateway.catalog().sources() {
+        if source.id.kind != BackendKind::Provider {
+            continue;
+        }
+        let name = source.id.to_string();
+        results.push(match &source.state {
+            SourceState::Failed(reason) => Check::failed(&name, reason),
+            _ => Check::ok(&name, format!("tools: {}", source.tools)),
         });
     }
-    let (plan, roster) = shell.host.setup.plan(&shell.host.config);
-    for (name, plugin) in plan.plugins.iter().filter(|(_, it)| it.namespace.is_none() && !it.settings.disabled) {
-        checks.extend(plugin.fault.iter().map(|it| check(format!("plugin `{name}`"), Status::Failed, it.error())));
+
+    let (plan, roster) = gateway.host.setup.plan(&gateway.host.config);
+    for (name, plugin) in &plan.plugins {
+        // A plugin with no namespace is not in the catalogue, so its error has not been reported yet.
+        if plugin.namespace.is_none()
+            && !plugin.settings.disabled
+            && let Some(fault) = &plugin.fault
+        {
+            results.push(Check::failed(&format!("plugin `{name}`"), fault.error()));
+        }
     }
-    for (name, entry) in roster.upstreams.iter().filter(|(_, entry)| !entry.settings.disabled) {
-        let name = format!("upstream `{name}`");
-        checks.push(match entry.launch.as_ref().map(|launch| launch.missing_program()) {
-            Err(fault) => check(name, Status::Failed, fault),
-            Ok(Some(program)) => {
-                check(name, Status::Failed, format!("there is no program {program}; install it, or give its path"))
-            }
-            Ok(None) => check(name, Status::Ok, "is set up; `toolcrib upstream list` connects to it"),
-        });
+    for (name, entry) in &roster.upstreams {
+        if !entry.settings.disabled {
+            results.push(check_upstream(name, entry));
+        }
     }
-    checks
+    results
 }
 
-fn confirmation(shell: &Shell) -> Check {
+fn check_upstream(name: &str, entry: &UpstreamEntry) -> Check {
+    let name = format!("upstream `{name}`");
+    let launch = match &entry.launch {
+        Ok(launch) => launch,
+        Err(error) => return Check::failed(&name, error),
+    };
+    match launch.missing_program() {
+        Some(program) => Check::failed(&name, format!("there is no program {program}; install it, or give its path")),
+        None => Check::ok(&name, "is set up; `toolcrib upstream list` connects to it"),
+    }
+}
+
+fn check_confirmation(host: &Host) -> Check {
     let caveat = "it cannot bind an agent or upstream that has a shell or free file access as this user, who can approve \
                   anything; run toolcrib as a user of its own";
-    match shell.host.gateway.has_rules() {
-        true => check("confirmation", Status::Warning, format!("there are rules; {caveat}")),
-        false => check("confirmation", Status::Ok, format!("there are no rules; with some, {caveat}")),
+    if host.gateway.has_rules() {
+        Check::warning("confirmation", format!("there are rules; {caveat}"))
+    } else {
+        Check::ok("confirmation", format!("there are no rules; with some, {caveat}"))
     }
 }
 
 /// Runs a script in each of our own languages that does not depend on Docker. That compiles the engines too.
-async fn engines(shell: &Shell) -> Result<Vec<Check>> {
-    let scripts = &shell.host.scripts;
+async fn check_engines(gateway: &LocalGateway) -> Result<Vec<Check>> {
+    let scripts = &gateway.host.scripts;
     if scripts.settings.placement == Placement::Docker {
         return Ok(Vec::new());
     }
-    let in_plugins: Vec<_> = shell.host.plugins.executors().iter().flat_map(|it| it.languages()).collect();
-    let mut checks = Vec::new();
-    for name in ["javascript", "typescript", "python"] {
-        if !scripts.is_unconfined() && in_plugins.iter().all(|it| it.as_str() != name) {
-            let why = match built_in::named("quickjs") {
-                Some(_) => "its engine is switched off under `plugins`",
-                None => "this toolcrib was built without its engines; build it with the default features",
-            };
-            checks.push(check(name, Status::Warning, why));
-            continue;
+    let plugin_languages: Vec<_> =
+        gateway.host.plugins.executors().iter().flat_map(|executor| executor.languages()).collect();
+    let mut results = Vec::new();
+    for language in ["javascript", "typescript", "python"] {
+        let has_engine = plugin_languages.iter().any(|offered| offered.as_str() == language);
+        if has_engine || scripts.is_unsandboxed() {
+            results.push(check_script_runs(gateway, language).await?);
+        } else {
+            results.push(Check::warning(language, explain_missing_engine()));
         }
-        let reply = shell.call("execute_code", json!({"language": name, "code": "6 * 7"})).await?;
-        checks.push(match (reply.error, reply.structured.get("value")) {
-            (None, Some(value)) if value == 42 => check(name, Status::Ok, "runs"),
-            (None, _) => check(name, Status::Warning, "runs, and does not make 42 of `6 * 7`"),
-            (Some(error), _) => check(name, Status::Failed, error),
-        });
     }
-    Ok(checks)
+    Ok(results)
 }
 
-async fn docker(shell: &Shell) -> Option<Check> {
-    let scripts = &shell.host.scripts;
-    let is_needed = match scripts.settings.placement {
-        Placement::Auto if !scripts.is_unconfined() => false,
-        Placement::Docker => true,
-        _ => return None,
+fn explain_missing_engine() -> &'static str {
+    match built_in::named("quickjs") {
+        Some(_) => "its engine is switched off under `plugins`",
+        None => "this toolcrib was built without its engines; build it with the default features",
+    }
+}
+
+async fn check_script_runs(gateway: &LocalGateway, language: &str) -> Result<Check> {
+    let reply = gateway.call("execute_code", json!({"language": language, "code": "6 * 7"})).await?;
+    if let Some(error) = reply.error {
+        return Ok(Check::failed(language, error));
+    }
+    if reply.structured.get("value").is_some_and(|value| value == 42) {
+        Ok(Check::ok(language, "runs"))
+    } else {
+        Ok(Check::warning(language, "runs, and does not make 42 of `6 * 7`"))
+    }
+}
+
+/// Docker gets no line if no script would ever run in it.
+async fn check_docker(scripts: &Scripts) -> Option<Check> {
+    let placement = &scripts.settings.placement;
+    if *placement == Placement::Wasm || scripts.is_unsandboxed() {
+        return None;
+    }
+    let engine = match scripts.docker.diagnose().await {
+        Ok(engine) => engine,
+        Err(error) if *placement == Placement::Docker => return Some(Check::failed("docker", error)),
+        Err(error) => {
+            return Some(Check::warning("docker", format!("only shells and added languages need it: {error}")));
+        }
     };
-    Some(match scripts.docker.diagnose().await {
-        Err(error) if is_needed => check("docker", Status::Failed, error),
-        Err(error) => check("docker", Status::Warning, format!("only shells and added languages need it: {error}")),
-        Ok(engine) if !engine.unenforced.is_empty() => {
-            let detail =
-                format!("the engine cannot limit {}; turn on those cgroup controllers", engine.unenforced.join(", "));
-            check("docker", Status::Warning, detail)
-        }
-        Ok(engine) if engine.missing_images.is_empty() => {
-            check("docker", Status::Ok, format!("engine {}", engine.version))
-        }
-        Ok(engine) => {
-            let images = engine.missing_images.join(", ");
-            check("docker", Status::Ok, format!("engine {}; pulled at their first use: {images}", engine.version))
-        }
-    })
+    if !engine.unenforced.is_empty() {
+        let limits = engine.unenforced.join(", ");
+        let detail = format!("the engine cannot limit {limits}; turn on those cgroup controllers");
+        return Some(Check::warning("docker", detail));
+    }
+    let mut detail = format!("engine {}", engine.version);
+    if !engine.missing_images.is_empty() {
+        detail += &format!("; pulled at their first use: {}", engine.missing_images.join(", "));
+    }
+    Some(Check::ok("docker", detail))
 }

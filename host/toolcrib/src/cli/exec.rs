@@ -1,4 +1,4 @@
-//! `exec`.
+//! `exec`, which runs a script.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -6,40 +6,68 @@ use std::path::Path;
 use serde_json::{Value, json};
 use toolcrib_core::ToolError;
 
-use super::arguments::Exec;
+use super::arguments::ExecArgs;
+use super::failure::{Result, fail_on};
 use super::input::read_stdin;
-use super::shell::Shell;
-use super::{Result, cancelled_by_signals, print};
+use super::local_gateway::LocalGateway;
+use super::print::{self, string_of, without_control_characters};
+use super::runtime::cancel_on_signal;
 use crate::config::{ConfigError, read_text};
 
-pub async fn run(shell: &Shell, Exec { language, eval, file, json }: &Exec) -> Result {
-    let file = file.as_deref().unwrap_or(Path::new("-"));
-    let unknown = || ConfigError::new("the script's language is not known").hint("name it with -l");
-    let language = language.as_deref().or_else(|| file.extension()?.to_str()).ok_or_else(unknown)?;
-    let language = match language {
-        "mjs" | "cjs" => "js",
-        "mts" | "cts" => "ts",
-        other => other,
-    };
-    let code = match eval {
-        Some(code) => code.clone(),
-        None if file == "-" => read_stdin()?,
-        None => read_text(file).map_err(|why| ConfigError::new(format!("{} cannot be read: {why}", file.display())))?,
-    };
-
-    shell.host.scripts.start();
+pub async fn run(gateway: &LocalGateway, args: &ExecArgs) -> Result {
+    let language = language_of(args)?;
     // A shell takes the carriage returns of a file from Windows for parts of words.
-    let run = shell.call("execute_code", json!({"language": language, "code": code.replace("\r\n", "\n")}));
-    // Caught, so that a container is removed on the way out.
-    let reply = cancelled_by_signals()?.run_until_cancelled(run).await.ok_or_else(ToolError::cancelled)??;
-    let (error, result) = (reply.error.clone(), Value::Object(reply.into_json()));
-    if *json {
+    let code = read_code(args)?.replace("\r\n", "\n");
+
+    gateway.host.scripts.prepare();
+    // Signals are caught, so that a container is removed on the way out.
+    let stop = cancel_on_signal()?;
+    let call = gateway.call("execute_code", json!({"language": language, "code": code}));
+    let Some(outcome) = stop.run_until_cancelled(call).await else {
+        return Err(ToolError::cancelled().into());
+    };
+    let reply = outcome?;
+
+    let error = reply.error.clone();
+    let result = Value::Object(reply.into_json());
+    if args.json {
         print::json(&result)?;
     } else {
-        io::stdout().write_all(print::lines(&print::text(&result["stdout"])).as_bytes())?;
-        io::stderr().write_all(print::lines(&print::text(&result["stderr"])).as_bytes())?;
-        io::stderr().write_all(print::lines(&print::text(&result["text"])).as_bytes())?;
-        Some(&result["value"]).filter(|value| !value.is_null()).map_or(Ok(()), print::json)?;
+        print_output(&result)?;
     }
-    error.map_or(Ok(()), |error| Err(error.into()))
+    fail_on(error)
+}
+
+/// The language that the flag names, or else the file's extension.
+fn language_of(args: &ExecArgs) -> Result<&str> {
+    let extension = args.file.as_deref().and_then(|file| file.extension()?.to_str());
+    match args.language.as_deref().or(extension) {
+        None => Err(ConfigError::new("the script's language is not known").hint("name it with -l").into()),
+        Some("mjs" | "cjs") => Ok("js"),
+        Some("mts" | "cts") => Ok("ts"),
+        Some(language) => Ok(language),
+    }
+}
+
+fn read_code(args: &ExecArgs) -> Result<String> {
+    if let Some(code) = &args.eval {
+        return Ok(code.clone());
+    }
+    let file = args.file.as_deref().unwrap_or(Path::new("-"));
+    if file == "-" {
+        return read_stdin();
+    }
+    read_text(file).map_err(|cause| ConfigError::new(format!("{} cannot be read: {cause}", file.display())).into())
+}
+
+/// Prints what the script printed, and then its value.
+fn print_output(result: &Value) -> Result {
+    let printable = |key: &str| without_control_characters(&string_of(&result[key]));
+    io::stdout().write_all(printable("stdout").as_bytes())?;
+    io::stderr().write_all(printable("stderr").as_bytes())?;
+    io::stderr().write_all(printable("text").as_bytes())?;
+    if !result["value"].is_null() {
+        print::json(&result["value"])?;
+    }
+    Ok(())
 }

@@ -1,49 +1,69 @@
-//! `skill`.
+//! `skill list`, `describe`, `plan` and `run`.
 
 use serde_json::{Value, json};
-use toolcrib_core::BackendKind;
+use toolcrib_core::JsonObject;
 
-use super::arguments::{SkillCall, SkillCommand};
-use super::input::Given;
-use super::shell::Shell;
-use super::{Result, print};
+use super::arguments::{OutputFormat, SkillArgs, SkillCommand};
+use super::failure::{Result, fail_on};
+use super::local_gateway::LocalGateway;
+use super::print::{self, string_of};
+use super::tool_arguments::{ToolArguments, convert_pairs};
 
-pub async fn run(shell: &Shell, command: &SkillCommand) -> Result {
-    shell.load(|source| source.id.kind != BackendKind::Mcp).await;
+pub async fn run(gateway: &LocalGateway, command: &SkillCommand) -> Result {
+    gateway.load_all_but_upstreams().await;
     match command {
-        SkillCommand::List(format) => list(shell, format.json).await,
-        SkillCommand::Describe { id } => {
-            print::json(&shell.ask("describe_skill", json!({"skill_id": id}), false).await?["skill"])
-        }
-        SkillCommand::Plan(call) => perform(shell, "plan_skill", call).await,
-        SkillCommand::Run(call) => perform(shell, "run_skill", call).await,
+        SkillCommand::List(format) => list(gateway, *format).await,
+        SkillCommand::Describe { id } => print::json(&describe(gateway, id, OutputFormat { json: false }).await?),
+        SkillCommand::Plan(args) => plan_or_run(gateway, "plan_skill", args).await,
+        SkillCommand::Run(args) => plan_or_run(gateway, "run_skill", args).await,
     }
 }
 
-async fn list(shell: &Shell, json: bool) -> Result {
-    for (name, source) in shell.host.gateway.hidden_skills() {
+async fn list(gateway: &LocalGateway, format: OutputFormat) -> Result {
+    for (name, source) in gateway.host.gateway.hidden_skills() {
         tracing::warn!("the skill `{name}` of {source} is not used, since another has its name");
     }
-    let skills = shell.list("list_skills", "skills", json).await?;
-    if json {
+    let skills = gateway.list_all_pages("list_skills", "skills", format).await?;
+    if format.json {
         return print::json(&json!({"skills": skills}));
     }
-    let row = |skill: &Value| ["id", "kind", "description"].map(|key| print::text(&skill[key]));
-    print::table(["SKILL", "KIND", "DESCRIPTION"], skills.iter().map(row))
+    let rows = skills
+        .iter()
+        .map(|skill| [string_of(&skill["id"]), string_of(&skill["kind"]), string_of(&skill["description"])]);
+    print::table(["SKILL", "KIND", "DESCRIPTION"], rows)
 }
 
-/// The results so far are printed after a failure too.
-async fn perform(shell: &Shell, meta_tool: &str, SkillCall { id, input, json }: &SkillCall) -> Result {
-    let types = async {
-        let described = shell.ask("describe_skill", json!({"skill_id": id}), *json).await?;
-        let properties = described["skill"]["input_schema"]["properties"].as_object().into_iter().flatten();
-        Ok(properties.map(|(name, schema)| (name.clone(), schema["type"].clone())).collect())
+async fn describe(gateway: &LocalGateway, id: &str, error_format: OutputFormat) -> Result<Value> {
+    let mut described = gateway.call_or_fail("describe_skill", json!({"skill_id": id}), error_format).await?;
+    Ok(described["skill"].take())
+}
+
+/// Calls `meta_tool` and prints its results. After a failure, prints the results so far.
+async fn plan_or_run(gateway: &LocalGateway, meta_tool: &str, args: &SkillArgs) -> Result {
+    let input = match ToolArguments::parse(&args.input)? {
+        ToolArguments::Json(object) => object,
+        ToolArguments::Pairs(pairs) => {
+            let skill = describe(gateway, &args.id, OutputFormat { json: args.json }).await?;
+            convert_pairs(&pairs, &property_types(&skill["input_schema"]))?
+        }
     };
-    let input = Given::read(input)?.typed(types).await?;
-    let reply = shell.call(meta_tool, json!({"skill_id": id, "input": input})).await?;
-    let (error, has_any) = (reply.error.clone(), !reply.structured.is_empty());
-    if *json || has_any {
-        print::json(&if *json { reply.into_json() } else { reply.structured }.into())?;
+    let reply = gateway.call(meta_tool, json!({"skill_id": args.id, "input": input})).await?;
+    let error = reply.error.clone();
+    if args.json {
+        print::json(&Value::Object(reply.into_json()))?;
+    } else if !reply.structured.is_empty() {
+        print::json(&Value::Object(reply.structured))?;
     }
-    error.map_or(Ok(()), |error| Err(error.into()))
+    fail_on(error)
+}
+
+/// An object with the `type` of each of the schema's properties.
+fn property_types(schema: &Value) -> Value {
+    let mut types = JsonObject::new();
+    if let Some(properties) = schema["properties"].as_object() {
+        for (name, property) in properties {
+            types.insert(name.clone(), property["type"].clone());
+        }
+    }
+    Value::Object(types)
 }

@@ -11,7 +11,10 @@ use toolcrib_core::{
 use toolcrib_gateway::meta::Replacement;
 use toolcrib_gateway::{Condition, GatewayOptions, META_TOOLS, Refresher, Source, SourceOptions};
 
-use super::{Config, Error, Server, SkillRegistry, ToolsetRegistry};
+use super::config::Config;
+use super::error::Error;
+use super::registry::{SkillRegistry, ToolsetRegistry};
+use super::running::{HttpUse, Server};
 use crate::config::ConfigError;
 use crate::host::Additions;
 
@@ -22,17 +25,23 @@ pub struct Builder {
     config: Config,
     options: GatewayOptions,
     additions: Additions,
-    sources: Vec<Source>,
-    /// The first thing that was wrong.
-    fault: Option<ConfigError>,
+    /// The first thing that was wrong, which `build` reports.
+    first_error: Option<ConfigError>,
+}
+
+impl Server {
+    /// Makes a server that has only what its config gives it. See [`Builder::build`].
+    pub fn new(config: Config) -> Result<Self, Error> {
+        Self::builder(config).build()
+    }
+
+    /// Begins a server that has parts of your own too.
+    pub fn builder(config: Config) -> Builder {
+        Builder { config, options: GatewayOptions::default(), additions: Additions::default(), first_error: None }
+    }
 }
 
 impl Builder {
-    pub(super) fn new(config: Config) -> Self {
-        let (options, additions) = Default::default();
-        Self { config, options, additions, sources: Vec::new(), fault: None }
-    }
-
     /// Adds a fixed list of tools in `namespace`.
     pub fn provider(self, namespace: &str, provider: impl ToolProvider + 'static) -> Self {
         self.backend(namespace, Provided(provider))
@@ -43,16 +52,19 @@ impl Builder {
         let id = SourceId::new(BackendKind::Local, namespace);
         match Namespace::new(namespace) {
             Ok(namespace) => {
-                self.sources.push(Source { id, options: SourceOptions::new(namespace), backend: Arc::new(backend) })
+                let options = SourceOptions::new(namespace);
+                self.additions.sources.push(Source { id, options, backend: Arc::new(backend) });
             }
-            Err(why) => self.fault = self.fault.or(Some(ConfigError::new(why.to_string()))),
+            Err(invalid) => {
+                self.first_error.get_or_insert(ConfigError::new(invalid.to_string()));
+            }
         }
         self
     }
 
     /// Adds a source with options, such as filters or its own rule for confirmation.
     pub fn source(mut self, source: Source) -> Self {
-        self.sources.push(source);
+        self.additions.sources.push(source);
         self
     }
 
@@ -74,7 +86,8 @@ impl Builder {
         self
     }
 
-    /// Also asks a person about the calls for which `must_ask` says so. It is given the tool's name and the arguments.
+    /// Also asks a person about the calls for which `must_ask` says so.
+    /// `must_ask` is given the tool's name and the arguments.
     pub fn confirm_when(mut self, must_ask: impl Fn(&str, &JsonObject) -> bool + Send + Sync + 'static) -> Self {
         self.additions.conditions.push(Condition::new(must_ask));
         self
@@ -145,20 +158,27 @@ impl Builder {
         self
     }
 
-    /// Reads the config and starts loading the plugins. It has to be called within a Tokio runtime.
+    /// Reads the config and starts loading the plugins. This has to be called within a Tokio runtime.
     pub fn build(self) -> Result<Server, Error> {
-        let Self { config: Config(setup), options, additions, sources, fault } = self;
-        let unknown =
-            options.disabled.iter().chain(options.replacements.keys()).find(|it| !META_TOOLS.contains(&&***it));
-        let unknown =
-            unknown.map(|name| ConfigError::new(format!("there is no meta-tool `{name}`")).suggest(name, &META_TOOLS));
-        let no_runtime = || ConfigError::new("a server has to be built within a Tokio runtime");
-        if let Some(fault) =
-            fault.or(unknown).or_else(|| tokio::runtime::Handle::try_current().err().map(|_| no_runtime()))
-        {
-            return Err(fault.into());
+        if let Some(error) = self.first_error {
+            return Err(error.into());
         }
+        check_meta_tool_names(&self.options)?;
+        if tokio::runtime::Handle::try_current().is_err() {
+            return Err(ConfigError::new("a server has to be built within a Tokio runtime").into());
+        }
+        let setup = self.config.setup;
         let config = setup.read_config()?;
-        Server::start(setup, config, options, Additions { sources, ..additions }, true)
+        Server::start(setup, config, self.options, self.additions, HttpUse::Possible)
     }
+}
+
+/// Checks that each meta-tool that is switched off or replaced exists.
+fn check_meta_tool_names(options: &GatewayOptions) -> Result<(), ConfigError> {
+    for name in options.disabled.iter().chain(options.replacements.keys()) {
+        if !META_TOOLS.contains(&name.as_str()) {
+            return Err(ConfigError::new(format!("there is no meta-tool `{name}`")).suggest(name, &META_TOOLS));
+        }
+    }
+    Ok(())
 }

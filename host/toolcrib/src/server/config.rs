@@ -1,77 +1,58 @@
-//! What an embedder says about a server's files, and what can be wrong with them.
+//! What an embedder says about a server's files.
 
 use std::path::{self, Path, PathBuf};
-use std::{fmt, io};
 
 use toolcrib_core::Secret;
 
-use crate::config::ConfigError;
+use super::error::Error;
 use crate::home::Home;
 use crate::setup::Setup;
 
 /// Where a [`Server`](crate::Server) finds its settings, its plugins and its state. Nothing is read until it is built.
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Config(pub(crate) Setup);
-
-fn absolute(path: impl AsRef<Path>) -> PathBuf {
-    path::absolute(&path).unwrap_or_else(|_| path.as_ref().into())
+pub struct Config {
+    pub(super) setup: Setup,
 }
 
 impl Config {
     /// What the `toolcrib` program would use: `TOOLCRIB_HOME`, or else the platform's usual folders.
     pub fn of_user() -> Result<Self, Error> {
-        Ok(Self(Setup::new(Home::locate()?)))
+        Ok(Self { setup: Setup::new(Home::locate()?) })
     }
 
     /// `config.yaml`, `plugins/`, `cache/` and `state/` in `folder`. None of them has to exist.
     pub fn in_home(folder: impl AsRef<Path>) -> Self {
-        Self(Setup::new(Home::at(&absolute(folder))))
+        Self { setup: Setup::new(Home::at(&absolute(folder))) }
     }
 
     /// Reads the settings from `file`, and follows its changes.
-    pub fn file(self, file: impl AsRef<Path>) -> Self {
-        Self(Setup { config_file: Some(absolute(file)), config_text: None, ..self.0 })
+    pub fn file(mut self, file: impl AsRef<Path>) -> Self {
+        self.setup.config_file = Some(absolute(file));
+        self.setup.config_text = None;
+        self
     }
 
     /// Takes the settings from `yaml`, as if that were in the config file. JSON is YAML too.
-    pub fn yaml(self, yaml: impl Into<String>) -> Self {
-        Self(Setup { config_text: Some(Secret::new(yaml)), ..self.0 })
+    pub fn yaml(mut self, yaml: impl Into<String>) -> Self {
+        self.setup.config_text = Some(Secret::new(yaml));
+        self
     }
 
     /// Adds a plugin folder.
     pub fn plugins(mut self, folder: impl AsRef<Path>) -> Self {
-        self.0.plugin_folders.push(absolute(folder));
+        self.setup.plugin_folders.push(absolute(folder));
         self
     }
 
     /// Adds the servers in an MCP client's own file.
     pub fn servers(mut self, file: impl AsRef<Path>) -> Self {
-        self.0.client_files.push(absolute(file));
+        self.setup.client_files.push(absolute(file));
         self
     }
 }
 
-/// Why a server cannot be made. It names the cause, the place and the fix, and repeats no value.
-#[derive(Debug)]
-pub struct Error(pub(crate) ConfigError);
-
-impl From<ConfigError> for Error {
-    fn from(error: ConfigError) -> Self {
-        Self(error)
-    }
+/// A path that cannot be made absolute stays as it is.
+fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    path::absolute(&path).unwrap_or_else(|_| path.as_ref().into())
 }
-
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self(ConfigError::new(error.to_string()))
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for Error {}

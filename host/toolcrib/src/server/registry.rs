@@ -6,25 +6,25 @@ use std::sync::Arc;
 use toolcrib_core::async_trait;
 use toolcrib_gateway::{Skill, Toolset};
 
-/// Supplies toolsets. Where the config has one of the same name, that counts.
+/// Supplies toolsets. Where the config has one of the same name, the config's is used.
 #[async_trait]
 pub trait ToolsetRegistry: Send + Sync {
-    /// As they are now.
+    /// The toolsets as they are now.
     fn toolsets(&self) -> Vec<Toolset>;
 
-    /// Waits until they have to be read again. A change since it last returned makes it return at once.
+    /// Waits until the toolsets have to be read again. A change since this last returned makes it return at once.
     async fn changed(&self) {
         pending().await
     }
 }
 
-/// Supplies skills. Where the config has one of the same name, that counts.
+/// Supplies skills. Where the config has one of the same name, the config's is used.
 #[async_trait]
 pub trait SkillRegistry: Send + Sync {
-    /// As they are now.
+    /// The skills as they are now.
     fn skills(&self) -> Vec<Arc<Skill>>;
 
-    /// As [`ToolsetRegistry::changed`].
+    /// Waits until the skills have to be read again. A change since this last returned makes it return at once.
     async fn changed(&self) {
         pending().await
     }

@@ -10,24 +10,27 @@ use toolcrib_sandbox::Binary;
 use crate::config::ConfigError;
 
 /// Where a component is to be had.
-pub enum Source<'a> {
+pub enum ComponentSource<'a> {
     File(&'a Path),
     Url(Url),
     Oci(Reference),
 }
 
-impl<'a> Source<'a> {
-    pub fn read(text: &'a str) -> Result<Self, ConfigError> {
-        Ok(match text.split_once("://") {
-            Some(("oci", _)) => Self::Oci(text.parse().map_err(ConfigError::new)?),
-            Some(("file", path)) => Self::File(path.as_ref()),
-            Some(_) => Self::Url(text.parse().map_err(|why| ConfigError::new(format!("this is not a URL: {why}")))?),
-            None => Self::File(text.as_ref()),
-        })
+impl<'a> ComponentSource<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, ConfigError> {
+        let Some((scheme, rest)) = text.split_once("://") else {
+            return Ok(Self::File(Path::new(text)));
+        };
+        match scheme {
+            "oci" => text.parse().map(Self::Oci).map_err(ConfigError::new),
+            "file" => Ok(Self::File(Path::new(rest))),
+            _ => text.parse().map(Self::Url).map_err(|cause| ConfigError::new(format!("this is not a URL: {cause}"))),
+        }
     }
 
-    /// Never anything that the other side says.
-    pub fn name(&self) -> String {
+    /// The plugin's name, unless a flag gives another. It comes from what the operator typed, and never from
+    /// anything that the other side says.
+    pub fn default_name(&self) -> String {
         self.file_name().trim_end_matches(".wasm").into()
     }
 
@@ -39,24 +42,26 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub async fn fetch(&self, web: &Web, meter: Meter<'_>) -> toolcrib_core::Result<Artifact> {
+    /// Gets the component. Only one from a registry can come with a policy.
+    pub async fn fetch(&self, web: &Web, show_progress: Meter<'_>) -> toolcrib_core::Result<Artifact> {
         let component = match self {
-            Self::Oci(reference) => return web.pull(reference, meter).await,
-            Self::Url(url) => web.download(url.as_str(), meter).await?,
+            Self::Oci(reference) => return web.pull(reference, show_progress).await,
+            Self::Url(url) => web.download(url.as_str(), show_progress).await?,
             Self::File(file) => Binary::File(file.into()).bytes()?,
         };
         Ok(Artifact { component, policy: None })
     }
 }
 
-/// Of a URL, only the host and the file's name. Its password, folders and query may be secrets.
-impl Display for Source<'_> {
+/// A URL is shown with only its origin and its file's name. Its password, folders and query may be secrets.
+impl Display for ComponentSource<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(file) => path::absolute(file).unwrap_or(file.into()).display().fmt(f),
             Self::Oci(reference) => reference.fmt(f),
             Self::Url(url) => {
-                let folders = if url.path().matches('/').count() > 1 { "/…" } else { "" };
+                let has_folders = url.path().matches('/').count() > 1;
+                let folders = if has_folders { "/…" } else { "" };
                 write!(f, "{}{folders}/{}", url.origin().ascii_serialization(), self.file_name())
             }
         }

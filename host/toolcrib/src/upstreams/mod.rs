@@ -3,117 +3,135 @@
 mod roster;
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::sync::Arc;
 
-use toolcrib_core::{BackendKind, Egress, SourceId};
+use toolcrib_core::{Backend, Egress, SourceId};
 use toolcrib_gateway::{Catalog, Pinned, Pins, Source};
 use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote};
 
-pub use self::roster::{Entry, Roster};
+pub use self::roster::{Roster, UnusableUpstream, UpstreamEntry, source_id};
 use crate::config::{Launch, Target};
 use crate::facilities::{ANY_HTTPS, Facilities, LOOPBACK};
 use crate::mcp;
+use crate::run_mode::RunMode;
 use crate::sources::{self, Warnings};
 
 /// The upstreams as they were last planned.
 pub struct Upstreams {
-    /// Has a client for each entry that can be used.
+    /// Holds a client for each entry that can be used.
     pub manager: Manager,
-    pub entries: BTreeMap<String, Entry>,
+    /// The entries by name.
+    pub entries: BTreeMap<String, UpstreamEntry>,
     facilities: Facilities,
     catalog: Catalog,
     warnings: Warnings,
-    /// Whether the program asks one thing and ends, and so could not use a list that is refreshed later.
-    is_a_command: bool,
+    mode: RunMode,
 }
 
 impl Upstreams {
-    pub fn new(facilities: Facilities, catalog: Catalog, is_a_command: bool) -> Self {
+    pub fn new(facilities: Facilities, catalog: Catalog, mode: RunMode) -> Self {
         Self {
             manager: Manager::default(),
             entries: BTreeMap::new(),
             facilities,
             catalog,
             warnings: Warnings::default(),
-            is_a_command,
+            mode,
         }
     }
 
-    /// Adds, replaces and removes what differs, and gives what it added or replaced. An entry of which
+    /// Adds, replaces and removes what differs, and returns what it added or replaced. An entry of which
     /// only the filters, the docs or the namespace differ keeps its connection.
-    pub fn apply(&mut self, roster: Roster) -> Vec<SourceId> {
-        let skipped: Vec<_> =
-            roster.faults().map(|(name, _, fault)| format!("{} is skipped: {fault}", id(name))).collect();
-        self.warnings.replace([roster.warnings, skipped].concat());
+    pub fn apply(&mut self, mut roster: Roster) -> Vec<SourceId> {
+        let mut warnings = mem::take(&mut roster.warnings);
+        for UnusableUpstream { name, error, .. } in roster.unusable() {
+            warnings.push(format!("{} is skipped: {error}", source_id(name)));
+        }
+        self.warnings.replace(warnings);
 
-        let previous = std::mem::replace(&mut self.entries, roster.upstreams);
-        let mut gone = Vec::new();
+        let previous = mem::replace(&mut self.entries, roster.upstreams);
+        let mut removed = Vec::new();
         for (name, old) in &previous {
-            let goes_on =
-                |new: &Entry| new.namespace.is_some() && (&new.launch, new.refresh) == (&old.launch, old.refresh);
-            if !self.entries.get(name).is_some_and(goes_on) {
-                // At once, since the old child may hold a port or a lock that the new one needs.
-                gone.push(id(name));
+            let keeps_connection = self.entries.get(name).is_some_and(|new| new.can_keep_connection_of(old));
+            if !keeps_connection {
+                removed.push(source_id(name));
+                // The old client goes at once, since its child may hold a port or a lock that the new one needs.
                 self.manager.remove(name);
             }
         }
-        let edited = self.entries.iter().filter(|(name, entry)| previous.get(*name) != Some(entry));
-        let sources: Vec<_> = edited.filter_map(|(name, entry)| self.source(name, entry)).collect();
-        let ids: Vec<_> = sources.iter().map(|source| source.id.clone()).collect();
-        if ids.len() + gone.len() > 0 {
-            self.catalog.exchange(&gone, sources);
+
+        let mut sources = Vec::new();
+        for (name, entry) in &self.entries {
+            let has_changed = previous.get(name) != Some(entry);
+            if has_changed && let Some(source) = self.build_source(name, entry) {
+                sources.push(source);
+            }
         }
-        ids
+        let changed: Vec<_> = sources.iter().map(|source| source.id.clone()).collect();
+        if !changed.is_empty() || !removed.is_empty() {
+            self.catalog.exchange(&removed, sources);
+        }
+        changed
     }
 
-    fn source(&self, name: &str, entry: &Entry) -> Option<Source> {
-        let options = entry.settings.options_with_tool_filters(entry.namespace.clone()?);
-        let backend = entry.launch.as_ref().map_or_else(sources::broken, |launch| {
-            let client = self.manager.get(name).unwrap_or_else(|| self.client(name, launch, entry));
-            self.manager.insert(client.clone());
-            let toolset = Arc::new(McpToolset::over(client));
-            if entry.settings.pin { Arc::new(Pinned::new(toolset, self.pins(name))) } else { toolset }
-        });
-        Some(Source { id: id(name), options, backend })
+    /// The upstream's entry in the catalogue, if it has a namespace.
+    fn build_source(&self, name: &str, entry: &UpstreamEntry) -> Option<Source> {
+        let namespace = entry.namespace.clone()?;
+        let options = entry.settings.options_with_tool_filters(namespace);
+        let backend = match &entry.launch {
+            Ok(launch) => self.build_backend(name, launch, entry),
+            Err(error) => sources::broken(error),
+        };
+        Some(Source { id: source_id(name), options, backend })
     }
 
-    pub fn client(&self, name: &str, launch: &Launch, entry: &Entry) -> Client {
+    fn build_backend(&self, name: &str, launch: &Launch, entry: &UpstreamEntry) -> Arc<dyn Backend> {
+        let client = self.manager.get(name).unwrap_or_else(|| self.new_client(name, launch, entry));
+        self.manager.insert(client.clone());
+        let toolset = Arc::new(McpToolset::over(client));
+        if entry.settings.pin { Arc::new(Pinned::new(toolset, self.pins(name))) } else { toolset }
+    }
+
+    /// Makes a client that has not connected yet, and that the manager does not hold.
+    pub fn new_client(&self, name: &str, launch: &Launch, entry: &UpstreamEntry) -> Client {
         let endpoint = match launch.target.clone() {
             Target::Program(program) => mcp::child(program),
             Target::Remote(remote) => {
-                let egress = self.reach(&remote);
+                let egress = self.egress_for(&remote);
                 Endpoint::Remote(*remote, egress)
             }
         };
         let mut options = ClientOptions::new(name, endpoint);
-        (options.revision, options.idle_timeout, options.refresh) =
-            (launch.revision, launch.idle_timeout, entry.refresh);
+        options.revision = launch.revision;
+        options.idle_timeout = launch.idle_timeout;
+        options.refresh = entry.refresh;
         options.startup_timeout = launch.startup_timeout.unwrap_or(options.startup_timeout);
         options.max_retries = launch.max_retries.unwrap_or(options.max_retries);
-        (options.secrets, options.records) = (launch.secrets.clone(), Some(self.facilities.records.clone()));
+        options.secrets = launch.secrets.clone();
+        options.records = Some(self.facilities.records.clone());
         options.instance = launch.instance;
-        options.waits_for_fresh_list = self.is_a_command;
+        // A command asks one thing and ends, so it could not use a list that is refreshed later.
+        options.waits_for_fresh_list = self.mode == RunMode::Command;
         Client::new(options)
     }
 
+    /// The tool definitions that the operator has accepted from the upstream `name`.
     pub fn pins(&self, name: &str) -> Pins {
         Pins::new(self.facilities.values.clone(), name)
     }
 
-    /// Its own origin, wherever that is, and the authorization server that it may name. That has to prove
-    /// its name by TLS, so a server cannot point us at a plain service inside the network, unless both are
-    /// on this machine. Nor can a public server name any that is at a private address.
-    fn reach(&self, remote: &Remote) -> Arc<dyn Egress> {
-        let own = remote.origin();
+    /// A way to the upstream's own origin, wherever that is, and to the authorization server that it may name.
+    ///
+    /// The authorization server has to prove its name by TLS, so an upstream cannot point us at a plain service inside
+    /// the network, unless both are on this machine. Nor can a public upstream name one at a private address.
+    fn egress_for(&self, remote: &Remote) -> Arc<dyn Egress> {
+        let upstream_origin = remote.origin();
         let mut origins = Vec::new();
         if remote.is_loopback() {
             origins.extend(LOOPBACK);
         }
-        origins.extend([&*own, ANY_HTTPS]);
-        self.facilities.gate_for_upstream(&own, origins)
+        origins.extend([&*upstream_origin, ANY_HTTPS]);
+        self.facilities.egress_for_upstream(&upstream_origin, origins)
     }
-}
-
-pub fn id(name: &str) -> SourceId {
-    SourceId::new(BackendKind::Mcp, name)
 }

@@ -3,132 +3,178 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::Namespace;
+use toolcrib_core::{BackendKind, Namespace, SourceId};
 use toolcrib_mcp::Refresh;
 
-use crate::config::{Config, ConfigError, Launch, Target, UpstreamSettings, Used};
+use crate::config::{ClientFile, Config, ConfigError, ConfigPath, Launch, Target, UpstreamSettings, Used};
 use crate::sources::Namespaces;
 
+/// The upstreams that the files define.
 pub struct Roster {
-    /// By name.
-    pub upstreams: BTreeMap<String, Entry>,
+    /// The entries by name.
+    pub upstreams: BTreeMap<String, UpstreamEntry>,
     pub warnings: Vec<String>,
     /// The files that values were read from.
     pub secret_files: Vec<PathBuf>,
     refresh: Refresh,
 }
 
+/// One upstream, as its file defines it.
 #[derive(Clone, PartialEq)]
-pub struct Entry {
+pub struct UpstreamEntry {
     pub settings: UpstreamSettings,
-    /// Or why it cannot be used.
+    /// How to start or reach the upstream, or why it cannot be used.
     pub launch: Result<Launch, ConfigError>,
     pub refresh: Refresh,
-    /// It has none if it is disabled, its name is reserved, or another source has a better claim.
+    /// An upstream has no namespace if it is disabled, its name is reserved, or another source has a better claim.
     pub namespace: Option<Namespace>,
+    /// The file that has the entry.
     pub file: PathBuf,
-    /// Whether that is a client's file, in which an entry that we cannot use is no mistake.
-    pub is_borrowed: bool,
+    /// A client's file is written for another program, so an entry in it that we cannot use is no mistake.
+    pub is_from_client_file: bool,
+}
+
+/// An entry that is switched on and cannot be used.
+pub struct UnusableUpstream<'a> {
+    pub name: &'a str,
+    pub error: &'a ConfigError,
+    pub is_from_client_file: bool,
+}
+
+/// The file that entries come from.
+struct DefiningFile<'a> {
+    path: &'a Path,
+    /// Where the file's relative paths start.
+    folder: &'a Path,
+    /// What was expanded as the file was read.
+    used: &'a Used,
+    is_client_file: bool,
+}
+
+/// The ID that the upstream `name` has in the catalogue.
+pub fn source_id(name: &str) -> SourceId {
+    SourceId::new(BackendKind::Mcp, name)
+}
+
+impl UpstreamEntry {
+    /// Whether this entry is in use, and connects just as `old` did.
+    pub fn can_keep_connection_of(&self, old: &Self) -> bool {
+        self.namespace.is_some() && self.launch == old.launch && self.refresh == old.refresh
+    }
 }
 
 impl Roster {
-    /// It reads `envFile`s, and starts nothing.
+    /// Reads the entries' `envFile`s, and starts nothing.
     pub fn new(config: &Config, config_file: &Path) -> Self {
-        let secret_files =
-            config.client_files.iter().map(|file| &file.used).chain([&config.used]).flat_map(|used| used.files.clone());
-        let mut roster = Self {
-            upstreams: BTreeMap::new(),
-            warnings: Vec::new(),
-            secret_files: secret_files.collect(),
-            refresh: config.backends.refresh(),
-        };
-
-        let own = Origin {
-            file: config_file,
-            folder: config_file.parent().unwrap_or(config_file),
-            used: &config.used,
-            is_borrowed: false,
-        };
-        for (name, settings) in &config.mcp_servers {
-            roster.add(name, Ok(settings.clone()), &own);
-        }
-        for (at, settings) in config.backends.mcp.iter().enumerate() {
-            match &settings.name {
-                Some(name) => roster.add(name, Ok(settings.clone()), &own),
-                None => roster.add(&format!("backends.mcp[{at}]"), Err(ConfigError::new("it has no `name`")), &own),
-            }
-        }
+        let mut secret_files = Vec::new();
         for file in &config.client_files {
-            let origin = Origin { file: &file.path, folder: &file.workspace, used: &file.used, is_borrowed: true };
-            file.servers.iter().for_each(|(name, settings)| roster.add(name, settings.clone(), &origin));
-            let path = file.path.display();
-            roster
-                .warnings
-                .extend(file.own.iter().map(|name| format!("`{name}` in {path} is toolcrib itself, and is skipped")));
-            if file.servers.is_empty() && file.own.is_empty() {
-                roster.warnings.push(format!("{path} has no servers under `mcpServers`, `servers` or `mcp_servers`"));
-            }
+            secret_files.extend(file.used.files.iter().cloned());
+        }
+        secret_files.extend(config.used.files.iter().cloned());
+
+        let refresh = config.backends.refresh();
+        let mut roster = Self { upstreams: BTreeMap::new(), warnings: Vec::new(), secret_files, refresh };
+        roster.add_from_config(config, config_file);
+        for file in &config.client_files {
+            roster.add_from_client_file(file);
         }
         roster
     }
 
-    fn add(&mut self, name: &str, settings: Result<UpstreamSettings, ConfigError>, origin: &Origin<'_>) {
-        if let Some(first) = self.upstreams.get(name) {
-            let (first, second) = (first.file.display(), origin.file.display());
-            return self.warnings.push(format!(
-                "two upstreams are called `{name}`: the first in {first} is used, and the one in {second} is not"
-            ));
+    fn add_from_config(&mut self, config: &Config, path: &Path) {
+        let folder = path.parent().unwrap_or(path);
+        let file = DefiningFile { path, folder, used: &config.used, is_client_file: false };
+        for (name, settings) in &config.mcp_servers {
+            self.add(name, Ok(settings.clone()), &file);
         }
-        let launch = settings
-            .clone()
-            .and_then(|it| it.launch(origin.folder, origin.used))
-            .map_err(|error| error.in_file(origin.file));
+        for (index, settings) in config.backends.mcp.iter().enumerate() {
+            match &settings.name {
+                Some(name) => self.add(name, Ok(settings.clone()), &file),
+                None => self.add(&format!("backends.mcp[{index}]"), Err(ConfigError::new("it has no `name`")), &file),
+            }
+        }
+    }
+
+    fn add_from_client_file(&mut self, client_file: &ClientFile) {
+        let file = DefiningFile {
+            path: &client_file.path,
+            folder: &client_file.workspace,
+            used: &client_file.used,
+            is_client_file: true,
+        };
+        for (name, settings) in &client_file.servers {
+            self.add(name, settings.clone(), &file);
+        }
+        let path = client_file.path.display();
+        for name in &client_file.own {
+            self.warnings.push(format!("`{name}` in {path} is toolcrib itself, and is skipped"));
+        }
+        if client_file.servers.is_empty() && client_file.own.is_empty() {
+            self.warnings.push(format!("{path} has no servers under `mcpServers`, `servers` or `mcp_servers`"));
+        }
+    }
+
+    fn add(&mut self, name: &str, settings: Result<UpstreamSettings, ConfigError>, file: &DefiningFile<'_>) {
+        if let Some(existing) = self.upstreams.get(name) {
+            self.warnings.push(format!(
+                "two upstreams are called `{name}`: the first in {} is used, and the one in {} is not",
+                existing.file.display(),
+                file.path.display()
+            ));
+            return;
+        }
+        let launch = settings.clone().and_then(|settings| settings.launch(file.folder, file.used));
         let settings = settings.unwrap_or_default().normalized();
-        self.secret_files.extend(settings.env_file.iter().map(|file| file.0.clone()));
-        let entry = Entry {
+        self.secret_files.extend(settings.env_file.iter().map(|ConfigPath(path)| path.clone()));
+        let entry = UpstreamEntry {
             settings,
-            launch,
+            launch: launch.map_err(|error| error.in_file(file.path)),
             refresh: self.refresh,
             namespace: None,
-            file: origin.file.into(),
-            is_borrowed: origin.is_borrowed,
+            file: file.path.into(),
+            is_from_client_file: file.is_client_file,
         };
         self.upstreams.insert(name.into(), entry);
     }
 
+    /// Claims a namespace for each enabled entry. The config's entries come before those of clients' files.
     pub fn assign_namespaces(&mut self, namespaces: &mut Namespaces) {
         let mut enabled: Vec<_> = self.upstreams.iter_mut().filter(|(_, entry)| !entry.settings.disabled).collect();
-        enabled.sort_by_key(|(_, entry)| entry.is_borrowed);
+        enabled.sort_by_key(|(_, entry)| entry.is_from_client_file);
         for (name, entry) in enabled {
-            match namespaces.claim(super::id(name), entry.settings.namespace.as_ref()) {
+            match namespaces.claim(source_id(name), entry.settings.namespace.as_ref()) {
                 Ok(namespace) => entry.namespace = Some(namespace),
                 Err(clash) if entry.launch.is_ok() => entry.launch = Err(clash.in_file(&entry.file)),
+                // An entry that has an error already keeps that one.
                 Err(_) => {}
             }
         }
     }
 
     /// The entries that are switched on and cannot be used.
-    pub fn faults(&self) -> impl Iterator<Item = (&String, &Entry, &ConfigError)> {
-        self.upstreams.iter().filter_map(|(name, entry)| {
-            Some((name, entry, entry.launch.as_ref().err().filter(|_| !entry.settings.disabled)?))
-        })
+    pub fn unusable(&self) -> Vec<UnusableUpstream<'_>> {
+        let mut unusable = Vec::new();
+        for (name, entry) in &self.upstreams {
+            if let Err(error) = &entry.launch
+                && !entry.settings.disabled
+            {
+                unusable.push(UnusableUpstream { name, error, is_from_client_file: entry.is_from_client_file });
+            }
+        }
+        unusable
     }
 
-    /// The programs that are named by their whole path.
-    pub fn programs(&self) -> impl Iterator<Item = &Path> {
-        let commands = self.upstreams.values().filter_map(|entry| match &entry.launch.as_ref().ok()?.target {
-            Target::Program(program) => Some(Path::new(&program.command)),
-            Target::Remote(_) => None,
-        });
-        commands.filter(|command| command.is_absolute())
+    /// The upstreams' programs that are named by an absolute path.
+    pub fn absolute_programs(&self) -> Vec<&Path> {
+        let mut programs = Vec::new();
+        for entry in self.upstreams.values() {
+            if let Ok(launch) = &entry.launch
+                && let Target::Program(program) = &launch.target
+                && Path::new(&program.command).is_absolute()
+            {
+                programs.push(Path::new(&program.command));
+            }
+        }
+        programs
     }
-}
-
-/// The file that entries come from.
-struct Origin<'a> {
-    file: &'a Path,
-    folder: &'a Path,
-    used: &'a Used,
-    is_borrowed: bool,
 }
