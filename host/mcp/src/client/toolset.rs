@@ -9,7 +9,9 @@ use toolcrib_core::{
     Output, ResourcesAndPrompts, Result, Subscription, Tool, ToolError, async_trait, received,
 };
 
-use super::{Client, ClientOptions, Endpoint};
+use super::api::Client;
+use super::endpoint::Endpoint;
+use super::options::ClientOptions;
 use crate::wire::RpcError;
 
 type Filter = dyn Fn(&Tool) -> bool + Send + Sync;
@@ -22,12 +24,12 @@ pub struct McpToolset {
 }
 
 impl McpToolset {
-    /// Over a client of its own, which closing it disconnects.
+    /// Makes a toolset with a client of its own. Closing the toolset disconnects that client.
     pub fn new(name: impl Into<String>, endpoint: Endpoint) -> Self {
         Self { owns_client: true, ..Self::over(Client::new(ClientOptions::new(name, endpoint))) }
     }
 
-    /// Over a client that others may use too. Closing it leaves the client as it is.
+    /// Makes a toolset over a client that others may use too. Closing the toolset leaves the client as it is.
     pub fn over(client: Client) -> Self {
         Self { client, owns_client: false, filters: Vec::new() }
     }
@@ -46,7 +48,7 @@ impl McpToolset {
         self.filter(move |tool| names.iter().any(|name| name == tool.name()))
     }
 
-    fn admits(&self, tool: &Tool) -> bool {
+    fn passes_filters(&self, tool: &Tool) -> bool {
         self.filters.iter().all(|filter| filter(tool))
     }
 }
@@ -54,9 +56,11 @@ impl McpToolset {
 #[async_trait]
 impl Backend for McpToolset {
     async fn list_tools(&self, cancel: &CancellationToken) -> Result<Vec<Tool>> {
-        let mut tools =
-            cancel.run_until_cancelled(self.client.list_tools()).await.ok_or_else(ToolError::cancelled)??;
-        tools.retain(|tool| self.admits(tool));
+        let Some(listed) = cancel.run_until_cancelled(self.client.list_tools()).await else {
+            return Err(ToolError::cancelled());
+        };
+        let mut tools = listed?;
+        tools.retain(|tool| self.passes_filters(tool));
         Ok(tools)
     }
 
@@ -67,11 +71,11 @@ impl Backend for McpToolset {
     async fn call(&self, name: &str, args: &JsonObject, context: &CallContext) -> Result<Output> {
         if !self.filters.is_empty() {
             self.prepare(context.cancellation()).await?;
-            if !self.client.upstream.tools().await?.tools.iter().any(|tool| tool.name() == name && self.admits(tool)) {
-                return Err(ToolError::new(
-                    ErrorCode::ToolNotFound,
-                    format!("there is no tool `{name}` in this toolset"),
-                ));
+            let list = self.client.upstream().list_tools().await?;
+            let is_in_toolset = list.tools.iter().any(|tool| tool.name() == name && self.passes_filters(tool));
+            if !is_in_toolset {
+                let message = format!("there is no tool `{name}` in this toolset");
+                return Err(ToolError::new(ErrorCode::ToolNotFound, message));
             }
         }
         self.client.call_tool(name, args, context).await
@@ -99,46 +103,41 @@ impl Backend for McpToolset {
 #[async_trait]
 impl LiveList for McpToolset {
     fn edition(&self) -> u64 {
-        *self.client.upstream.lists.edition.borrow()
+        *self.client.upstream().lists.edition.borrow()
     }
 
     async fn changed(&self, known: u64) {
         // The sender lives as long as `self`.
-        let _ = self.client.upstream.lists.edition.subscribe().wait_for(|&edition| edition != known).await;
+        let _ = self.client.upstream().lists.edition.subscribe().wait_for(|&edition| edition != known).await;
     }
 
     fn revalidate(&self) {
-        self.client.upstream.revalidate();
+        self.client.upstream().revalidate_tools();
     }
 
     async fn confirm(&self) {
-        self.client.upstream.confirm_tools().await;
+        self.client.upstream().confirm_tools().await;
     }
 }
 
 #[async_trait]
 impl ResourcesAndPrompts for McpToolset {
     async fn list(&self, kind: ListKind, afresh: bool, caller: &Caller) -> Result<Arc<[JsonObject]>> {
-        self.client.seen_by(caller).upstream.items(kind, afresh).await
+        let handle = self.client.existing_upstream_for(caller);
+        handle.upstream.list_items(kind, afresh).await
     }
 
     fn has_linked(&self, uri: &str, caller: &Caller) -> bool {
-        self.client.seen_by(caller).upstream.traces.lock().links.iter().any(|link| link == uri)
+        let handle = self.client.existing_upstream_for(caller);
+        handle.upstream.history.lock().has_link(uri)
     }
 
     async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject> {
-        let lacks_method = |error: &ToolError| {
-            error
-                .details
-                .as_ref()
-                .and_then(|it| it.get("error"))
-                .is_some_and(|it| it["code"] == RpcError::NO_SUCH_METHOD)
-        };
         let is_completion = inquiry.is_completion;
-        let client = self.client.for_caller(context.caller())?;
-        match context.bound(client.upstream.inquire(inquiry, context)).await {
-            // We declare completions for all, so a server that has none has nothing to suggest.
-            Err(error) if is_completion && lacks_method(&error) => {
+        let handle = self.client.upstream_for(context.caller())?;
+        match context.bound(handle.upstream.inquire(inquiry, context)).await {
+            // The gateway declares completions for all its servers, so one that has none has nothing to suggest.
+            Err(error) if is_completion && is_no_such_method(&error) => {
                 Ok(fields(serde_json::json!({"completion": {"values": []}})))
             }
             answer => answer,
@@ -146,10 +145,17 @@ impl ResourcesAndPrompts for McpToolset {
     }
 
     async fn subscribe(&self, uri: &str, caller: &Caller) -> Result<Subscription> {
-        self.client.for_caller(caller)?.upstream.subscribe(uri).await
+        let handle = self.client.upstream_for(caller)?;
+        handle.upstream.subscribe(uri).await
     }
 
     fn notices(&self) -> BoxStream<'static, Notice> {
-        received(self.client.upstream.notices.subscribe())
+        received(self.client.upstream().notifications.notices.subscribe())
     }
+}
+
+/// Whether `error` carries the JSON-RPC error of a server that lacks the method.
+fn is_no_such_method(error: &ToolError) -> bool {
+    let Some(details) = &error.details else { return false };
+    details.get("error").is_some_and(|rpc_error| rpc_error["code"] == RpcError::NO_SUCH_METHOD)
 }
