@@ -5,19 +5,19 @@ mod markdown;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use toolcrib_sdk::http::{Request, Response};
+use toolcrib_sdk::http::{Request, Response, Url};
 use toolcrib_sdk::{Content, Error, Result, Value, attach, data, plugin, tool};
-
-use self::decode::Decoded;
 
 plugin! { name: "fetch", tools: [fetch] }
 
 const USER_AGENT: &str = concat!("toolcrib-fetch/", env!("CARGO_PKG_VERSION"));
 const ACCEPT: &str = "text/html, text/markdown, application/json, */*;q=0.8";
+/// The types of image that are attached.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /// The largest image that is attached.
-const MAX_IMAGE: usize = 5 << 20;
+const MAX_IMAGE_BYTES: usize = 5 << 20;
 /// How many characters of an error page are quoted.
-const QUOTED: usize = 500;
+const MAX_QUOTED_CHARACTERS: usize = 500;
 
 #[data]
 #[derive(Debug, Default, PartialEq)]
@@ -79,77 +79,120 @@ fn fetch(
     raw: bool,
 ) -> Result<Page> {
     let response = Request::get(url.trim())?.header("user-agent", USER_AGENT).header("accept", ACCEPT).send()?;
-    let response = decode::unpack(response)?;
+    let response = decode::decompress(response)?;
     if !(200..300).contains(&response.status) {
-        return Err(failure(response));
-    }
-    let url = response.url.to_string();
-    let mut page = Page { url, ..Page::default() };
-    let media_type = response.media_type();
-    if ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&&*media_type)
-        && response.body.len() <= MAX_IMAGE
-    {
-        attach(Content::image(&response.body, &media_type));
-        return Ok(Page { format: Format::Image, ..page });
+        return Err(status_error(response));
     }
 
-    let Decoded { mut text, note } = decode::text(&response).ok_or_else(|| {
-        format!("{} is {} bytes of `{media_type}`, which cannot be shown as text", page.url, response.body.len())
-    })?;
-    page.note = note;
+    let mut page = Page { url: response.url.to_string(), ..Page::default() };
+    let media_type = response.media_type();
+    let size = response.body.len();
+    if IMAGE_TYPES.contains(&media_type.as_str()) && size <= MAX_IMAGE_BYTES {
+        attach(Content::image(&response.body, &media_type));
+        page.format = Format::Image;
+        return Ok(page);
+    }
+
+    let Some(decoded) = decode::to_text(&response) else {
+        return Err(Error::new(format!(
+            "{} is {size} bytes of `{media_type}`, which cannot be shown as text",
+            page.url
+        )));
+    };
+    page.note = decoded.note;
+    let mut text = decoded.text;
     if !raw && is_html(&media_type, &text) {
-        let converted = markdown::convert(&text, &response.url);
-        (page.title, text) = (converted.title, converted.markdown);
-        if converted.characters_left_out > 0 {
-            let left_out = format!(
-                "{} characters of navigation, hidden parts and text outside the main content are left out; `raw` gives all.",
-                converted.characters_left_out
-            );
-            page.note = Some(page.note.map_or(left_out.clone(), |first| format!("{first} {left_out}")));
-        }
-        if text.is_empty() {
-            return Err(
-                format!("{} has no text, perhaps because scripts write it; `raw` gives its HTML", page.url).into()
-            );
-        }
-        page.format = Format::Markdown;
+        text = page.convert_html(&text, &response.url)?;
     } else if !raw
         && media_type.ends_with("json")
         && let Ok(value) = serde_json::from_str::<Value>(&text)
     {
         text = value.to_string();
-        if start == 0 && text.chars().count() <= max_length {
-            return Ok(Page { format: Format::Json, content: value, ..page });
+        let fits_in_one_part = start == 0 && text.chars().count() <= max_length;
+        if fits_in_one_part {
+            page.format = Format::Json;
+            page.content = value;
+            return Ok(page);
         }
     }
-
-    let length = text.chars().count();
-    if start > 0 && start >= length {
-        return Err(Error::invalid_input(format!("`start` is past the end; there are {length} characters")));
-    }
-    page.content = text.chars().skip(start).take(max_length).collect::<String>().into();
-    page.next = start.checked_add(max_length).filter(|&next| next < length);
-    if start > 0 || page.next.is_some() {
-        page.length = Some(length);
-        page.version = Some(format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&text)));
-    }
+    page.set_content_to_part(&text, start, max_length)?;
     Ok(page)
 }
 
-fn is_html(media_type: &str, text: &str) -> bool {
-    let start = || text.trim_start().chars().take(16).collect::<String>().to_ascii_lowercase();
-    matches!(media_type, "text/html" | "application/xhtml+xml")
-        || media_type.is_empty() && ["<!doctype html", "<html"].iter().any(|opening| start().starts_with(opening))
+impl Page {
+    /// Gives `html` as Markdown, and sets the title, the format and the note to go with that.
+    fn convert_html(&mut self, html: &str, url: &Url) -> Result<String> {
+        let converted = markdown::convert(html, url);
+        if converted.markdown.is_empty() {
+            let message = format!("{} has no text, perhaps because scripts write it; `raw` gives its HTML", self.url);
+            return Err(Error::new(message));
+        }
+        self.title = converted.title;
+        self.format = Format::Markdown;
+        if converted.characters_left_out > 0 {
+            self.add_note(format!(
+                "{} characters of navigation, hidden parts and text outside the main content are left out; `raw` gives all.",
+                converted.characters_left_out
+            ));
+        }
+        Ok(converted.markdown)
+    }
+
+    fn add_note(&mut self, sentence: String) {
+        self.note = match &self.note {
+            Some(earlier) => Some(format!("{earlier} {sentence}")),
+            None => Some(sentence),
+        };
+    }
+
+    /// Takes at most `max_length` characters of `text` from `start` on. If that is not all, says how to get the rest.
+    fn set_content_to_part(&mut self, text: &str, start: usize, max_length: usize) -> Result<()> {
+        let length = text.chars().count();
+        if start > 0 && start >= length {
+            return Err(Error::invalid_input(format!("`start` is past the end; there are {length} characters")));
+        }
+        self.content = Value::String(text.chars().skip(start).take(max_length).collect());
+
+        let end = start.saturating_add(max_length);
+        let has_more = end < length;
+        if has_more {
+            self.next = Some(end);
+        }
+        if start > 0 || has_more {
+            // The hasher has fixed keys, so that each call gives the same text the same digest.
+            let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
+            self.length = Some(length);
+            self.version = Some(format!("{digest:016x}"));
+        }
+        Ok(())
+    }
 }
 
-/// The error for a status that is no success. It quotes an error page's words, not its markup.
-fn failure(mut response: Response) -> Error {
-    let mut text = decode::text(&response).unwrap_or_default().text;
+/// Whether the media type is that of HTML. A response that has no media type is judged by how its text starts.
+fn is_html(media_type: &str, text: &str) -> bool {
+    if !media_type.is_empty() {
+        return matches!(media_type, "text/html" | "application/xhtml+xml");
+    }
+    let text = text.trim_start();
+    starts_with_ignoring_case(text, "<!doctype html") || starts_with_ignoring_case(text, "<html")
+}
+
+fn starts_with_ignoring_case(text: &str, prefix: &str) -> bool {
+    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+/// The error for a status that is no success. The message quotes an error page's words, not its markup.
+fn status_error(mut response: Response) -> Error {
+    let mut text = decode::to_text(&response).unwrap_or_default().text;
     if is_html(&response.media_type(), &text) {
         text = markdown::convert(&text, &response.url).markdown;
     }
-    response.body = text.chars().take(QUOTED).collect::<String>().into();
-    response.error_for_status().err().unwrap_or_else(|| Error::new("the request failed"))
+    let quoted: String = text.chars().take(MAX_QUOTED_CHARACTERS).collect();
+    response.body = quoted.into_bytes();
+    match response.error_for_status() {
+        Err(error) => error,
+        Ok(_) => Error::new("the request failed"),
+    }
 }
 
 #[cfg(test)]
@@ -169,7 +212,8 @@ mod tests {
     fn parts_put_together_are_the_whole_text() {
         let whole = "žluťoučký kůň ".repeat(10);
         serve("text/plain", whole.as_bytes());
-        let (mut joined, mut start) = (String::new(), Some(0));
+        let mut joined = String::new();
+        let mut start = Some(0);
         while let Some(from) = start {
             let part = fetch("http://a.test", from, 33, false).unwrap();
             assert_eq!(part.length, Some(140));

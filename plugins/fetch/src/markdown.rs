@@ -3,10 +3,10 @@
 use dom_query::Document;
 use toolcrib_sdk::http::Url;
 
-/// What holds no words of the page.
-const CODE: &str = "head, script, style, template";
-/// What a reader would not see, or would skip.
-const CLUTTER: &str = "noscript, svg, canvas, iframe, nav, select, dialog, \
+/// Selects the elements that hold no words of the page.
+const NON_TEXT_ELEMENTS: &str = "head, script, style, template";
+/// Selects the elements that a reader would not see, or would skip.
+const CLUTTER_ELEMENTS: &str = "noscript, svg, canvas, iframe, nav, select, dialog, \
                        [hidden], [aria-hidden=true], [role=navigation], body > footer, body > aside";
 
 pub struct Converted {
@@ -17,49 +17,75 @@ pub struct Converted {
     pub characters_left_out: usize,
 }
 
-fn count_characters(text: &str) -> usize {
-    text.chars().filter(|character| !character.is_whitespace()).count()
-}
-
+/// Converts the HTML of the page at `url`.
 pub fn convert(html: &str, url: &Url) -> Converted {
     let document = Document::from(html);
-    let title = document.select_single("head > title").text().split_whitespace().collect::<Vec<_>>().join(" ");
-    let base = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
-    document.select(CODE).remove();
+    // The title and the base URL are in `<head>`, so they are read before that is removed.
+    let title = read_title(&document);
+    let base_url = document.select_single("base[href]").attr("href").and_then(|href| url.join(&href).ok());
+    document.select(NON_TEXT_ELEMENTS).remove();
 
-    // Markdown has no form for these, and without a mark their text would run into its neighbours'.
-    for (selector, mark) in [("sup", "^"), ("sub", "_")] {
-        for node in document.select(selector).nodes() {
-            let (open, close) = if node.text().chars().count() > 1 { ("(", ")") } else { ("", "") };
-            node.prepend_html(format!("{mark}{open}"));
-            node.append_html(close);
-        }
-    }
+    // Markdown has no form for superscripts and subscripts. Unmarked, their text would run into its neighbours'.
+    prefix_with_mark(&document, "sup", "^");
+    prefix_with_mark(&document, "sub", "_");
+    // Some code blocks have a `<div>` for each line, and no line breaks.
     document.select("pre div + div").prepend_html("\n");
 
-    // A link is of use to a model only if it can be fetched as it stands.
-    for (selector, attribute) in [("a[href]", "href"), ("img[src]", "src")] {
-        for node in document.select(selector).nodes() {
-            let target = node.attr(attribute).and_then(|target| base.as_ref().unwrap_or(url).join(&target).ok());
-            match target.filter(|target| !matches!(target.scheme(), "data" | "javascript")) {
-                Some(target) => node.set_attr(attribute, target.as_str()),
-                None => node.remove_attr(attribute),
-            }
-        }
-    }
+    let base_url = base_url.as_ref().unwrap_or(url);
+    make_urls_absolute(&document, "a[href]", "href", base_url);
+    make_urls_absolute(&document, "img[src]", "src", base_url);
 
-    let all_characters = count_characters(&document.text());
-    document.select(CLUTTER).remove();
+    let all_characters = count_visible_characters(&document.text());
+    document.select(CLUTTER_ELEMENTS).remove();
     let main = document.select("main, [role=main]");
     let content = match main.nodes() {
         [main] if !main.text().trim().is_empty() => *main,
         _ => document.root(),
     };
     Converted {
-        title: Some(title).filter(|title| !title.is_empty()),
+        title,
         markdown: content.md(None).trim().into(),
-        characters_left_out: all_characters.saturating_sub(count_characters(&content.text())),
+        characters_left_out: all_characters.saturating_sub(count_visible_characters(&content.text())),
     }
+}
+
+fn read_title(document: &Document) -> Option<String> {
+    let text = document.select_single("head > title").text();
+    let words: Vec<&str> = text.split_whitespace().collect();
+    if words.is_empty() {
+        return None;
+    }
+    Some(words.join(" "))
+}
+
+/// Writes `mark` before the text of each selected element. A text of several characters also gets parentheses.
+fn prefix_with_mark(document: &Document, selector: &str, mark: &str) {
+    for node in document.select(selector).nodes() {
+        if node.text().chars().count() > 1 {
+            node.prepend_html(format!("{mark}("));
+            node.append_html(")");
+        } else {
+            node.prepend_html(mark);
+        }
+    }
+}
+
+/// A link is of use to a model only if it can be fetched as it stands, so one that cannot be is removed.
+fn make_urls_absolute(document: &Document, selector: &str, attribute: &str, base_url: &Url) {
+    for node in document.select(selector).nodes() {
+        if let Some(reference) = node.attr(attribute)
+            && let Ok(target) = base_url.join(&reference)
+            && !matches!(target.scheme(), "data" | "javascript")
+        {
+            node.set_attr(attribute, target.as_str());
+        } else {
+            node.remove_attr(attribute);
+        }
+    }
+}
+
+fn count_visible_characters(text: &str) -> usize {
+    text.chars().filter(|character| !character.is_whitespace()).count()
 }
 
 #[cfg(test)]

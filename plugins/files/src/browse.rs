@@ -1,12 +1,13 @@
-//! Looking at folders and at files' facts.
+//! Looking at folders and at files' metadata.
 
-use std::fs::{self, FileType};
+use std::fs::{self, DirEntry, FileType, Metadata};
+use std::io;
 
 use jiff::Timestamp;
 use toolcrib_sdk::files::mounts;
 use toolcrib_sdk::{Result, data, tool};
 
-use crate::place::Place;
+use crate::granted_path::GrantedPath;
 use crate::skipped::{Skipped, is_zero};
 
 #[data]
@@ -20,11 +21,14 @@ pub enum Kind {
 
 impl From<FileType> for Kind {
     fn from(kind: FileType) -> Self {
-        match kind {
-            _ if kind.is_file() => Self::File,
-            _ if kind.is_dir() => Self::Folder,
-            _ if kind.is_symlink() => Self::Link,
-            _ => Self::Other,
+        if kind.is_file() {
+            Self::File
+        } else if kind.is_dir() {
+            Self::Folder
+        } else if kind.is_symlink() {
+            Self::Link
+        } else {
+            Self::Other
         }
     }
 }
@@ -70,32 +74,47 @@ pub fn list(
     count: usize,
 ) -> Result<Listing> {
     let Some(path) = path else {
-        let entries = mounts().into_iter().map(|mount| Entry {
-            name: mount.path.to_string_lossy().into_owned(),
-            kind: Kind::Folder,
-            size: None,
-            writable: Some(mount.is_writable),
-        });
-        return Ok(Listing { entries: entries.collect(), next: None, skipped: 0, note: None });
+        return Ok(list_granted_folders());
     };
-    let place = Place::to_read(&path)?;
-    let mut all: Vec<_> = place.explain(fs::read_dir(&place.0).and_then(Iterator::collect))?;
-    all.sort_by_cached_key(fs::DirEntry::file_name);
+    let folder = GrantedPath::for_reading(&path)?;
+    let children = read_sorted(&folder).map_err(|cause| folder.io_error(cause))?;
 
-    let entry = |it: &fs::DirEntry| Entry {
-        name: it.file_name().to_string_lossy().into_owned(),
-        kind: it.file_type().map_or(Kind::Other, Kind::from),
-        size: it.metadata().ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len()),
-        writable: None,
-    };
-    let next = start.max(1).checked_add(count).filter(|&next| next <= all.len());
-    let entries = all.iter().skip(start.saturating_sub(1)).take(count).map(entry).collect();
+    let start = start.max(1);
+    let entries = children.iter().skip(start - 1).take(count).map(describe_entry).collect();
+    let next_start = start.saturating_add(count);
+    let next = if next_start <= children.len() { Some(next_start) } else { None };
+    // A listing passes over nothing itself, but `Skipped` also reports the names that the host has left out.
     let skipped = Skipped::default();
     Ok(Listing { entries, next, skipped: skipped.count(), note: skipped.note() })
 }
 
+fn list_granted_folders() -> Listing {
+    let entries = mounts().into_iter().map(|mount| Entry {
+        name: mount.path.to_string_lossy().into_owned(),
+        kind: Kind::Folder,
+        size: None,
+        writable: Some(mount.is_writable),
+    });
+    Listing { entries: entries.collect(), next: None, skipped: 0, note: None }
+}
+
+fn read_sorted(folder: &GrantedPath) -> io::Result<Vec<DirEntry>> {
+    let mut children = fs::read_dir(folder.as_path())?.collect::<io::Result<Vec<_>>>()?;
+    children.sort_by_cached_key(DirEntry::file_name);
+    Ok(children)
+}
+
+fn describe_entry(child: &DirEntry) -> Entry {
+    let kind = child.file_type().map_or(Kind::Other, Kind::from);
+    let size = match child.metadata() {
+        Ok(metadata) if metadata.is_file() => Some(metadata.len()),
+        _ => None,
+    };
+    Entry { name: child.file_name().to_string_lossy().into_owned(), kind, size, writable: None }
+}
+
 #[data]
-pub struct Facts {
+pub struct FileInfo {
     /// The absolute path.
     path: String,
     kind: Kind,
@@ -116,15 +135,21 @@ pub struct Facts {
 pub fn stat(
     /// The file or folder. A relative path starts at the first granted folder.
     path: &str,
-) -> Result<Facts> {
-    let place = Place::to_read(path)?;
-    let metadata = place.explain(place.0.symlink_metadata())?;
-    Ok(Facts {
-        path: place.text(),
+) -> Result<FileInfo> {
+    let granted = GrantedPath::for_reading(path)?;
+    let metadata = granted.symlink_metadata()?;
+    Ok(FileInfo {
+        path: granted.to_text(),
         kind: metadata.file_type().into(),
         size: metadata.len(),
-        modified: metadata.modified().ok().and_then(|time| Some(format!("{:.0}", Timestamp::try_from(time).ok()?))),
-        writable: Place::to_write(path).is_ok(),
-        target: place.0.read_link().ok().map(|target| target.to_string_lossy().into_owned()),
+        modified: format_modified_time(&metadata),
+        writable: GrantedPath::for_writing(path).is_ok(),
+        target: granted.as_path().read_link().ok().map(|target| target.to_string_lossy().into_owned()),
     })
+}
+
+/// Writes the time in RFC 3339, in whole seconds.
+fn format_modified_time(metadata: &Metadata) -> Option<String> {
+    let modified = Timestamp::try_from(metadata.modified().ok()?).ok()?;
+    Some(format!("{modified:.0}"))
 }

@@ -3,8 +3,8 @@
 
 mod browse;
 mod change;
+mod granted_path;
 mod host;
-mod place;
 mod read;
 mod search;
 mod skipped;

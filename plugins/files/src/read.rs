@@ -1,18 +1,20 @@
 //! Reading one file.
 
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use toolcrib_sdk::{Content, Result, attach, data, tool};
 
-use crate::place::Place;
+use crate::granted_path::GrantedPath;
 
 /// The most bytes in one answer. A model has to read them.
-pub const MAX_PART: usize = 256 << 10;
+pub const MAX_PART_BYTES: usize = 256 << 10;
 /// The largest image that is attached.
-const MAX_IMAGE: u64 = 5 << 20;
-/// Each read is a call to the host, so they are few and large.
-pub const BUFFER: usize = 64 << 10;
+const MAX_IMAGE_BYTES: u64 = 5 << 20;
+/// The size of a read buffer. Each read is a call to the host, so reads should be few and large.
+pub const BUFFER_BYTES: usize = 64 << 10;
+/// How many lines are read unless the caller gives a `count`.
+const DEFAULT_LINE_COUNT: u64 = 2000;
 
 #[data]
 #[derive(Clone, Copy)]
@@ -52,72 +54,110 @@ pub fn read(
     #[default(Unit::Lines)]
     unit: Unit,
 ) -> Result<Part> {
-    let place = Place::to_read(path)?;
-    let file = place.open()?;
-    let size = place.explain(file.metadata())?.len();
-    let mut file = BufReader::with_capacity(BUFFER, file);
-    let mut part = Part { content: String::new(), size, next: None, note: None };
-    let head = place.explain(file.fill_buf())?;
-    let read = match (unit, image_type(head).filter(|_| size <= MAX_IMAGE)) {
-        (Unit::Bytes, _) => read_bytes(&mut file, start, count.unwrap_or(u64::MAX), &mut part),
-        (Unit::Lines, Some(media_type)) => {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).map(|_| attach(Content::image(&bytes, media_type)))
-        }
-        (Unit::Lines, None) if head.contains(&0) => {
-            return Err(place.fault("is not UTF-8 text; read it with `unit: bytes`"));
-        }
-        (Unit::Lines, None) => read_lines(&mut file, start, count.unwrap_or(2000), &mut part),
-    };
-    place.explain(read).map(|()| part)
+    let source = GrantedPath::for_reading(path)?;
+    let io_error = |cause| source.io_error(cause);
+    let file = source.open()?;
+    let size = file.metadata().map_err(io_error)?.len();
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
+    let head = file.fill_buf().map_err(io_error)?;
+
+    if matches!(unit, Unit::Bytes) {
+        return read_bytes(&mut file, size, start, count.unwrap_or(u64::MAX)).map_err(io_error);
+    }
+    if size <= MAX_IMAGE_BYTES
+        && let Some(media_type) = detect_image_type(head)
+    {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(io_error)?;
+        attach(Content::image(&bytes, media_type));
+        return Ok(Part::empty(size));
+    }
+    if head.contains(&0) {
+        return Err(source.error("is not UTF-8 text; read it with `unit: bytes`"));
+    }
+    read_lines(&mut file, size, start, count.unwrap_or(DEFAULT_LINE_COUNT)).map_err(io_error)
 }
 
-/// How many lines or bytes come before `start`. Only a negative one needs their `total`.
-fn skipped(start: i64, total: impl FnOnce() -> std::io::Result<u64>) -> std::io::Result<u64> {
-    Ok(if start < 0 { total()?.saturating_sub(start.unsigned_abs()) } else { start.unsigned_abs().saturating_sub(1) })
+impl Part {
+    /// A part with no content, of a file that has `size` bytes.
+    fn empty(size: u64) -> Self {
+        Self { content: String::new(), size, next: None, note: None }
+    }
 }
 
-fn read_bytes(file: &mut (impl Read + Seek), start: i64, count: u64, part: &mut Part) -> std::io::Result<()> {
-    let from = file.seek(SeekFrom::Start(skipped(start, || Ok(part.size))?.min(part.size)))?;
+fn read_bytes(file: &mut (impl Read + Seek), size: u64, start: i64, count: u64) -> io::Result<Part> {
+    let bytes_before =
+        if start < 0 { size.saturating_sub(start.unsigned_abs()) } else { start.unsigned_abs().saturating_sub(1) };
+    let offset = file.seek(SeekFrom::Start(bytes_before.min(size)))?;
     let mut bytes = Vec::new();
-    let end = from + file.take(count.min(MAX_PART as u64)).read_to_end(&mut bytes)? as u64;
-    (part.content, part.next) = (BASE64_STANDARD.encode(bytes), (end < part.size).then_some(end + 1));
-    Ok(())
+    file.take(count.min(MAX_PART_BYTES as u64)).read_to_end(&mut bytes)?;
+
+    let end = offset + bytes.len() as u64;
+    let next = if end < size { Some(end + 1) } else { None };
+    Ok(Part { content: BASE64_STANDARD.encode(bytes), size, next, note: None })
 }
 
-fn read_lines(file: &mut (impl BufRead + Seek), start: i64, count: u64, part: &mut Part) -> std::io::Result<()> {
-    let before = skipped(start, || skip_lines(file, u64::MAX).and_then(|total| file.rewind().map(|()| total)))?;
-    let first = skip_lines(file, before)? + 1;
+fn read_lines(file: &mut (impl BufRead + Seek), size: u64, start: i64, count: u64) -> io::Result<Part> {
+    let first_line = seek_to_line(file, start)?;
+    let mut part = Part::empty(size);
     let mut text = Vec::new();
-    for number in first.. {
-        let kept = text.len();
-        if file.fill_buf()?.is_empty() {
+    for line in first_line.. {
+        if is_at_end(file)? {
             break;
         }
-        file.take((MAX_PART + 1 - kept) as u64).read_until(b'\n', &mut text)?;
-        if text.len() > MAX_PART && number == first {
+        // One byte more than fits is read, to learn whether the line is too long.
+        let length_before = text.len();
+        file.take((MAX_PART_BYTES + 1 - length_before) as u64).read_until(b'\n', &mut text)?;
+        let is_too_long = text.len() > MAX_PART_BYTES;
+
+        if is_too_long && line == first_line {
+            // No part could hold this line whole, so its start is given, and the next part begins after it.
             if !text.ends_with(b"\n") {
                 file.skip_until(b'\n')?;
             }
-            part.note = Some(format!("line {number} is cut at {MAX_PART} bytes; `unit: bytes` reads all of it"));
-            part.next = (!file.fill_buf()?.is_empty()).then_some(number + 1);
+            part.note = Some(format!("line {line} is cut at {MAX_PART_BYTES} bytes; `unit: bytes` reads all of it"));
+            if !is_at_end(file)? {
+                part.next = Some(line + 1);
+            }
             break;
         }
-        if text.len() > MAX_PART || number - first == count {
-            text.truncate(kept);
-            part.next = Some(number);
+        if is_too_long || line - first_line == count {
+            text.truncate(length_before);
+            part.next = Some(line);
             break;
         }
     }
-    part.content = String::from_utf8(text).unwrap_or_else(|invalid| {
-        part.note.get_or_insert("some bytes are not UTF-8, and are shown as �".into());
-        String::from_utf8_lossy(invalid.as_bytes()).into_owned()
-    });
-    Ok(())
+
+    match String::from_utf8(text) {
+        Ok(content) => part.content = content,
+        Err(invalid) => {
+            part.content = String::from_utf8_lossy(invalid.as_bytes()).into_owned();
+            if part.note.is_none() {
+                part.note = Some("some bytes are not UTF-8, and are shown as �".into());
+            }
+        }
+    }
+    Ok(part)
+}
+
+fn is_at_end(file: &mut impl BufRead) -> io::Result<bool> {
+    Ok(file.fill_buf()?.is_empty())
+}
+
+/// Moves to the line `start`, which counts from the end if it is negative. Gives the number of the line that is next.
+fn seek_to_line(file: &mut (impl BufRead + Seek), start: i64) -> io::Result<u64> {
+    let lines_before = if start < 0 {
+        let total = skip_lines(file, u64::MAX)?;
+        file.rewind()?;
+        total.saturating_sub(start.unsigned_abs())
+    } else {
+        start.unsigned_abs().saturating_sub(1)
+    };
+    Ok(skip_lines(file, lines_before)? + 1)
 }
 
 /// Skips at most `count` lines, and says how many there were.
-fn skip_lines(file: &mut impl BufRead, count: u64) -> std::io::Result<u64> {
+fn skip_lines(file: &mut impl BufRead, count: u64) -> io::Result<u64> {
     let mut skipped = 0;
     while skipped < count && file.skip_until(b'\n')? > 0 {
         skipped += 1;
@@ -125,12 +165,13 @@ fn skip_lines(file: &mut impl BufRead, count: u64) -> std::io::Result<u64> {
     Ok(skipped)
 }
 
-fn image_type(head: &[u8]) -> Option<&'static str> {
+/// Recognises an image by the signature in its first bytes.
+fn detect_image_type(head: &[u8]) -> Option<&'static str> {
     match head {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        _ if head.starts_with(b"GIF87a") || head.starts_with(b"GIF89a") => Some("image/gif"),
-        _ if head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WEBP") => Some("image/webp"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
         _ => None,
     }
 }
@@ -142,9 +183,7 @@ mod tests {
     use super::*;
 
     fn lines(text: &str, start: i64, count: u64) -> Part {
-        let mut part = Part { content: String::new(), size: 0, next: None, note: None };
-        read_lines(&mut Cursor::new(text), start, count, &mut part).unwrap();
-        part
+        read_lines(&mut Cursor::new(text), text.len() as u64, start, count).unwrap()
     }
 
     #[test]
@@ -164,8 +203,9 @@ mod tests {
 
     #[test]
     fn only_a_line_that_is_too_long_by_itself_is_cut() {
-        let text = format!("a\n{}\nc", "x".repeat(2 * MAX_PART));
-        let (first, second) = (lines(&text, 1, 9), lines(&text, 2, 9));
+        let text = format!("a\n{}\nc", "x".repeat(2 * MAX_PART_BYTES));
+        let first = lines(&text, 1, 9);
+        let second = lines(&text, 2, 9);
         assert_eq!((&*first.content, first.next, first.note), ("a\n", Some(2), None));
         assert!(second.note.unwrap().contains("line 2 is cut") && second.next == Some(3));
     }

@@ -9,13 +9,17 @@ use std::path::Path;
 use regex::bytes::{Regex, RegexBuilder};
 use toolcrib_sdk::{Error, Result, data, tool};
 
-use crate::read::BUFFER;
+use crate::read::BUFFER_BYTES;
 use crate::skipped::{Skipped, is_zero};
 use crate::walk::walk;
 
-/// The most bytes of a line that are searched, and that are shown.
-const MAX_LINE: u64 = 1 << 20;
-const MAX_SHOWN: usize = 400;
+/// The most bytes of a line that are searched.
+const MAX_SEARCHED_BYTES: u64 = 1 << 20;
+/// The most bytes of a line that are shown.
+const MAX_SHOWN_BYTES: usize = 400;
+/// How many bytes before a match are shown, where a line is too long to show whole.
+const SHOWN_BEFORE_MATCH: usize = MAX_SHOWN_BYTES / 4;
+const UTF8_BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[data]
 pub struct Paths {
@@ -47,7 +51,7 @@ pub fn glob(
 ) -> Result<Paths> {
     let mut paths = Vec::new();
     let mut truncated = false;
-    let skipped = walk(path, Some(pattern), include_ignored, |entry, _| {
+    let skipped = walk(path.as_deref(), Some(pattern), include_ignored, |entry, _| {
         if entry.is_root {
             return ControlFlow::Continue(());
         }
@@ -107,70 +111,118 @@ pub fn grep(
     #[default(100)]
     limit: usize,
 ) -> Result<Matches> {
-    let regex = RegexBuilder::new(pattern).case_insensitive(ignore_case).build();
-    let regex = regex.map_err(|cause| Error::invalid_input(format!("`pattern` is not valid: {cause}")))?;
-    let mut result = Matches { matches: Vec::new(), truncated: false, skipped: 0, note: None };
-    let skipped = walk(path, glob.as_deref(), include_ignored, |entry, skipped| {
-        if entry.kind.is_file() && scan(&entry.path, &regex, context, limit, &mut result, skipped).is_err() {
+    let regex = RegexBuilder::new(pattern)
+        .case_insensitive(ignore_case)
+        .build()
+        .map_err(|cause| Error::invalid_input(format!("`pattern` is not valid: {cause}")))?;
+    let mut search = LineSearch { regex, context, limit, matches: Vec::new(), truncated: false };
+    let skipped = walk(path.as_deref(), glob.as_deref(), include_ignored, |entry, skipped| {
+        if entry.kind.is_file() && search.search_file(&entry.path, skipped).is_err() {
             skipped.unreadable += 1;
         }
         // The walk itself counts the links to folders.
         if entry.kind.is_symlink() && !entry.path.is_dir() {
             skipped.links += 1;
         }
-        if result.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if search.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    Ok(Matches { skipped: skipped.count(), note: skipped.note(), ..result })
+    Ok(Matches { matches: search.matches, truncated: search.truncated, skipped: skipped.count(), note: skipped.note() })
 }
 
-fn scan(
-    path: &Path,
-    regex: &Regex,
+/// What one call of `grep` looks for, and what it has found so far.
+struct LineSearch {
+    regex: Regex,
+    /// How many lines are shown before and after each match.
     context: usize,
     limit: usize,
-    result: &mut Matches,
-    skipped: &mut Skipped,
-) -> io::Result<()> {
-    let mut file = BufReader::with_capacity(BUFFER, File::open(path)?);
-    if file.fill_buf()?.contains(&0) {
-        return Err(io::ErrorKind::InvalidData.into());
-    }
-    if file.buffer().starts_with("\u{feff}".as_bytes()) {
-        file.consume('\u{feff}'.len_utf8());
-    }
-    let (earlier, mut before, mut bytes) = (result.matches.len(), VecDeque::new(), Vec::new());
-    for line in 1.. {
-        bytes.clear();
-        match file.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? {
-            0 => break,
-            _ if !bytes.ends_with(b"\n") => skipped.long_lines += usize::from(file.skip_until(b'\n')? > 0),
-            _ => {}
-        }
-        let text = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
-        let text = text.strip_suffix(b"\r").unwrap_or(text);
-        let waiting = result.matches[earlier..].iter_mut().rev().take_while(|it| line - it.line <= context as u64);
-        waiting.for_each(|it| it.after.push(shown(text, 0)));
-
-        if let Some(found) = regex.find(text) {
-            if result.matches.len() == limit {
-                result.truncated = true;
-                break;
-            }
-            let (path, text) = (path.to_string_lossy().into_owned(), shown(text, found.start()));
-            result.matches.push(Match { path, line, text, before: before.clone().into(), after: Vec::new() });
-        }
-        if context > 0 {
-            before.push_back(shown(text, 0));
-            before.drain(..before.len().saturating_sub(context));
-        }
-    }
-    Ok(())
+    matches: Vec<Match>,
+    /// Whether a match beyond `limit` was found.
+    truncated: bool,
 }
 
-/// The line, or if it is long the part of it around `at`.
-fn shown(line: &[u8], at: usize) -> String {
-    let start = if line.len() <= MAX_SHOWN { 0 } else { at.saturating_sub(MAX_SHOWN / 4) };
-    let end = line.len().min(start + MAX_SHOWN);
-    let mark = |is_cut| if is_cut { "…" } else { "" };
-    format!("{}{}{}", mark(start > 0), String::from_utf8_lossy(&line[start..end]), mark(end < line.len()))
+impl LineSearch {
+    /// Adds the matches in the file at `path`. Fails if the file cannot be read, or is not text.
+    fn search_file(&mut self, path: &Path, skipped: &mut Skipped) -> io::Result<()> {
+        let mut file = open_text_file(path)?;
+        let first_match_of_file = self.matches.len();
+        let mut previous_lines = VecDeque::new();
+        let mut buffer = Vec::new();
+        for number in 1_u64.. {
+            let Some(line) = read_line(&mut file, &mut buffer, skipped)? else { break };
+
+            // This line is context for each match that is at most `context` lines above it.
+            for earlier in self.matches[first_match_of_file..].iter_mut().rev() {
+                if number - earlier.line > self.context as u64 {
+                    break;
+                }
+                earlier.after.push(excerpt(line, 0));
+            }
+
+            if let Some(found) = self.regex.find(line) {
+                if self.matches.len() == self.limit {
+                    self.truncated = true;
+                    break;
+                }
+                self.matches.push(Match {
+                    path: path.to_string_lossy().into_owned(),
+                    line: number,
+                    text: excerpt(line, found.start()),
+                    before: previous_lines.clone().into(),
+                    after: Vec::new(),
+                });
+            }
+
+            if self.context > 0 {
+                if previous_lines.len() == self.context {
+                    previous_lines.pop_front();
+                }
+                previous_lines.push_back(excerpt(line, 0));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Opens a file and moves past its byte order mark. A file with a NUL byte near its start is refused as binary.
+fn open_text_file(path: &Path) -> io::Result<BufReader<File>> {
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
+    let head = file.fill_buf()?;
+    if head.contains(&0) {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    if head.starts_with(UTF8_BYTE_ORDER_MARK) {
+        file.consume(UTF8_BYTE_ORDER_MARK.len());
+    }
+    Ok(file)
+}
+
+/// Reads the next line into `buffer`, and gives it without its line ending. The rest of a very long line is skipped.
+fn read_line<'a>(
+    file: &mut BufReader<File>,
+    buffer: &'a mut Vec<u8>,
+    skipped: &mut Skipped,
+) -> io::Result<Option<&'a [u8]>> {
+    buffer.clear();
+    file.by_ref().take(MAX_SEARCHED_BYTES).read_until(b'\n', buffer)?;
+    if buffer.is_empty() {
+        return Ok(None);
+    }
+    if !buffer.ends_with(b"\n") {
+        let bytes_left_in_line = file.skip_until(b'\n')?;
+        if bytes_left_in_line > 0 {
+            skipped.long_lines += 1;
+        }
+    }
+    let line = buffer.as_slice();
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    Ok(Some(line.strip_suffix(b"\r").unwrap_or(line)))
+}
+
+/// Gives the line, or if it is long the part of it around the byte at `offset`.
+fn excerpt(line: &[u8], offset: usize) -> String {
+    let start = if line.len() <= MAX_SHOWN_BYTES { 0 } else { offset.saturating_sub(SHOWN_BEFORE_MATCH) };
+    let end = line.len().min(start + MAX_SHOWN_BYTES);
+    let prefix = if start > 0 { "…" } else { "" };
+    let suffix = if end < line.len() { "…" } else { "" };
+    format!("{prefix}{}{suffix}", String::from_utf8_lossy(&line[start..end]))
 }

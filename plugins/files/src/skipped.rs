@@ -20,7 +20,7 @@ impl Skipped {
         self.unreadable + host::unlisted() as usize
     }
 
-    /// All of it in words, if there is any.
+    /// Says in words what was passed over, if anything was.
     pub fn note(&self) -> Option<String> {
         let kinds = [
             (host::unlisted() as usize, "names left out, as they are not UTF-8 or cannot be read"),
@@ -29,12 +29,16 @@ impl Skipped {
             (self.links, "links not followed"),
             (self.long_lines, "lines searched only in their first MiB"),
         ];
-        let parts: Vec<_> =
-            kinds.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        let parts: Vec<_> = kinds
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, description)| format!("{count} {description}"))
+            .collect();
         if parts.is_empty() { None } else { Some(parts.join("; ")) }
     }
 }
 
+/// For serde's `skip_serializing_if`.
 pub fn is_zero(count: &usize) -> bool {
     *count == 0
 }

@@ -9,60 +9,80 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::gitignore::Gitignore;
 use toolcrib_sdk::{Error, Result};
 
-use crate::place::Place;
+use crate::granted_path::GrantedPath;
 use crate::skipped::Skipped;
 
 pub struct Entry {
     pub path: PathBuf,
     pub kind: FileType,
-    /// Whether it is the path that was asked for, and not something below that.
+    /// Whether this is the path that was asked for, and not something below that.
     pub is_root: bool,
-    /// The `.gitignore` files of the folders above it, the nearest last.
-    rules: Vec<Rc<Gitignore>>,
+    /// The `.gitignore` files of the folders above this entry, the nearest last.
+    gitignores: Vec<Rc<Gitignore>>,
 }
 
 impl Entry {
+    fn root(root: &GrantedPath) -> Result<Self> {
+        let path = root.as_path();
+        let kind = path.metadata().map_err(|cause| root.io_error(cause))?.file_type();
+        let mut gitignores: Vec<_> = path.ancestors().skip(1).filter_map(read_gitignore).collect();
+        gitignores.reverse();
+        Ok(Self { path: path.to_owned(), kind, is_root: true, gitignores })
+    }
+
     fn is_ignored(&self) -> bool {
         if self.is_root {
             return false;
         }
-        let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(&self.path, self.kind.is_dir()));
-        self.path.ends_with(".git") || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|it| it.is_ignore())
+        if self.path.ends_with(".git") {
+            return true;
+        }
+        // The nearest `.gitignore` that has a rule for this path decides.
+        for gitignore in self.gitignores.iter().rev() {
+            let rule = gitignore.matched(&self.path, self.kind.is_dir());
+            if !rule.is_none() {
+                return rule.is_ignore();
+            }
+        }
+        false
     }
 
-    fn fits(&self, glob: &GlobMatcher, root: &Path) -> bool {
-        if self.is_root || glob.glob().glob().starts_with('/') {
-            return glob.is_match(&self.path);
+    /// A glob is matched against the path below `root`, unless the glob is absolute or this entry is the root.
+    fn matches_glob(&self, matcher: &GlobMatcher, root: &Path) -> bool {
+        let is_absolute = matcher.glob().glob().starts_with('/');
+        if self.is_root || is_absolute {
+            return matcher.is_match(&self.path);
         }
-        glob.is_match(self.path.strip_prefix(root).unwrap_or(&self.path))
+        matcher.is_match(self.path.strip_prefix(root).unwrap_or(&self.path))
     }
 }
 
-/// Shows `visit` what is at and below `path` and fits `pattern`, until it has had enough. Links are not followed.
+/// Calls `visit` for what is at and below `path` and matches `pattern`, until `visit` breaks. Links are not followed.
 pub fn walk(
-    path: Option<String>,
+    path: Option<&str>,
     pattern: Option<&str>,
     include_ignored: bool,
     mut visit: impl FnMut(&Entry, &mut Skipped) -> ControlFlow<()>,
 ) -> Result<Skipped> {
-    let glob = pattern.map(matcher).transpose()?;
+    let matcher = pattern.map(compile_glob).transpose()?;
     let mut skipped = Skipped::default();
-    for root in Place::or_all(path)? {
-        let kind = root.explain(root.0.metadata())?.file_type();
-        let mut rules: Vec<_> = root.0.ancestors().skip(1).filter_map(rules_of).collect();
-        rules.reverse();
-        let mut unvisited = vec![Entry { path: root.0.clone(), kind, is_root: true, rules }];
+    for root in GrantedPath::search_roots(path)? {
+        let mut unvisited = vec![Entry::root(&root)?];
         while let Some(entry) = unvisited.pop() {
-            let fits = glob.as_ref().is_none_or(|glob| entry.fits(glob, &root.0));
+            let is_match = matcher.as_ref().is_none_or(|matcher| entry.matches_glob(matcher, root.as_path()));
             if !include_ignored && entry.is_ignored() {
-                skipped.ignored += usize::from(fits || entry.kind.is_dir());
+                // An ignored folder counts even if it does not match, since what is in it might.
+                if is_match || entry.kind.is_dir() {
+                    skipped.ignored += 1;
+                }
                 continue;
             }
-            if fits && visit(&entry, &mut skipped).is_break() {
+            if is_match && visit(&entry, &mut skipped).is_break() {
                 return Ok(skipped);
             }
             if entry.kind.is_dir() {
-                unvisited.extend(children(entry, &mut skipped).into_iter().rev());
+                // `unvisited` is a stack, so the first child goes on last.
+                unvisited.extend(read_children(entry, &mut skipped).into_iter().rev());
             } else if entry.kind.is_symlink() && entry.path.is_dir() {
                 skipped.links += 1;
             }
@@ -71,31 +91,38 @@ pub fn walk(
     Ok(skipped)
 }
 
-/// What is in `folder`, by name.
-fn children(folder: Entry, skipped: &mut Skipped) -> Vec<Entry> {
+/// Lists what is in `folder`, sorted by name.
+fn read_children(folder: Entry, skipped: &mut Skipped) -> Vec<Entry> {
     let Ok(listing) = fs::read_dir(&folder.path) else {
         skipped.unreadable += 1;
         return Vec::new();
     };
-    let mut rules = folder.rules;
-    rules.extend(rules_of(&folder.path));
+    let mut gitignores = folder.gitignores;
+    if let Some(gitignore) = read_gitignore(&folder.path) {
+        gitignores.push(gitignore);
+    }
     let mut children = Vec::new();
     for child in listing {
-        match child.and_then(|child| Ok((child.path(), child.file_type()?))) {
-            Ok((path, kind)) => children.push(Entry { path, kind, is_root: false, rules: rules.clone() }),
-            Err(_) => skipped.unreadable += 1,
+        if let Ok(child) = child
+            && let Ok(kind) = child.file_type()
+        {
+            children.push(Entry { path: child.path(), kind, is_root: false, gitignores: gitignores.clone() });
+        } else {
+            skipped.unreadable += 1;
         }
     }
-    children.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    children.sort_by(|left, right| left.path.as_os_str().cmp(right.path.as_os_str()));
     children
 }
 
-fn rules_of(folder: &Path) -> Option<Rc<Gitignore>> {
-    let (rules, _) = Gitignore::new(folder.join(".gitignore"));
-    if rules.is_empty() { None } else { Some(Rc::new(rules)) }
+/// Reads the `.gitignore` of `folder`, if there is one that has rules.
+fn read_gitignore(folder: &Path) -> Option<Rc<Gitignore>> {
+    let (gitignore, _) = Gitignore::new(folder.join(".gitignore"));
+    if gitignore.is_empty() { None } else { Some(Rc::new(gitignore)) }
 }
 
-fn matcher(pattern: &str) -> Result<GlobMatcher> {
+/// A pattern with no `/` matches names at any depth.
+fn compile_glob(pattern: &str) -> Result<GlobMatcher> {
     let anchored =
         if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
     match GlobBuilder::new(&anchored).literal_separator(true).build() {

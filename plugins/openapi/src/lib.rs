@@ -8,6 +8,7 @@ mod body;
 mod document;
 mod operation;
 mod plan;
+mod response;
 mod schema;
 mod style;
 
@@ -38,19 +39,20 @@ impl Backend for OpenApi {
 
     fn list_tools() -> Result<Vec<Listed<Plan>>> {
         let Settings { spec, base_url } = config()?;
-        let (bytes, origin) = read(&spec)?;
-        let json = document::to_json(bytes).map_err(|why| format!("its `spec` {why}"))?;
-        operation::tools(&Document::new(&json)?, base_url.as_deref(), origin.as_ref())
+        let (bytes, spec_url) = read_spec(&spec)?;
+        let json = document::to_json(bytes).map_err(|problem| format!("its `spec` {problem}"))?;
+        operation::tools(&Document::new(&json)?, base_url.as_deref(), spec_url.as_ref())
     }
 
     fn call(_name: &str, plan: Plan, args: Map<String, Value>) -> Result<Value> {
-        plan::result(plan.request(&args)?.send()?)
+        let response = plan.request(&args)?.send()?;
+        response::to_result(response)
     }
 }
 
 /// The document, and its URL if it has one. The host hands over a file on stdin, so that the plugin
 /// needs no grant to the folder that it is in.
-fn read(spec: &str) -> Result<(Vec<u8>, Option<Url>)> {
+fn read_spec(spec: &str) -> Result<(Vec<u8>, Option<Url>)> {
     if spec.contains("://") {
         let request = Request::get(spec)?.header("accept", "application/json, application/yaml, */*;q=0.5");
         let response = request.header("user-agent", plan::USER_AGENT).send()?.error_for_status()?;

@@ -1,59 +1,70 @@
 //! From the document's operations to tools.
 
+mod definition;
+mod parameters;
+
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use toolcrib_sdk::http::Url;
 use toolcrib_sdk::{Listed, Result, log};
 
+use self::definition::{Arguments, Definition, InputSchema};
+use self::parameters::find_parameters;
 use crate::body::Body;
 use crate::document::{Document, Node};
-use crate::plan::{BODY, Location, Parameter, Plan};
-use crate::schema::{Id, Schemas};
-use crate::style::Format;
+use crate::plan::{BODY_ARGUMENT, Plan};
+use crate::schema::Schemas;
 
-/// `trace` is left out: the host refuses it.
+/// The methods whose operations become tools. `trace` is left out, since the host refuses it.
 const METHODS: [&str; 7] = ["get", "put", "post", "delete", "options", "head", "patch"];
-/// OpenAPI says to ignore parameters for the first three, and the others are not ours to set.
-const OWN_HEADERS: [&str; 5] = ["accept", "content-type", "authorization", "content-length", "host"];
 
+/// Makes a tool of each operation. An operation that cannot be read is left out, with a warning.
 pub fn tools<'a>(
     document: &'a Document<'a>,
     base_url: Option<&str>,
     spec_url: Option<&Url>,
 ) -> Result<Vec<Listed<Plan>>> {
-    let operations = operations(document)?;
-    let (mut schemas, mut tools) = (Schemas::new(document), Vec::new());
-    for (operation, name) in operations.iter().zip(names(&operations)) {
+    let operations = find_operations(document)?;
+    let names = choose_tool_names(&operations);
+    let mut schemas = Schemas::new(document);
+    let mut tools = Vec::new();
+    for (operation, name) in operations.iter().zip(names) {
         let base = operation.base_url(document, base_url, spec_url)?;
-        match operation.tool(&name, base, document, &mut schemas) {
+        match operation.to_tool(&name, base, document, &mut schemas) {
             Ok(tool) => tools.push(tool),
-            Err(why) => log::warn(format_args!("the operation `{name}` is left out: {}", why.message())),
+            Err(error) => log::warn(format_args!("the operation `{name}` is left out: {}", error.message())),
         }
     }
     Ok(tools)
 }
 
-fn operations<'a>(document: &'a Document<'a>) -> Result<Vec<Operation<'a>>> {
-    let paths = document.part(&document.root, "paths").map_err(|why| format!("its `paths` cannot be read: {why}"))?;
+fn find_operations<'a>(document: &'a Document<'a>) -> Result<Vec<Operation<'a>>> {
+    let paths = document
+        .resolve_field(&document.root, "paths")
+        .map_err(|reason| format!("its `paths` cannot be read: {reason}"))?;
+    let Some(paths) = paths else {
+        return Ok(Vec::new());
+    };
     let mut operations = Vec::new();
-    for (path, item) in paths.into_iter().flat_map(Node::children).filter(|(path, _)| path.starts_with('/')) {
-        let item = match document.resolve(item) {
-            Ok(item) => item,
-            Err(why) => {
-                log::warn(format_args!("the path {path} is left out: {why}"));
+    for (path, path_item) in paths.children() {
+        // Any other key is an extension, such as `x-internal`.
+        if !path.starts_with('/') {
+            continue;
+        }
+        let path_item = match document.resolve(path_item) {
+            Ok(path_item) => path_item,
+            Err(reason) => {
+                log::warn(format_args!("the path {path} is left out: {reason}"));
                 continue;
             }
         };
         for method in METHODS {
-            match document.part(item, method) {
-                Ok(Some(node)) => operations.push(Operation { path, item, method, node }),
+            match document.resolve_field(path_item, method) {
+                Ok(Some(node)) => operations.push(Operation { path, path_item, method, node }),
                 Ok(None) => {}
-                Err(why) => {
-                    log::warn(format_args!("the operation {} {path} is left out: {why}", method.to_uppercase()))
+                Err(reason) => {
+                    log::warn(format_args!("the operation {} {path} is left out: {reason}", method.to_uppercase()));
                 }
             }
         }
@@ -61,185 +72,172 @@ fn operations<'a>(document: &'a Document<'a>) -> Result<Vec<Operation<'a>>> {
     Ok(operations)
 }
 
-/// Each operation's ID, or else a name like `get_pets_id`. One that is taken gets a number.
-fn names(operations: &[Operation<'_>]) -> Vec<String> {
-    let ids: Vec<_> = operations.iter().map(|operation| operation.node.text("operationId")).collect();
-    let (reserved, mut taken): (HashSet<_>, HashSet<_>) = (ids.iter().flatten().collect(), HashSet::new());
-    let name = |(operation, id): (&Operation<'_>, &Option<String>)| {
-        let words = operation.path.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let stem =
-            id.clone().unwrap_or_else(|| [operation.method].into_iter().chain(words).collect::<Vec<_>>().join("_"));
-        let mut candidates = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}_{n}")));
-        candidates
-            .find(|it| (id.as_ref() == Some(it) || !reserved.contains(it)) && taken.insert(it.clone()))
-            .unwrap_or_default()
-    };
-    operations.iter().zip(&ids).map(name).collect()
+/// Names each operation by its ID, or else by its route. A name that is taken gets a number.
+fn choose_tool_names(operations: &[Operation<'_>]) -> Vec<String> {
+    let ids: Vec<Option<String>> = operations.iter().map(|operation| operation.node.text("operationId")).collect();
+    let all_ids: HashSet<&str> = ids.iter().filter_map(Option::as_deref).collect();
+    let mut taken: HashSet<String> = HashSet::new();
+    let mut names = Vec::new();
+    for (operation, id) in operations.iter().zip(&ids) {
+        let is_id_of_another = |name: &str| all_ids.contains(name) && id.as_deref() != Some(name);
+        let stem = id.clone().unwrap_or_else(|| operation.name_from_route());
+        let mut name = stem.clone();
+        let mut number = 1;
+        while taken.contains(&name) || is_id_of_another(&name) {
+            number += 1;
+            name = format!("{stem}_{number}");
+        }
+        taken.insert(name.clone());
+        names.push(name);
+    }
+    names
 }
 
 struct Operation<'a> {
     path: &'a str,
-    item: &'a Node<'a>,
+    /// The Path Item Object, which holds what the operations of one path share.
+    path_item: &'a Node<'a>,
     method: &'static str,
+    /// The Operation Object.
     node: &'a Node<'a>,
 }
 
-/// A tool's arguments so far.
-#[derive(Default, Serialize)]
-struct Arguments {
-    properties: Map<String, Value>,
-    required: Vec<String>,
-    #[serde(skip)]
-    needs: Vec<Id>,
-}
-
-impl Arguments {
-    fn add(&mut self, name: &str, mut schema: Value, description: Option<String>, is_required: bool) {
-        description.into_iter().for_each(|description| schema["description"] = description.into());
-        self.properties.insert(name.into(), schema);
-        self.required.extend(is_required.then(|| name.into()));
-    }
-}
-
 impl<'a> Operation<'a> {
-    fn base_url(&self, document: &'a Document<'a>, given: Option<&str>, spec_url: Option<&Url>) -> Result<String> {
-        let server = [self.node, self.item].iter().find_map(|it| it.get("servers")?.get("0"));
-        let declared = server.or_else(|| document.root.get("servers")?.get("0")).and_then(|server| {
-            let fill = |url: String, (name, it): (&str, &Node<'_>)| {
-                url.replace(&format!("{{{name}}}"), &it.text("default").unwrap_or_default())
-            };
-            Some(server.each("variables").fold(server.text("url")?, fill))
-        });
-        let text = given.map(String::from).or(declared).unwrap_or_else(|| "/".into());
-        match Url::options().base_url(spec_url).parse(&text) {
-            Ok(url) if url.scheme().starts_with("http") && url.query().is_none() && url.fragment().is_none() => {
-                Ok(url.as_str().trim_end_matches('/').into())
-            }
-            _ if given.is_some() => {
-                Err("its `base_url` must be a URL like https://api.example.com/v1, with no query".into())
-            }
-            _ => Err("its `spec` does not say where the API is; set `base_url`".into()),
-        }
+    /// Gives a name like `get_pets_id`.
+    fn name_from_route(&self) -> String {
+        let mut words = vec![self.method];
+        words.extend(self.path.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()));
+        words.join("_")
     }
 
-    fn tool(
+    /// The URL that the path is appended to: the `configured` one, or else that of the document's server. A relative
+    /// URL starts at `spec_url`.
+    fn base_url(&self, document: &'a Document<'a>, configured: Option<&str>, spec_url: Option<&Url>) -> Result<String> {
+        if let Some(configured) = configured {
+            return parse_base_url(configured, spec_url)
+                .ok_or_else(|| "its `base_url` must be a URL like https://api.example.com/v1, with no query".into());
+        }
+        let declared = self.server_url(document).unwrap_or_else(|| "/".into());
+        parse_base_url(&declared, spec_url)
+            .ok_or_else(|| "its `spec` does not say where the API is; set `base_url`".into())
+    }
+
+    /// The URL of the first server that the operation, its path or else the document lists, with its variables filled.
+    fn server_url(&self, document: &'a Document<'a>) -> Option<String> {
+        let scopes = [self.node, self.path_item, &document.root];
+        let server = scopes.into_iter().find_map(|scope| scope.get("servers")?.get("0"))?;
+        let mut url = server.text("url")?;
+        for (name, variable) in server.children_of("variables") {
+            url = url.replace(&format!("{{{name}}}"), &variable.text("default").unwrap_or_default());
+        }
+        Some(url)
+    }
+
+    fn to_tool(
         &self,
         name: &str,
         base: String,
         document: &'a Document<'a>,
         schemas: &mut Schemas<'_>,
     ) -> Result<Listed<Plan>> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Definition<'a> {
-            name: &'a str,
-            description: String,
-            input_schema: InputSchema<'a>,
-            annotations: Value,
-            #[serde(rename = "_meta")]
-            meta: Value,
-        }
-
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct InputSchema<'a> {
-            r#type: &'a str,
-            #[serde(flatten)]
-            arguments: Arguments,
-            additional_properties: bool,
-            #[serde(rename = "$defs", skip_serializing_if = "IndexMap::is_empty")]
-            definitions: IndexMap<&'a str, &'a RawValue>,
-        }
-
+        let request_body = self.read_request_body(document)?;
+        let reserved_name = if request_body.is_some() { Some(BODY_ARGUMENT) } else { None };
         let mut arguments = Arguments::default();
-        let body = match document.part(self.node, "requestBody")? {
-            Some(request_body) => Body::choose(request_body, document)?.map(|chosen| (request_body, chosen)),
-            None => None,
-        };
-        let parameters = self.parameters(document, schemas, body.is_some(), &mut arguments)?;
-        if let Some((node, (body, media))) = &body {
-            let schema =
-                body.schema_in_place().unwrap_or_else(|| schemas.convert(media.get("schema"), &mut arguments.needs));
-            let description =
-                [node.text("description"), body.advice()].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
-            arguments.add(BODY, schema, description, node.is_required());
+        let mut parameters = Vec::new();
+        for declared in find_parameters(document, self.path, self.path_item, self.node)? {
+            parameters.push(declared.add_to(&mut arguments, reserved_name, document, schemas)?);
+        }
+        if let Some(request_body) = &request_body {
+            request_body.add_to(&mut arguments, schemas);
         }
 
-        let definitions = schemas.definitions(std::mem::take(&mut arguments.needs));
-        let is_safe = matches!(self.method, "get" | "head" | "options");
+        let definitions = schemas.definitions(std::mem::take(&mut arguments.references));
         let definition = Definition {
             name,
             description: self.description(),
             input_schema: InputSchema { r#type: "object", arguments, additional_properties: false, definitions },
-            annotations: json!({
-                "readOnlyHint": is_safe,
-                "destructiveHint": !is_safe,
-                "idempotentHint": !matches!(self.method, "post" | "patch"),
-                "openWorldHint": true,
-            }),
-            meta: json!({
-                "toolcrib/tags": self.node.field::<Vec<String>>("tags").unwrap_or_default(),
-                "toolcrib/externalRefs": Vec::from_iter(self.node.get("externalDocs").and_then(|docs| docs.text("url"))),
-            }),
+            annotations: self.annotations(),
+            meta: self.meta(),
         };
         // Documents add a fragment to tell apart operations that share a path.
         let path = self.path.split('#').next().unwrap_or_default().into();
-        Listed::new(
-            &definition,
-            &Plan { method: self.method.into(), base, path, parameters, body: body.map(|(_, (body, _))| body) },
-        )
+        let body = request_body.map(|request_body| request_body.body);
+        Listed::new(&definition, &Plan { method: self.method.into(), base, path, parameters, body })
+    }
+
+    fn read_request_body(&self, document: &'a Document<'a>) -> Result<Option<RequestBody<'a>>> {
+        let Some(node) = document.resolve_field(self.node, "requestBody")? else { return Ok(None) };
+        let Some((body, media)) = Body::choose(node, document)? else { return Ok(None) };
+        Ok(Some(RequestBody { node, media, body }))
     }
 
     fn description(&self) -> String {
-        let own = |key| self.node.text(key).or_else(|| self.item.text(key));
-        let note = if self.node.field("deprecated") == Some(true) { " (deprecated)" } else { "" };
-        let route = format!("{} {}{note}", self.method.to_uppercase(), self.path);
-        let paragraphs = [own("summary"), own("description"), Some(route)];
-        paragraphs.iter().flatten().map(|it| it.trim()).collect::<Vec<_>>().join("\n\n")
-    }
-
-    fn parameters(
-        &self,
-        document: &'a Document<'a>,
-        schemas: &mut Schemas<'_>,
-        has_body: bool,
-        arguments: &mut Arguments,
-    ) -> Result<Vec<Parameter>> {
-        // Each name in the path is an argument, whether or not it was declared.
-        let in_path = self.path.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
-        let mut declared: IndexMap<_, _> = in_path.map(|(name, _)| ((Location::Path, name.to_owned()), None)).collect();
-        for (_, node) in [document.parts(self.item, "parameters")?, document.parts(self.node, "parameters")?].concat() {
-            let Some(key) = node.field("in").zip(node.text("name")) else {
-                let (name, path) = (node.text("name").unwrap_or_default(), self.path);
-                log::warn(format_args!(
-                    "the parameter `{name}` of {path} is left out: it needs a `name`, and an `in` of path, query, header or cookie"
-                ));
-                continue;
-            };
-            if key.0 != Location::Header || !OWN_HEADERS.contains(&&*key.1.to_ascii_lowercase()) {
-                declared.insert(key, Some(node));
+        let mut paragraphs = Vec::new();
+        for key in ["summary", "description"] {
+            if let Some(text) = self.node.text(key).or_else(|| self.path_item.text(key)) {
+                paragraphs.push(text.trim().to_owned());
             }
         }
+        let note = if self.node.field("deprecated") == Some(true) { " (deprecated)" } else { "" };
+        let route = format!("{} {}{note}", self.method.to_uppercase(), self.path);
+        paragraphs.push(route.trim().to_owned());
+        paragraphs.join("\n\n")
+    }
 
-        let parameter = |((location, name), node): ((Location, String), Option<&'a Node<'a>>)| {
-            let mut argument = name.clone();
-            while arguments.properties.contains_key(&argument) || (has_body && argument == BODY) {
-                argument = format!("{}_{argument}", json!(location).as_str().unwrap_or_default());
-            }
-            let content = match node {
-                Some(node) => document.parts(node, "content")?.into_iter().next(),
-                None => None,
-            };
-            let schema = schemas.convert(
-                content.map(|(_, media)| media).or(node).and_then(|it| it.get("schema")),
-                &mut arguments.needs,
-            );
-            let is_required = location == Location::Path || node.is_some_and(Node::is_required);
-            arguments.add(&argument, schema, node.and_then(|it| it.text("description")), is_required);
-            let format = Format::read(node, matches!(location, Location::Query | Location::Cookie));
-            let is_json = content.is_some_and(|(media_type, _)| media_type.contains("json"));
-            Ok(Parameter { argument, name, location, format, is_json })
+    fn annotations(&self) -> Value {
+        let is_safe = matches!(self.method, "get" | "head" | "options");
+        json!({
+            "readOnlyHint": is_safe,
+            "destructiveHint": !is_safe,
+            "idempotentHint": !matches!(self.method, "post" | "patch"),
+            "openWorldHint": true,
+        })
+    }
+
+    fn meta(&self) -> Value {
+        let tags: Vec<String> = self.node.field("tags").unwrap_or_default();
+        let docs_url = self.node.get("externalDocs").and_then(|docs| docs.text("url"));
+        json!({"toolcrib/tags": tags, "toolcrib/externalRefs": docs_url.as_slice()})
+    }
+}
+
+/// Gives the URL without a slash at its end, if it is an HTTP URL to which a path can be appended.
+fn parse_base_url(text: &str, spec_url: Option<&Url>) -> Option<String> {
+    let url = Url::options().base_url(spec_url).parse(text).ok()?;
+    if !url.scheme().starts_with("http") || url.query().is_some() || url.fragment().is_some() {
+        return None;
+    }
+    Some(url.as_str().trim_end_matches('/').to_owned())
+}
+
+/// An operation's request body, in the media type that was chosen for it.
+struct RequestBody<'a> {
+    /// The Request Body Object.
+    node: &'a Node<'a>,
+    /// The Media Type Object of the chosen type.
+    media: &'a Node<'a>,
+    body: Body,
+}
+
+impl RequestBody<'_> {
+    fn add_to(&self, arguments: &mut Arguments, schemas: &mut Schemas<'_>) {
+        let schema = match self.body.schema_override() {
+            Some(schema) => schema,
+            None => schemas.convert(self.media.get("schema"), &mut arguments.references),
         };
-        declared.into_iter().map(parameter).collect()
+        arguments.add(BODY_ARGUMENT, schema, self.description());
+        if self.node.is_required() {
+            arguments.require(BODY_ARGUMENT);
+        }
+    }
+
+    fn description(&self) -> Option<String> {
+        let Some(description) = self.node.text("description") else {
+            return self.body.usage_note();
+        };
+        match self.body.usage_note() {
+            Some(note) => Some(format!("{description} {note}")),
+            None => Some(description),
+        }
     }
 }

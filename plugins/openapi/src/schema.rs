@@ -3,29 +3,29 @@
 //! References are kept as references, into the tool's own `$defs`. Nothing is inlined, so a schema
 //! that refers to itself costs no more than any other.
 
+mod dialect;
+mod read_only;
+
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use toolcrib_sdk::log;
 
 use crate::document::{Document, Node};
 
 /// The most bytes of `$defs` in one tool. Where everything refers to everything, those furthest
 /// from the operation are left unchecked.
-const MAX_DEFS: usize = 128 << 10;
-/// What stands for a schema past that bound.
-static CUT: LazyLock<Box<RawValue>> = LazyLock::new(|| {
+const MAX_DEFS_BYTES: usize = 128 << 10;
+/// What stands for a schema that does not fit within [`MAX_DEFS_BYTES`].
+static PLACEHOLDER: LazyLock<Box<RawValue>> = LazyLock::new(|| {
     to_raw_value(&json!({"description": "Not shown or checked: the schema is too large."})).unwrap_or_default()
 });
-/// How far through `allOf` and references a property is looked for.
-const MAX_BASES: usize = 4;
 
-/// Keywords that would mislead a validator, or that only take room.
-const DROPPED: [&str; 8] = ["$id", "$schema", "$anchor", "discriminator", "xml", "externalDocs", "example", "nullable"];
-const HOLD_ONE: [&str; 11] = [
+/// The keywords whose value is one schema.
+const SUBSCHEMA_KEYWORDS: [&str; 11] = [
     "items",
     "additionalProperties",
     "not",
@@ -39,183 +39,135 @@ const HOLD_ONE: [&str; 11] = [
     "additionalItems",
 ];
 
-/// Names one of the schemas that are referred to.
-pub type Id = usize;
+/// Identifies a schema that is referred to, by its index in [`Schemas`].
+pub type SchemaId = usize;
 
+/// Converts a document's schemas. Each one that is referred to is converted once, for all tools.
 pub struct Schemas<'a> {
     document: &'a Document<'a>,
-    /// By reference; an index is an [`Id`]. Each is converted once, for all tools.
-    named: IndexMap<String, Named>,
-    /// How many have each short name.
-    names: HashMap<String, usize>,
+    /// The schemas that have been referred to, under their references.
+    referenced: IndexMap<String, ReferencedSchema>,
+    /// How many references end in each short name.
+    name_counts: HashMap<String, usize>,
 }
 
-struct Named {
+struct ReferencedSchema {
+    /// The schema's key in `$defs`.
     name: String,
-    converted: Option<(Box<RawValue>, Vec<Id>)>,
+    /// Filled in when a tool first needs the schema.
+    converted: Option<ConvertedSchema>,
+}
+
+struct ConvertedSchema {
+    json: Box<RawValue>,
+    /// The schemas that this one refers to.
+    references: Vec<SchemaId>,
 }
 
 impl<'a> Schemas<'a> {
     pub fn new(document: &'a Document<'a>) -> Self {
-        Self { document, named: IndexMap::new(), names: HashMap::new() }
+        Self { document, referenced: IndexMap::new(), name_counts: HashMap::new() }
     }
 
-    /// The schema at `node`. What it refers to is added to `needs`.
-    pub fn convert(&mut self, node: Option<&Node<'_>>, needs: &mut Vec<Id>) -> Value {
-        let mut schema = node.and_then(Node::parse).filter(Value::is_object).unwrap_or_else(|| json!({}));
-        self.rewrite(&mut schema, needs);
+    /// Converts the schema at `node`, and adds those that it refers to to `references`. A schema that is missing or is
+    /// no object becomes one that accepts any value.
+    pub fn convert(&mut self, node: Option<&Node<'_>>, references: &mut Vec<SchemaId>) -> Value {
+        let mut schema = match node.and_then(Node::parse::<Value>) {
+            Some(schema) if schema.is_object() => schema,
+            _ => json!({}),
+        };
+        self.rewrite(&mut schema, references);
         schema
     }
 
-    /// The `$defs` for `needs`, and for all that those need in turn.
-    pub fn definitions(&mut self, needs: Vec<Id>) -> IndexMap<&str, &RawValue> {
-        let (mut reached, mut size, mut kept) = (IndexSet::<_>::from_iter(needs), 0, 0);
-        while let Some(&id) = reached.get_index(kept).filter(|_| size < MAX_DEFS) {
-            let (schema, needs) = self.converted(id);
-            (size, kept) = (size + schema.get().len(), kept + 1);
-            reached.extend(needs);
+    /// Builds the `$defs` for `references`, and for all that those refer to in turn.
+    pub fn definitions(&mut self, references: Vec<SchemaId>) -> IndexMap<&str, &RawValue> {
+        // The search is breadth first, so the schemas that are nearest to the operation are those that fit.
+        let mut reached: IndexSet<SchemaId> = references.into_iter().collect();
+        let mut included_count = 0;
+        let mut included_bytes = 0;
+        while included_count < reached.len() && included_bytes < MAX_DEFS_BYTES {
+            let converted = self.convert_once(reached[included_count]);
+            included_count += 1;
+            included_bytes += converted.json.get().len();
+            reached.extend(converted.references.iter().copied());
         }
-        let definition = |(at, id): (usize, Id)| {
-            let Named { name, converted } = &self.named[id];
-            match converted {
-                Some((schema, _)) if at < kept => (name.as_str(), &**schema),
-                _ => (name.as_str(), &**CUT),
-            }
-        };
-        reached.into_iter().enumerate().map(definition).collect()
-    }
 
-    fn converted(&mut self, id: Id) -> &(Box<RawValue>, Vec<Id>) {
-        let converted = self.named[id].converted.take().unwrap_or_else(|| {
-            let reference = self.named.get_index(id).map(|(reference, _)| reference.clone()).unwrap_or_default();
-            let node = self.document.lookup(&reference);
-            if node.is_none() {
-                log::warn(format_args!(
-                    "the schema `{reference}` is not in the document, so any value is accepted for it"
-                ));
-            }
-            let mut needs = Vec::new();
-            (to_raw_value(&self.convert(node, &mut needs)).unwrap_or_default(), needs)
-        });
-        self.named[id].converted.insert(converted)
-    }
-
-    fn refer(&mut self, reference: &str, needs: &mut Vec<Id>) -> String {
-        let id = self.named.get_index_of(reference).unwrap_or_else(|| {
-            let last = reference.rsplit('/').next().unwrap_or_default();
-            let short = last.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c), "_");
-            let name = match *self.names.entry(short.clone()).and_modify(|count| *count += 1).or_insert(1) {
-                1 => short,
-                count => format!("{short}.{count}"),
+        let mut definitions = IndexMap::new();
+        for (position, id) in reached.into_iter().enumerate() {
+            let schema = &self.referenced[id];
+            let json: &RawValue = match &schema.converted {
+                Some(converted) if position < included_count => &converted.json,
+                _ => &PLACEHOLDER,
             };
-            self.named.insert_full(reference.into(), Named { name, converted: None }).0
-        });
-        needs.push(id);
-        format!("#/$defs/{}", self.named[id].name)
+            definitions.insert(schema.name.as_str(), json);
+        }
+        definitions
     }
 
-    fn rewrite(&mut self, schema: &mut Value, needs: &mut Vec<Id>) {
-        self.forgive_read_only(schema);
+    fn convert_once(&mut self, id: SchemaId) -> &ConvertedSchema {
+        let converted = match self.referenced[id].converted.take() {
+            Some(converted) => converted,
+            None => self.convert_referenced(id),
+        };
+        self.referenced[id].converted.insert(converted)
+    }
+
+    fn convert_referenced(&mut self, id: SchemaId) -> ConvertedSchema {
+        let reference = self.referenced.get_index(id).map(|(reference, _)| reference.clone()).unwrap_or_default();
+        let node = self.document.lookup(&reference);
+        if node.is_none() {
+            log::warn(format_args!("the schema `{reference}` is not in the document, so any value is accepted for it"));
+        }
+        let mut references = Vec::new();
+        let schema = self.convert(node, &mut references);
+        ConvertedSchema { json: to_raw_value(&schema).unwrap_or_default(), references }
+    }
+
+    /// Gives the ID of the schema that `reference` points to. A schema that is new gets a name that no other has.
+    fn register(&mut self, reference: &str) -> SchemaId {
+        if let Some(id) = self.referenced.get_index_of(reference) {
+            return id;
+        }
+        let last_token = reference.rsplit('/').next().unwrap_or_default();
+        let is_unsafe = |character: char| !character.is_ascii_alphanumeric() && !"_-".contains(character);
+        let short_name = last_token.replace(is_unsafe, "_");
+        let count = self.name_counts.entry(short_name.clone()).or_default();
+        *count += 1;
+        let name = if *count == 1 { short_name } else { format!("{short_name}.{count}") };
+        let (id, _) = self.referenced.insert_full(reference.into(), ReferencedSchema { name, converted: None });
+        id
+    }
+
+    /// Rewrites `schema` and its subschemas, and points their references into `$defs`.
+    fn rewrite(&mut self, schema: &mut Value, references: &mut Vec<SchemaId>) {
+        read_only::make_optional(schema, self.document);
         let Value::Object(keywords) = schema else { return };
         let is_nullable = keywords.get("nullable") == Some(&Value::Bool(true));
-        Self::modernise(keywords);
+        dialect::convert_keywords(keywords);
         for (keyword, value) in keywords.iter_mut() {
             match (keyword.as_str(), value) {
-                ("$ref", Value::String(reference)) => *reference = self.refer(reference, needs),
-                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(all)) => {
-                    all.iter_mut().for_each(|it| self.rewrite(it, needs))
+                ("$ref", Value::String(reference)) => {
+                    let id = self.register(reference);
+                    references.push(id);
+                    *reference = format!("#/$defs/{}", self.referenced[id].name);
                 }
-                ("properties" | "patternProperties" | "dependentSchemas", Value::Object(all)) => {
-                    all.values_mut().for_each(|it| self.rewrite(it, needs));
+                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(subschemas)) => {
+                    for subschema in subschemas {
+                        self.rewrite(subschema, references);
+                    }
                 }
-                (keyword, one) if HOLD_ONE.contains(&keyword) => self.rewrite(one, needs),
+                ("properties" | "patternProperties" | "dependentSchemas", Value::Object(subschemas)) => {
+                    for subschema in subschemas.values_mut() {
+                        self.rewrite(subschema, references);
+                    }
+                }
+                (keyword, subschema) if SUBSCHEMA_KEYWORDS.contains(&keyword) => self.rewrite(subschema, references),
                 _ => {}
             }
         }
         if is_nullable {
-            allow_null(schema);
-        }
-    }
-
-    fn modernise(keywords: &mut Map<String, Value>) {
-        if let Some(example) = keywords.get("example").filter(|it| !it.is_object() && !it.is_array()).cloned() {
-            keywords.entry("examples").or_insert_with(|| json!([example]));
-        }
-        for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-            if keywords.get(exclusive) == Some(&Value::Bool(true))
-                && let Some(bound) = keywords.shift_remove(inclusive)
-            {
-                keywords.insert(exclusive.into(), bound);
-            }
-        }
-        // A `$defs` here would be out of reach, as every reference starts at the document's root.
-        keywords.retain(|keyword, value| match keyword.as_str() {
-            "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
-            "required" | "examples" => value.is_array(),
-            keyword => !DROPPED.contains(&keyword) && !keyword.starts_with("x-") && keyword != "$defs",
-        });
-        // Documents use `oneOf` for alternatives that overlap, and count on a discriminator to tell
-        // them apart. Taken at its word, it would refuse requests that the API accepts.
-        if !keywords.contains_key("anyOf")
-            && let Some(alternatives) = keywords.shift_remove("oneOf")
-        {
-            keywords.insert("anyOf".into(), alternatives);
-        }
-        // YAML that leaves the quotes off `2.10` makes it a number, which no string could equal.
-        let is_mistyped = |option: &Value| !option.is_string() && !option.is_null();
-        if keywords.get("type").is_some_and(|it| it == "string")
-            && keywords.get("enum").and_then(Value::as_array).is_some_and(|it| it.iter().any(is_mistyped))
-        {
-            keywords.shift_remove("enum");
-        }
-    }
-
-    /// What is read-only is required only in responses, whichever part of an `allOf` says which.
-    fn forgive_read_only(&self, schema: &mut Value) {
-        let parts = [&*schema].into_iter().chain(schema["allOf"].as_array().into_iter().flatten());
-        let required = parts.filter_map(|part| part["required"].as_array()).flatten();
-        let is_forgiven = |name: &&Value| name.as_str().is_some_and(|name| self.has_read_only(schema, name, MAX_BASES));
-        let forgiven: Vec<_> = required.filter(is_forgiven).cloned().collect();
-        let forgive = |part: &mut Value| {
-            if let Some(Value::Array(required)) = part.get_mut("required") {
-                required.retain(|name| !forgiven.contains(name));
-            }
-        };
-        forgive(schema);
-        schema.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten().for_each(forgive);
-    }
-
-    fn has_read_only(&self, schema: &Value, name: &str, depth: usize) -> bool {
-        let referent = |schema: &Value| self.document.resolve(self.document.lookup(schema["$ref"].as_str()?)?).ok();
-        if let Some(property) = schema["properties"].get(name) {
-            return property["readOnly"]
-                .as_bool()
-                .or_else(|| referent(property)?.field("readOnly"))
-                .unwrap_or_default();
-        }
-        let Some(depth) = depth.checked_sub(1) else { return false };
-        let base = referent(schema).and_then(Node::parse::<Value>);
-        base.iter()
-            .chain(schema["allOf"].as_array().into_iter().flatten())
-            .any(|part| self.has_read_only(part, name, depth))
-    }
-}
-
-fn allow_null(schema: &mut Value) {
-    if ["$ref", "allOf", "anyOf", "oneOf", "not", "const"].iter().any(|&keyword| schema.get(keyword).is_some()) {
-        let description = schema.as_object_mut().and_then(|it| it.shift_remove("description"));
-        *schema = json!({"anyOf": [schema.take(), {"type": "null"}]});
-        description.into_iter().for_each(|description| schema["description"] = description);
-        return;
-    }
-    if let Some(one @ Value::String(_)) = schema.get_mut("type") {
-        *one = json!([one.take()]);
-    }
-    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
-        if let Some(Value::Array(options)) = schema.get_mut(keyword)
-            && !options.contains(&null)
-        {
-            options.push(null);
+            dialect::allow_null(schema);
         }
     }
 }
@@ -228,13 +180,14 @@ mod tests {
     fn convert(schemas: Value) -> Value {
         let text = json!({"openapi": "3.0.3", "components": {"schemas": schemas}}).to_string();
         let document = Document::new(&text).unwrap();
-        let (mut schemas, mut needs) = (Schemas::new(&document), Vec::new());
-        let mut schema = schemas.convert(document.lookup("#/components/schemas/S"), &mut needs);
-        schema["$defs"] = json!(schemas.definitions(needs));
+        let mut schemas = Schemas::new(&document);
+        let mut references = Vec::new();
+        let mut schema = schemas.convert(document.lookup("#/components/schemas/S"), &mut references);
+        schema["$defs"] = json!(schemas.definitions(references));
         schema
     }
 
-    fn to(name: impl std::fmt::Display) -> Value {
+    fn reference_to(name: impl std::fmt::Display) -> Value {
         json!({"$ref": format!("#/components/schemas/{name}")})
     }
 
@@ -242,10 +195,10 @@ mod tests {
     fn the_dialect_of_3_0_becomes_json_schema() {
         let old = json!({
             "S": {"required": ["id", "nullable"], "x-own": 1, "properties": {
-                "id": to("Id"),
+                "id": reference_to("Id"),
                 "nullable": {"type": "string", "enum": ["a"], "nullable": true, "example": "a"},
                 "n": {"minimum": 1, "exclusiveMinimum": true, "exclusiveMaximum": false, "required": true},
-                "either": {"oneOf": [to("S")], "nullable": true, "description": "d"},
+                "either": {"oneOf": [reference_to("S")], "nullable": true, "description": "d"},
             }},
             "Id": {"readOnly": true},
         });
@@ -263,18 +216,18 @@ mod tests {
     #[test]
     fn nothing_is_demanded_that_no_request_could_give() {
         let base = json!({"properties": {"id": {"readOnly": true}}});
-        let own = json!({"required": ["id", "v"], "properties": {"v": {"type": "string", "enum": [2.1]}}});
-        let schema = convert(json!({"S": {"allOf": [to("Base"), own]}, "Base": base}));
+        let extension = json!({"required": ["id", "v"], "properties": {"v": {"type": "string", "enum": [2.1]}}});
+        let schema = convert(json!({"S": {"allOf": [reference_to("Base"), extension]}, "Base": base}));
         assert_eq!(schema["allOf"][1], json!({"required": ["v"], "properties": {"v": {"type": "string"}}}));
     }
 
     #[test]
     fn a_web_of_references_is_cut_at_a_bound_and_every_one_still_resolves() {
-        let link = |n: usize| json!({"description": "x".repeat(1000), "items": to(n + 1), "not": to("Missing")});
+        let link = |n: usize| json!({"description": "x".repeat(1000), "items": reference_to(n + 1), "not": reference_to("Missing")});
         let mut schemas: Value = (0..1000).map(|n| (n.to_string(), link(n))).collect();
-        schemas["S"] = to(0);
+        schemas["S"] = reference_to(0);
         let schema = convert(schemas);
-        assert!(schema.to_string().len() < 2 * MAX_DEFS);
+        assert!(schema.to_string().len() < 2 * MAX_DEFS_BYTES);
         for reference in schema.to_string().split(r##""$ref":"#"##).skip(1) {
             assert!(schema.pointer(reference.split('"').next().unwrap()).is_some());
         }

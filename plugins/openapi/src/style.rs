@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use crate::document::Node;
 
+/// Escapes all but the characters that RFC 3986 calls unreserved.
 const ALL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// For `allowReserved`. `&`, `#`, `+` and `;` stay escaped even then, or a value could add parameters.
+/// What is escaped under `allowReserved`. That includes `&`, `#`, `+` and `;`, or a value could add parameters.
 const SOME_RESERVED: &AsciiSet = &ALL_RESERVED
     .remove(b':')
     .remove(b'/')
@@ -34,6 +35,7 @@ pub enum Style {
     DeepObject,
 }
 
+/// How a parameter or a form's field is written: OpenAPI's `style`, `explode` and `allowReserved`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Format {
     style: Style,
@@ -42,78 +44,123 @@ pub struct Format {
 }
 
 impl Format {
-    /// What a parameter or an encoding says. `in_form` picks the defaults of a query.
-    pub fn read(node: Option<&Node<'_>>, in_form: bool) -> Self {
-        let style = node.and_then(|it| it.field("style")).unwrap_or(if in_form { Style::Form } else { Style::Simple });
-        let flag = |key| node.and_then(|it| it.field(key));
-        let allow_reserved = in_form && flag("allowReserved") == Some(true);
-        Self { style, explode: flag("explode").unwrap_or(style == Style::Form), allow_reserved }
+    /// Reads the format of a path or header parameter from its node, if it has one.
+    pub fn for_path_or_header(node: Option<&Node<'_>>) -> Self {
+        Self::read_style(node, Style::Simple)
+    }
+
+    /// Reads the format of a query parameter, a cookie or a form's field from its node, if it has one.
+    pub fn for_pairs(node: Option<&Node<'_>>) -> Self {
+        let allow_reserved = node.and_then(|node| node.field("allowReserved")).unwrap_or(false);
+        Self { allow_reserved, ..Self::read_style(node, Style::Form) }
+    }
+
+    fn read_style(node: Option<&Node<'_>>, default_style: Style) -> Self {
+        let style = node.and_then(|node| node.field("style")).unwrap_or(default_style);
+        let explode = node.and_then(|node| node.field("explode")).unwrap_or(style == Style::Form);
+        Self { style, explode, allow_reserved: false }
     }
 
     /// The text that stands for `{name}` in a path.
-    pub fn in_path(self, name: &str, value: &Value) -> String {
-        let pieces = self.pieces(value, &|text| self.escape(text));
+    pub fn to_path_segment(self, name: &str, value: &Value) -> String {
         match self.style {
-            Style::Label => format!(".{}", pieces.join(if self.explode { "." } else { "," })),
-            Style::Matrix => {
-                self.pairs(name, value).iter().map(|it| format!(";{}", it.trim_end_matches('='))).collect()
+            Style::Label => {
+                let separator = if self.explode { "." } else { "," };
+                format!(".{}", self.flatten_escaped(value).join(separator))
             }
-            _ => pieces.join(","),
+            Style::Matrix => {
+                let mut segment = String::new();
+                for pair in self.to_pairs(name, value) {
+                    segment.push(';');
+                    segment.push_str(pair.trim_end_matches('='));
+                }
+                segment
+            }
+            _ => self.flatten_escaped(value).join(","),
         }
     }
 
-    pub fn in_header(self, value: &Value) -> String {
-        self.pieces(value, &str::to_owned).join(",")
+    /// The value of a header, in which nothing is escaped.
+    pub fn to_header_value(self, value: &Value) -> String {
+        self.flatten(value, &str::to_owned).join(",")
     }
 
     /// The `name=value` pairs for a query, a form or a cookie.
-    pub fn pairs(self, name: &str, value: &Value) -> Vec<String> {
+    pub fn to_pairs(self, name: &str, value: &Value) -> Vec<String> {
         let name = utf8_percent_encode(name, ALL_RESERVED).to_string();
-        let pieces = || self.pieces(value, &|text| self.escape(text));
-        match (value, self.style) {
-            (_, Style::DeepObject) => self.deep(name, value),
-            (Value::Object(_), _) if self.explode => pieces(),
-            (Value::Array(_), _) if self.explode => pieces().iter().map(|item| format!("{name}={item}")).collect(),
-            (_, Style::SpaceDelimited) => vec![format!("{name}={}", pieces().join("%20"))],
-            (_, Style::PipeDelimited) => vec![format!("{name}={}", pieces().join("%7C"))],
-            _ => vec![format!("{name}={}", pieces().join(","))],
+        if self.style == Style::DeepObject {
+            return self.to_deep_object_pairs(&name, value);
         }
+        let pieces = self.flatten_escaped(value);
+        if self.explode && value.is_object() {
+            return pieces;
+        }
+        if self.explode && value.is_array() {
+            return pieces.iter().map(|item| format!("{name}={item}")).collect();
+        }
+        let separator = match self.style {
+            Style::SpaceDelimited => "%20",
+            Style::PipeDelimited => "%7C",
+            _ => ",",
+        };
+        vec![format!("{name}={}", pieces.join(separator))]
     }
 
-    /// OpenAPI defines one level. Deeper ones follow the habit of Rails, PHP and Stripe.
-    fn deep(self, name: String, value: &Value) -> Vec<String> {
-        let below =
-            |key: &str, value| self.deep(format!("{name}%5B{}%5D", utf8_percent_encode(key, ALL_RESERVED)), value);
+    /// Writes `name[key]=value`. OpenAPI defines one level. Deeper ones follow the habit of Rails, PHP and Stripe.
+    fn to_deep_object_pairs(self, name: &str, value: &Value) -> Vec<String> {
+        let mut pairs = Vec::new();
         match value {
-            Value::Object(fields) => fields.iter().flat_map(|(key, field)| below(key, field)).collect(),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    let key = utf8_percent_encode(key, ALL_RESERVED);
+                    pairs.extend(self.to_deep_object_pairs(&format!("{name}%5B{key}%5D"), field));
+                }
+            }
             Value::Array(items) => {
-                items.iter().enumerate().flat_map(|(at, item)| below(&at.to_string(), item)).collect()
+                for (index, item) in items.iter().enumerate() {
+                    pairs.extend(self.to_deep_object_pairs(&format!("{name}%5B{index}%5D"), item));
+                }
             }
-            scalar => vec![format!("{name}={}", self.escape(&text(scalar)))],
+            scalar => pairs.push(format!("{name}={}", self.escape(&to_text(scalar)))),
         }
+        pairs
     }
 
-    /// An array's items; an object's `key=value` if it is exploded, or else its keys and values in turn.
-    fn pieces(self, value: &Value, escape: &dyn Fn(&str) -> String) -> Vec<String> {
-        let show = |value| escape(&text(value));
+    fn flatten_escaped(self, value: &Value) -> Vec<String> {
+        self.flatten(value, &|text| self.escape(text))
+    }
+
+    /// Lists an array's items. For an object, lists each `key=value` if it is exploded, or else its keys and values
+    /// in turn.
+    fn flatten(self, value: &Value, escape: &dyn Fn(&str) -> String) -> Vec<String> {
         match value {
-            Value::Array(items) => items.iter().map(show).collect(),
-            Value::Object(fields) if self.explode => {
-                fields.iter().map(|(key, it)| format!("{}={}", escape(key), show(it))).collect()
+            Value::Array(items) => items.iter().map(|item| escape(&to_text(item))).collect(),
+            Value::Object(fields) => {
+                let mut pieces = Vec::new();
+                for (key, field) in fields {
+                    let key = escape(key);
+                    let field = escape(&to_text(field));
+                    if self.explode {
+                        pieces.push(format!("{key}={field}"));
+                    } else {
+                        pieces.extend([key, field]);
+                    }
+                }
+                pieces
             }
-            Value::Object(fields) => fields.iter().flat_map(|(key, it)| [escape(key), show(it)]).collect(),
-            scalar => vec![show(scalar)],
+            scalar => vec![escape(&to_text(scalar))],
         }
     }
 
     fn escape(self, text: &str) -> String {
-        utf8_percent_encode(text, if self.allow_reserved { SOME_RESERVED } else { ALL_RESERVED }).to_string()
+        let escaped_characters = if self.allow_reserved { SOME_RESERVED } else { ALL_RESERVED };
+        utf8_percent_encode(text, escaped_characters).to_string()
     }
 }
 
 /// A string as it is, null as nothing, and all else as JSON. `3.0` is written as the integer that
 /// its schema took it for.
-pub fn text(value: &Value) -> String {
+pub fn to_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),
@@ -155,9 +202,9 @@ mod tests {
         ] {
             let format = Format { style, explode, allow_reserved: false };
             let is_path = matches!(style, Style::Simple | Style::Label | Style::Matrix);
-            let written = values
-                .each_ref()
-                .map(|it| if is_path { format.in_path("c", it) } else { format.pairs("c", it).join("&") });
+            let written = values.each_ref().map(|value| {
+                if is_path { format.to_path_segment("c", value) } else { format.to_pairs("c", value).join("&") }
+            });
             assert_eq!(written, expected, "{style:?}, explode {explode}");
         }
     }
@@ -165,6 +212,6 @@ mod tests {
     #[test]
     fn a_value_cannot_add_a_parameter_even_where_reserved_characters_are_allowed() {
         let format = Format { style: Style::Form, explode: true, allow_reserved: true };
-        assert_eq!(format.pairs("q", &json!("a/b&admin=1#x")), ["q=a/b%26admin=1%23x"]);
+        assert_eq!(format.to_pairs("q", &json!("a/b&admin=1#x")), ["q=a/b%26admin=1%23x"]);
     }
 }

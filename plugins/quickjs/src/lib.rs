@@ -5,6 +5,8 @@
 
 mod engine;
 mod entry;
+mod error;
+mod final_object;
 mod natives;
 mod setup;
 mod syntax;
@@ -12,16 +14,16 @@ mod typescript;
 mod wrap;
 
 use serde_json::value::RawValue;
-use toolcrib_sdk::{Error, Executor, Result, plugin};
+use toolcrib_sdk::{Executor, Result, plugin};
+
+use self::error::{ErrorKind, ScriptError};
+use self::typescript::Transpiled;
 
 plugin! {
     name: "quickjs",
     executor: QuickJs,
     requests: {"languages": ["javascript", "typescript"], "tools": ["*"]},
 }
-
-/// The most characters of a line that an error quotes.
-const MAX_QUOTED: usize = 200;
 
 struct QuickJs;
 
@@ -31,62 +33,38 @@ impl Executor for QuickJs {
     type Value = Box<RawValue>;
 
     fn execute(language: &str, code: &str) -> Result<Self::Value> {
-        let outcome = run(language, &syntax::without_ambiguity(code)).map_err(|fault| fault.placed_in(code))?;
-        Ok(RawValue::from_string(outcome).map_err(Fault::new)?)
+        let unambiguous = final_object::make_expression(code);
+        let outcome =
+            if language == "typescript" { run_typescript(&unambiguous) } else { run_javascript(&unambiguous) };
+        let json = outcome.map_err(|error| error.locate_in(code))?;
+        Ok(RawValue::from_string(json).map_err(ScriptError::new)?)
     }
 }
 
-fn run(language: &str, code: &str) -> Result<String, Fault> {
-    let stripped = match (language != "typescript").then(|| wrap::as_function(code)) {
-        None => typescript::strip(code)?,
-        // It may be TypeScript under the wrong name.
-        Some(Err(fault)) if fault.message.starts_with("SyntaxError") => typescript::strip(code).map_err(|_| fault)?,
-        Some(function) => return engine::run(function?),
+fn run_javascript(code: &str) -> Result<String, ScriptError> {
+    let error = match wrap::as_function(code) {
+        Ok(function) => return engine::run(function),
+        Err(error) => error,
     };
-    let as_sent =
-        |fault: Fault| Fault { line: fault.line.and_then(|line| stripped.origin(line, fault.column)), ..fault };
-    wrap::as_function(&stripped.code).and_then(engine::run).map_err(as_sent)
-}
-
-/// Why a script has no value.
-#[derive(Default)]
-struct Fault {
-    message: String,
-    /// Both count from 1.
-    line: Option<u32>,
-    column: Option<u32>,
-    /// The error of the tool call that was not caught.
-    cause: Option<Box<serde_json::Value>>,
-}
-
-impl Fault {
-    fn new(message: impl ToString) -> Self {
-        Self { message: message.to_string(), ..Self::default() }
+    // A script that does not parse as JavaScript may be TypeScript under the wrong name.
+    if error.kind == ErrorKind::Syntax
+        && let Ok(transpiled) = typescript::transpile(code)
+    {
+        return run_transpiled(&transpiled);
     }
+    Err(error)
+}
 
-    /// Keeps the line within `code`, and quotes it where QuickJS does not say what it means.
-    fn placed_in(mut self, code: &str) -> Self {
-        let lines = (1..).zip(code.trim_end().lines());
-        let Some((line, text)) = lines.take(self.line.unwrap_or(0) as usize).last() else { return self };
-        if matches!(self.message.as_str(), "TypeError: not a function" | "TypeError: not a constructor") {
-            self.message = format!("{}, in `{:.MAX_QUOTED$}`", self.message, text.trim());
+fn run_typescript(code: &str) -> Result<String, ScriptError> {
+    run_transpiled(&typescript::transpile(code)?)
+}
+
+/// Runs the JavaScript that was made from TypeScript. An error names its line in the TypeScript.
+fn run_transpiled(transpiled: &Transpiled) -> Result<String, ScriptError> {
+    wrap::as_function(&transpiled.code).and_then(engine::run).map_err(|mut error| {
+        if let Some(line) = error.line {
+            error.line = transpiled.source_line(line, error.column);
         }
-        Self { line: Some(line), ..self }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(Fault { message, line, cause, .. }: Fault) -> Self {
-        let error = match line {
-            Some(line) => Self::new(format!("line {line}: {message}")).with_detail("line", line),
-            None => Self::new(&message),
-        };
-        match cause {
-            Some(cause) => error.with_detail("cause", *cause),
-            None if message == "InternalError: out of memory" => {
-                error.with_code("limit_exceeded").with_detail("limit", "memory")
-            }
-            None => error,
-        }
-    }
+        error
+    })
 }

@@ -8,34 +8,58 @@ use oxc::span::SourceType;
 use oxc::transformer::{TransformOptions, Transformer};
 use oxc_codegen::{Codegen, CodegenOptions, CommentOptions};
 
-use crate::{Fault, syntax};
+use crate::error::ScriptError;
+use crate::syntax;
 
-pub struct Stripped {
+/// The JavaScript that was made from TypeScript, with its source map.
+pub struct Transpiled {
     pub code: String,
-    /// A line and column of `code`, and the line that it came from. All count from 0.
-    origins: Vec<((u32, u32), u32)>,
+    mappings: Vec<Mapping>,
 }
 
-pub fn strip(source: &str) -> Result<Stripped, Fault> {
-    let (allocator, path) = (Allocator::default(), Path::new("script.ts"));
+/// Ties a position in the JavaScript to the line of TypeScript that it came from. Lines and columns count from 0.
+struct Mapping {
+    generated_line: u32,
+    generated_column: u32,
+    source_line: u32,
+}
+
+pub fn transpile(source: &str) -> Result<Transpiled, ScriptError> {
+    let allocator = Allocator::default();
+    let path = Path::new("script.ts");
     let mut program = syntax::parse(&allocator, source, SourceType::ts())?;
     let scoping = SemanticBuilder::new_compiler().with_enum_eval(true).build(&program).semantic.into_scoping();
     let transformer = Transformer::new(&allocator, path, &TransformOptions::default());
-    syntax::check(source, &transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
+    syntax::check_diagnostics(source, &transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
 
-    let (source_map_path, comments) = (Some(path.into()), CommentOptions::disabled());
-    let options = CodegenOptions { source_map_path, comments, ..CodegenOptions::default() };
+    let options = CodegenOptions {
+        source_map_path: Some(path.into()),
+        comments: CommentOptions::disabled(),
+        ..CodegenOptions::default()
+    };
     let printed = Codegen::new().with_options(options).build(&program);
-    let tokens = printed.map.iter().flat_map(|map| map.get_tokens());
-    let origins = tokens.map(|token| ((token.get_dst_line(), token.get_dst_col()), token.get_src_line())).collect();
-    Ok(Stripped { code: printed.code, origins })
+    let mut mappings = Vec::new();
+    if let Some(source_map) = &printed.map {
+        for token in source_map.get_tokens() {
+            mappings.push(Mapping {
+                generated_line: token.get_dst_line(),
+                generated_column: token.get_dst_col(),
+                source_line: token.get_src_line(),
+            });
+        }
+    }
+    Ok(Transpiled { code: printed.code, mappings })
 }
 
-impl Stripped {
-    /// The line of the source that a place in the JavaScript came from. All count from 1.
-    pub fn origin(&self, line: u32, column: Option<u32>) -> Option<u32> {
-        let (line, column) = (line.checked_sub(1)?, column.unwrap_or(1).saturating_sub(1));
-        let on_line = || self.origins.iter().filter(|((own, _), _)| *own == line);
-        on_line().rfind(|((_, own), _)| *own <= column).or_else(|| on_line().next()).map(|(_, origin)| origin + 1)
+impl Transpiled {
+    /// The line of TypeScript that a position in the JavaScript came from. Lines and columns count from 1.
+    pub fn source_line(&self, line: u32, column: Option<u32>) -> Option<u32> {
+        let line = line.checked_sub(1)?;
+        let column = column.unwrap_or(1).saturating_sub(1);
+        let mut on_line = self.mappings.iter().filter(|mapping| mapping.generated_line == line);
+        // The last mapping that starts at or before the column applies. If none does, the line's first is taken.
+        let first = on_line.next()?;
+        let nearest = on_line.rfind(|mapping| mapping.generated_column <= column).unwrap_or(first);
+        Some(nearest.source_line + 1)
     }
 }

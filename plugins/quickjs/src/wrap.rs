@@ -7,121 +7,170 @@ use oxc::ast::ast::{ExportDefaultDeclarationKind, Program, Statement, ThrowState
 use oxc::ast_visit::{Visit, walk};
 use oxc::span::{GetSpan, SourceType, Span};
 
-use crate::{Fault, entry, syntax};
+use crate::error::{NO_MODULES, ScriptError};
+use crate::{entry, syntax};
 
-pub const NO_MODULES: &str = "there are no modules, files, network or environment here; use `tools`";
-
-/// The function takes an object, in which it leaves a way to read `__out`, and the line of the last `throw`.
-pub fn as_function(code: &str) -> Result<String, Fault> {
+/// Gives the source of the function. The function takes an object `__run`, in which it leaves `out`, a way to read the
+/// script's variable `__out`, and `line`, the line of the last `throw`.
+pub fn as_function(code: &str) -> Result<String, ScriptError> {
     let allocator = Allocator::default();
     let program = syntax::parse(&allocator, code, SourceType::mjs())?;
-    let mut edits = Edits { code, list: Vec::new(), counted: (0, 1) };
-    program.hashbang.iter().for_each(|hashbang| edits.erase(hashbang.span));
-    let default_export = edits.drop_exports(&program)?;
-    edits.visit_program(&program);
-
-    let entry = default_export.or_else(|| entry::uncalled(&program));
-    match (entry, program.directives.last()) {
-        (Some(_), _) => {}
-        // A string at the start of a script is read as a directive, like "use strict".
-        (None, Some(string)) if program.body.is_empty() => edits.give(string.expression.span),
-        (None, _) => edits.give_last(&program.body),
+    let mut editor = Editor { code, edits: Vec::new(), counted_offset: 0, counted_line: 1 };
+    if let Some(hashbang) = &program.hashbang {
+        editor.erase(hashbang.span);
     }
-    let lend = if code.contains("__out") { "__run.out = () => __out;" } else { "" };
-    let is_strict = program.directives.first().is_some_and(|it| it.directive == "use strict");
-    let mode = if is_strict { r#""use strict"; var __out;"# } else { "" };
-    Ok(format!("(async function (__run) {{{mode}{{{lend}{}\n;return {}}}}})", edits.apply(), entry.unwrap_or_default()))
+    let default_export = editor.remove_exports(&program)?;
+    editor.visit_program(&program);
+
+    // A script that has an entry function returns that function, which the engine then calls.
+    let entry = default_export.or_else(|| entry::find_uncalled(&program));
+    if entry.is_none() {
+        editor.return_script_value(&program);
+    }
+
+    let is_strict = program.directives.first().is_some_and(|first| first.directive == "use strict");
+    // Strict code cannot assign to a variable that is not declared, so `__out` is declared for it.
+    let prologue = if is_strict { r#""use strict"; var __out;"# } else { "" };
+    let expose_out = if code.contains("__out") { "__run.out = () => __out;" } else { "" };
+    let body = editor.apply();
+    let entry = entry.unwrap_or_default();
+    Ok(format!("(async function (__run) {{{prologue}{{{expose_out}{body}\n;return {entry}}}}})"))
 }
 
-struct Edits<'a> {
+/// Replaces a span of the code. An empty span makes the edit an insertion.
+struct Edit {
+    span: Span,
+    replacement: Cow<'static, str>,
+}
+
+/// Collects edits to a script, and then applies them all at once.
+struct Editor<'a> {
     code: &'a str,
-    list: Vec<(Span, Cow<'static, str>)>,
-    /// An offset and its line, so that the lines of all `throw`s are found in one pass.
-    counted: (usize, usize),
+    edits: Vec<Edit>,
+    /// How far lines have been counted, so that the lines of all `throw`s are found in one pass.
+    counted_offset: usize,
+    /// The line at `counted_offset`.
+    counted_line: usize,
 }
 
-impl Edits<'_> {
-    fn insert(&mut self, at: u32, text: impl Into<Cow<'static, str>>) {
-        self.list.push((Span::empty(at), text.into()));
+impl Editor<'_> {
+    fn insert(&mut self, offset: u32, text: impl Into<Cow<'static, str>>) {
+        self.edits.push(Edit { span: Span::empty(offset), replacement: text.into() });
     }
 
+    /// Removes all of `span` but its line breaks.
     fn erase(&mut self, span: Span) {
-        self.list.push((span, span.source_text(self.code).matches('\n').collect::<String>().into()));
+        let line_breaks: String = span.source_text(self.code).matches('\n').collect();
+        self.edits.push(Edit { span, replacement: line_breaks.into() });
     }
 
-    /// Gives the name of the default export, if there is one.
-    fn drop_exports<'a>(&mut self, program: &Program<'a>) -> Result<Option<&'a str>, Fault> {
-        let mut default = None;
+    /// Makes exports plain declarations, and refuses imports. Gives the name of the default export, if there is one.
+    fn remove_exports<'a>(&mut self, program: &Program<'a>) -> Result<Option<&'a str>, ScriptError> {
+        let mut default_export = None;
         for statement in &program.body {
-            let before = |inner: Span| Span::new(statement.span().start, inner.start);
+            let start = statement.span().start;
             match statement {
-                Statement::ExportDeclaration(export) => self.erase(before(export.declaration.span())),
+                Statement::ExportDeclaration(export) => self.erase(Span::new(start, export.declaration.span().start)),
                 Statement::ExportNamedDeclaration(export) => self.erase(export.span),
                 Statement::ExportDefaultDeclaration(export) => {
-                    let inner = export.declaration.span();
-                    self.erase(before(inner));
-                    default = Some(match &export.declaration {
-                        ExportDefaultDeclarationKind::FunctionDeclaration(it) if let Some(id) = &it.id => {
-                            id.name.as_str()
-                        }
-                        _ => {
-                            self.insert(inner.start, "const __default = ");
-                            self.insert(inner.end, ";");
-                            "__default"
-                        }
-                    });
+                    self.erase(Span::new(start, export.declaration.span().start));
+                    default_export = Some(self.name_default_export(&export.declaration));
                 }
                 import if import.is_module_declaration() => {
-                    let line = Some(syntax::line_at(self.code, import.span().start));
-                    return Err(Fault { line, ..Fault::new(format!("nothing can be imported: {NO_MODULES}")) });
+                    let mut error = ScriptError::new(format!("nothing can be imported: {NO_MODULES}"));
+                    error.line = Some(syntax::line_at(self.code, start));
+                    return Err(error);
                 }
                 _ => {}
             }
         }
-        Ok(default)
+        Ok(default_export)
     }
 
-    fn give(&mut self, expression: Span) {
+    /// Gives the name of an exported function. Any other default export is bound to a name first.
+    fn name_default_export<'a>(&mut self, exported: &ExportDefaultDeclarationKind<'a>) -> &'a str {
+        if let ExportDefaultDeclarationKind::FunctionDeclaration(function) = exported
+            && let Some(identifier) = &function.id
+        {
+            return identifier.name.as_str();
+        }
+        let span = exported.span();
+        self.insert(span.start, "const __default = ");
+        self.insert(span.end, ";");
+        "__default"
+    }
+
+    fn return_script_value(&mut self, program: &Program<'_>) {
+        // A string at the start of a script is read as a directive, like "use strict".
+        if program.body.is_empty()
+            && let Some(string) = program.directives.last()
+        {
+            self.return_expression(string.expression.span);
+        } else {
+            self.return_last_expression(&program.body);
+        }
+    }
+
+    fn return_expression(&mut self, expression: Span) {
         // Reading a name has QuickJS note the line.
         self.insert(expression.start, "return (__run, ");
         self.insert(expression.end, ")");
     }
 
-    /// Returns the last expression that runs, in whichever branch that is.
-    fn give_last(&mut self, statements: &[Statement<'_>]) {
-        let runs = |it: &&Statement<'_>| {
-            !matches!(
-                it,
-                Statement::EmptyStatement(_) | Statement::FunctionDeclaration(_) | Statement::ExportNamedDeclaration(_)
-            )
-        };
-        match statements.iter().rfind(runs) {
-            Some(Statement::ExpressionStatement(last)) => self.give(last.expression.span()),
-            Some(Statement::BlockStatement(block)) => self.give_last(&block.body),
-            Some(Statement::IfStatement(choice)) => {
-                let branches = [&choice.consequent].into_iter().chain(&choice.alternate);
-                branches.for_each(|branch| self.give_last(std::slice::from_ref(branch)));
+    /// Makes the code return the last expression that runs, in whichever branch that is.
+    fn return_last_expression(&mut self, statements: &[Statement<'_>]) {
+        match statements.iter().rfind(|statement| is_executed(statement)) {
+            Some(Statement::ExpressionStatement(last)) => self.return_expression(last.expression.span()),
+            Some(Statement::BlockStatement(block)) => self.return_last_expression(&block.body),
+            Some(Statement::IfStatement(if_statement)) => {
+                self.return_last_expression(std::slice::from_ref(&if_statement.consequent));
+                if let Some(alternate) = &if_statement.alternate {
+                    self.return_last_expression(std::slice::from_ref(alternate));
+                }
             }
-            Some(Statement::TryStatement(attempt)) => {
-                self.give_last(&attempt.block.body);
-                attempt.handler.iter().for_each(|handler| self.give_last(&handler.body.body));
+            Some(Statement::TryStatement(try_statement)) => {
+                self.return_last_expression(&try_statement.block.body);
+                if let Some(handler) = &try_statement.handler {
+                    self.return_last_expression(&handler.body.body);
+                }
             }
             _ => {}
         }
     }
 
-    fn apply(mut self) -> String {
-        self.list.sort_by_key(|(span, _)| span.start);
-        let (mut edited, mut copied) = (String::new(), 0);
-        for (span, text) in &self.list {
-            edited.extend([&self.code[copied..span.start as usize], text]);
-            copied = span.end as usize;
+    /// The line of the byte at `offset`. An offset before one that was asked for earlier gets that one's line.
+    fn count_lines_to(&mut self, offset: usize) -> usize {
+        if offset > self.counted_offset {
+            self.counted_line += self.code[self.counted_offset..offset].matches('\n').count();
+            self.counted_offset = offset;
         }
-        edited + &self.code[copied..]
+        self.counted_line
+    }
+
+    fn apply(mut self) -> String {
+        // The sort is stable, so edits at one offset keep the order in which they were made.
+        self.edits.sort_by_key(|edit| edit.span.start);
+        let mut edited = String::new();
+        let mut copied_up_to = 0;
+        for edit in &self.edits {
+            edited.push_str(&self.code[copied_up_to..edit.span.start as usize]);
+            edited.push_str(&edit.replacement);
+            copied_up_to = edit.span.end as usize;
+        }
+        edited.push_str(&self.code[copied_up_to..]);
+        edited
     }
 }
 
-impl<'a> Visit<'a> for Edits<'_> {
+/// Whether anything happens when a script reaches `statement`.
+fn is_executed(statement: &Statement<'_>) -> bool {
+    !matches!(
+        statement,
+        Statement::EmptyStatement(_) | Statement::FunctionDeclaration(_) | Statement::ExportNamedDeclaration(_)
+    )
+}
+
+impl<'a> Visit<'a> for Editor<'_> {
     /// QuickJS notes the line of a statement only if that is an expression, so each other one gets one.
     fn visit_statements(&mut self, statements: &allocator::Vec<'a, Statement<'a>>) {
         for statement in statements {
@@ -134,10 +183,9 @@ impl<'a> Visit<'a> for Edits<'_> {
 
     /// What is thrown need not be an `Error`, and then has no stack to say where it came from.
     fn visit_throw_statement(&mut self, throw: &ThrowStatement<'a>) {
-        let (thrown, (from, line)) = (throw.argument.span(), self.counted);
-        let start = (thrown.start as usize).max(from);
-        self.counted = (start, line + self.code[from..start].matches('\n').count());
-        self.insert(thrown.start, format!(" __run.line = {}, ", self.counted.1));
+        let start = throw.argument.span().start;
+        let line = self.count_lines_to(start as usize);
+        self.insert(start, format!(" __run.line = {line}, "));
         walk::walk_throw_statement(self, throw);
     }
 }

@@ -1,5 +1,7 @@
 //! Hashes and encodings.
 
+use std::fmt::Display;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::Digest;
@@ -19,6 +21,7 @@ pub enum Algorithm {
 }
 
 #[data]
+#[derive(Clone, Copy)]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {
     Base64,
@@ -72,21 +75,28 @@ pub fn decode(
     text: &str,
     encoding: Encoding,
 ) -> Result<String> {
-    let invalid =
-        |cause: &dyn std::fmt::Display| Error::invalid_input(format!("`text` is not in that encoding: {cause}"));
-    let packed = || text.split_whitespace().collect::<String>();
     let bytes = match encoding {
-        // The two alphabets do not overlap where they differ, so either is read, padded or not.
-        Encoding::Base64 | Encoding::Base64Url => {
-            let url_safe = packed().replace('+', "-").replace('/', "_");
-            BASE64_URL_SAFE_NO_PAD.decode(url_safe.trim_end_matches('=')).map_err(|cause| invalid(&cause))?
-        }
-        Encoding::Hex => hex::decode(packed()).map_err(|cause| invalid(&cause))?,
+        Encoding::Base64 | Encoding::Base64Url => decode_base64(text)?,
+        Encoding::Hex => hex::decode(remove_white_space(text)).map_err(wrong_encoding_error)?,
         Encoding::Url => percent_decode_str(text).collect(),
     };
     String::from_utf8(bytes).map_err(|cause| {
         Error::new(format!("it decodes to {} bytes of binary data, not to UTF-8 text", cause.as_bytes().len()))
     })
+}
+
+/// Reads the standard and the URL-safe alphabet, padded or not. The two do not overlap where they differ.
+fn decode_base64(text: &str) -> Result<Vec<u8>> {
+    let url_safe = remove_white_space(text).replace('+', "-").replace('/', "_");
+    BASE64_URL_SAFE_NO_PAD.decode(url_safe.trim_end_matches('=')).map_err(wrong_encoding_error)
+}
+
+fn remove_white_space(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+fn wrong_encoding_error(cause: impl Display) -> Error {
+    Error::invalid_input(format!("`text` is not in that encoding: {cause}"))
 }
 
 #[cfg(test)]
@@ -105,8 +115,8 @@ mod tests {
     #[test]
     fn decoding_undoes_encoding() {
         let text = "?>?>~ ž+/%41\n";
-        for encoding in [|| Encoding::Base64, || Encoding::Base64Url, || Encoding::Hex, || Encoding::Url] {
-            assert_eq!(decode(&encode(text, encoding()), encoding()).unwrap(), text);
+        for encoding in [Encoding::Base64, Encoding::Base64Url, Encoding::Hex, Encoding::Url] {
+            assert_eq!(decode(&encode(text, encoding), encoding).unwrap(), text);
         }
     }
 

@@ -25,8 +25,12 @@ pub fn count(
     /// The text to measure.
     text: &str,
 ) -> Counts {
-    let (characters, words) = (text.chars().count(), text.split_whitespace().count());
-    Counts { characters, words, lines: text.lines().count(), bytes: text.len() }
+    Counts {
+        characters: text.chars().count(),
+        words: text.split_whitespace().count(),
+        lines: text.lines().count(),
+        bytes: text.len(),
+    }
 }
 
 #[data]
@@ -56,9 +60,9 @@ pub fn diff(
     context: u16,
 ) -> Difference {
     let changes = TextDiff::from_lines(old, new);
-    let lines = |tag| changes.iter_all_changes().filter(|change| change.tag() == tag).count();
+    let count_lines = |tag| changes.iter_all_changes().filter(|change| change.tag() == tag).count();
     let diff = changes.unified_diff().context_radius(context.into()).header("old", "new").to_string();
-    Difference { diff, added: lines(ChangeTag::Insert), removed: lines(ChangeTag::Delete) }
+    Difference { diff, added: count_lines(ChangeTag::Insert), removed: count_lines(ChangeTag::Delete) }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Regular expressions.
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use toolcrib_sdk::{Error, Result, Value, data, tool};
 
 #[data]
@@ -48,21 +48,57 @@ pub fn regex_search(
     limit: usize,
 ) -> Result<Matches> {
     let regex = compile(pattern)?;
-    let mut found = regex.captures_iter(text);
-    let (mut seen, mut line, mut column) = (0, 1, 1);
+    let mut remaining = regex.captures_iter(text);
+    let mut position = Position { offset: 0, line: 1, column: 1 };
     let mut matches = Vec::new();
-    for captures in found.by_ref().take(limit) {
-        let whole = captures.get_match();
-        for c in text[seen..whole.start()].chars() {
-            (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
-        }
-        seen = whole.start();
-        let groups = regex.capture_names().zip(captures.iter()).enumerate().skip(1).map(|(number, (name, group))| {
-            (name.map_or_else(|| number.to_string(), String::from), group.map(|group| group.as_str()).into())
+    for captures in remaining.by_ref().take(limit) {
+        let matched = captures.get_match();
+        position.advance_to(matched.start(), text);
+        matches.push(Match {
+            text: matched.as_str().into(),
+            line: position.line,
+            column: position.column,
+            groups: collect_groups(&regex, &captures),
         });
-        matches.push(Match { text: whole.as_str().into(), line, column, groups: groups.collect() });
     }
-    Ok(Matches { matches, truncated: found.next().is_some() })
+    Ok(Matches { matches, truncated: remaining.next().is_some() })
+}
+
+/// A position in a text. It only moves forward, so that all matches are located in one pass.
+struct Position {
+    /// In bytes, counted from 0.
+    offset: usize,
+    line: usize,
+    column: usize,
+}
+
+impl Position {
+    fn advance_to(&mut self, offset: usize, text: &str) {
+        for character in text[self.offset..offset].chars() {
+            if character == '\n' {
+                self.line += 1;
+                self.column = 1;
+            } else {
+                self.column += 1;
+            }
+        }
+        self.offset = offset;
+    }
+}
+
+/// Gives the text of each capture group, under its name or else its number.
+fn collect_groups(regex: &Regex, captures: &Captures<'_>) -> serde_json::Map<String, Value> {
+    let mut groups = serde_json::Map::new();
+    // Group 0 is the whole match.
+    for (number, name) in regex.capture_names().enumerate().skip(1) {
+        let key = match name {
+            Some(name) => name.to_owned(),
+            None => number.to_string(),
+        };
+        let text = captures.get(number).map(|group| group.as_str());
+        groups.insert(key, text.into());
+    }
+    groups
 }
 
 #[data]
@@ -90,16 +126,19 @@ pub fn regex_replace(
     limit: Option<usize>,
 ) -> Result<Replaced> {
     let regex = compile(pattern)?;
-    let template = brace_groups(&regex, replacement)?;
-    let (mut result, mut seen) = (Replaced { text: String::new(), count: 0 }, 0);
+    let template = build_template(&regex, replacement)?;
+    let mut replaced = String::new();
+    let mut count = 0;
+    let mut copied_up_to = 0;
     for captures in regex.captures_iter(text).take(limit.unwrap_or(usize::MAX)) {
-        let whole = captures.get_match();
-        result.text.push_str(&text[seen..whole.start()]);
-        captures.expand(&template, &mut result.text);
-        (seen, result.count) = (whole.end(), result.count + 1);
+        let matched = captures.get_match();
+        replaced.push_str(&text[copied_up_to..matched.start()]);
+        captures.expand(&template, &mut replaced);
+        copied_up_to = matched.end();
+        count += 1;
     }
-    result.text.push_str(&text[seen..]);
-    Ok(result)
+    replaced.push_str(&text[copied_up_to..]);
+    Ok(Replaced { text: replaced, count })
 }
 
 fn compile(pattern: &str) -> Result<Regex> {
@@ -108,30 +147,47 @@ fn compile(pattern: &str) -> Result<Regex> {
 
 /// Writes each group in `replacement` as `${…}`, and refuses one that `regex` does not have. Left
 /// alone, the library reads `$1st` as a group called `1st`, and silently puts in nothing for it.
-fn brace_groups(regex: &Regex, replacement: &str) -> Result<String> {
-    let (mut template, mut rest) = (String::new(), replacement);
-    while let Some((before, after)) = rest.split_once('$') {
-        template.push_str(before);
-        let run = |part: fn(char) -> bool| after.split_at(after.find(|c| !part(c)).unwrap_or(after.len()));
-        let (group, after) = match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
-            Some(braced) => braced,
-            None if after.starts_with(|c: char| c.is_ascii_digit()) => run(|c| c.is_ascii_digit()),
-            None => run(|c| c.is_ascii_alphanumeric() || c == '_'),
-        };
-        rest = after;
+fn build_template(regex: &Regex, replacement: &str) -> Result<String> {
+    let mut template = String::new();
+    let mut rest = replacement;
+    while let Some((literal, after_dollar)) = rest.split_once('$') {
+        template.push_str(literal);
+        let (group, after_group) = split_group_name(after_dollar);
         if group.is_empty() {
+            // Both `$$` and a lone `$` stand for a dollar sign.
             template.push_str("$$");
-            rest = after.strip_prefix('$').unwrap_or(after);
-        } else if group.parse().is_ok_and(|n: usize| n < regex.captures_len())
-            || regex.capture_names().any(|name| name == Some(group))
-        {
-            template.extend(["${", group, "}"]);
-        } else {
+            rest = after_group.strip_prefix('$').unwrap_or(after_group);
+            continue;
+        }
+        if !has_group(regex, group) {
             let message = format!("the pattern has no group `{group}`; for a dollar sign in `replacement`, write `$$`");
             return Err(Error::invalid_input(message));
         }
+        template.extend(["${", group, "}"]);
+        rest = after_group;
     }
-    Ok(template + rest)
+    template.push_str(rest);
+    Ok(template)
+}
+
+/// Splits what follows a `$` into a group's name or number, which may be empty, and the rest.
+fn split_group_name(text: &str) -> (&str, &str) {
+    if let Some(after_brace) = text.strip_prefix('{')
+        && let Some((name, rest)) = after_brace.split_once('}')
+    {
+        return (name, rest);
+    }
+    let end = if text.starts_with(|first: char| first.is_ascii_digit()) {
+        text.find(|next: char| !next.is_ascii_digit())
+    } else {
+        text.find(|next: char| !next.is_ascii_alphanumeric() && next != '_')
+    };
+    text.split_at(end.unwrap_or(text.len()))
+}
+
+fn has_group(regex: &Regex, group: &str) -> bool {
+    let is_known_number = group.parse::<usize>().is_ok_and(|number| number < regex.captures_len());
+    is_known_number || regex.capture_names().any(|name| name == Some(group))
 }
 
 #[cfg(test)]
@@ -149,7 +205,7 @@ mod tests {
     #[test]
     fn places_count_lines_and_characters() {
         let found = regex_search("é x\n\n x x", "x", 2).unwrap();
-        let places: Vec<_> = found.matches.iter().map(|it| (it.line, it.column)).collect();
+        let places: Vec<_> = found.matches.iter().map(|matched| (matched.line, matched.column)).collect();
         assert_eq!((places, found.truncated), (vec![(1, 3), (3, 2)], true));
     }
 

@@ -1,10 +1,14 @@
 //! JSONPath.
 
 use std::collections::HashMap;
+use std::str::Chars;
 
 use serde_json::Number;
 use serde_json_path::JsonPath;
 use toolcrib_sdk::{Error, Result, Value, tool};
+
+/// Each of JSONPath's comparison operators has one of these characters.
+const COMPARISON_CHARACTERS: [char; 3] = ['=', '<', '>'];
 
 /// Queries JSON with a JSONPath expression, and gives the list of values that it selects.
 ///
@@ -29,75 +33,118 @@ pub fn json_query(
             .map_err(|cause| Error::invalid_input(format!("`json` is a string that does not hold JSON: {cause}")))?,
         value => value,
     };
-    let rooted = match path.trim() {
-        path if path.starts_with('$') => path.into(),
-        path if path.starts_with(['.', '[']) => format!("${path}"),
-        path => format!("$.{path}"),
-    };
+    let rooted = add_missing_root(path.trim());
     refuse_inexact_comparison(&rooted, &json)?;
     let path =
         JsonPath::parse(&rooted).map_err(|cause| Error::invalid_input(format!("`path` is not JSONPath: {cause}")))?;
     Ok(path.query(&json).into_iter().cloned().collect())
 }
 
+fn add_missing_root(path: &str) -> String {
+    if path.starts_with('$') {
+        path.to_owned()
+    } else if path.starts_with(['.', '[']) {
+        format!("${path}")
+    } else {
+        format!("$.{path}")
+    }
+}
+
 /// A filter compares numbers as doubles, so it would take two that round to the same double for equal.
 fn refuse_inexact_comparison(path: &str, json: &Value) -> Result<()> {
-    let code = outside_quotes(path);
-    if !code.contains(['=', '<', '>']) {
+    let expression = remove_string_literals(path);
+    if !expression.contains(COMPARISON_CHARACTERS) {
         return Ok(());
     }
-    let compares_two_fields = code.split(['=', '<', '>']).skip(1).any(|rest| rest.trim_start().starts_with(['@', '$']));
-    let words = code.split(|c: char| !c.is_alphanumeric() && !"._+-".contains(c));
-    let literals: Vec<Number> = words.filter_map(|word| word.parse().ok()).collect();
-    let mut numbers: Vec<&Number> = literals.iter().collect();
-    collect_numbers(json, &mut numbers);
+    let literals = find_number_literals(&expression);
+    let mut numbers_in_json = Vec::new();
+    collect_numbers(json, &mut numbers_in_json);
 
-    let mut compared: HashMap<u64, &Number> = HashMap::new();
-    for (index, number) in numbers.into_iter().enumerate() {
-        let double = number.as_str().parse::<f64>()?.to_bits();
-        if let Some(other) = compared.get(&double)
-            && significant_digits(other) != significant_digits(number)
-        {
-            return Err(Error::invalid_input(format!(
-                "a filter compares numbers as doubles, which cannot tell {other} from {number}; select them all, or use a script"
-            )));
-        }
-        if index < literals.len() || compares_two_fields {
-            compared.insert(double, number);
+    // Holds each number that a filter may compare another with, under the bits of its double.
+    let mut operands = HashMap::new();
+    for literal in &literals {
+        let bits = refuse_collision(literal, &operands)?;
+        operands.insert(bits, literal);
+    }
+    let compares_two_fields = has_field_after_operator(&expression);
+    for number in numbers_in_json {
+        let bits = refuse_collision(number, &operands)?;
+        if compares_two_fields {
+            operands.insert(bits, number);
         }
     }
     Ok(())
 }
 
+/// Fails if a different number among `operands` has the same double as `number`. Gives the bits of that double.
+fn refuse_collision(number: &Number, operands: &HashMap<u64, &Number>) -> Result<u64> {
+    let bits = number.as_str().parse::<f64>()?.to_bits();
+    if let Some(other) = operands.get(&bits)
+        && significant_digits(other) != significant_digits(number)
+    {
+        return Err(Error::invalid_input(format!(
+            "a filter compares numbers as doubles, which cannot tell {other} from {number}; select them all, or use a script"
+        )));
+    }
+    Ok(bits)
+}
+
+fn has_field_after_operator(expression: &str) -> bool {
+    let mut right_sides = expression.split(COMPARISON_CHARACTERS).skip(1);
+    right_sides.any(|right_side| right_side.trim_start().starts_with(['@', '$']))
+}
+
+fn find_number_literals(expression: &str) -> Vec<Number> {
+    let words = expression.split(|character: char| !character.is_alphanumeric() && !"._+-".contains(character));
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
 fn collect_numbers<'a>(json: &'a Value, numbers: &mut Vec<&'a Number>) {
     match json {
         Value::Number(number) => numbers.push(number),
-        Value::Array(items) => items.iter().for_each(|item| collect_numbers(item, numbers)),
-        Value::Object(fields) => fields.values().for_each(|field| collect_numbers(field, numbers)),
+        Value::Array(items) => {
+            for item in items {
+                collect_numbers(item, numbers);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                collect_numbers(field, numbers);
+            }
+        }
         _ => {}
     }
 }
 
+/// The digits of `number` without its sign, point, exponent, and leading and trailing zeros.
 fn significant_digits(number: &Number) -> String {
     let mantissa = number.as_str().split(['e', 'E']).next().unwrap_or_default();
     let digits: String = mantissa.chars().filter(char::is_ascii_digit).collect();
     digits.trim_matches('0').into()
 }
 
-/// `path` without its string literals.
-fn outside_quotes(path: &str) -> String {
-    let (mut code, mut quote, mut is_escaped) = (String::new(), None, false);
-    for character in path.chars() {
-        match (quote, character) {
-            _ if is_escaped => is_escaped = false,
-            (Some(_), '\\') => is_escaped = true,
-            (Some(opening), _) if character == opening => quote = None,
-            (Some(_), _) => {}
-            (None, '"' | '\'') => quote = Some(character),
-            (None, _) => code.push(character),
+fn remove_string_literals(path: &str) -> String {
+    let mut expression = String::new();
+    let mut characters = path.chars();
+    while let Some(character) = characters.next() {
+        if matches!(character, '"' | '\'') {
+            skip_past_closing_quote(&mut characters, character);
+        } else {
+            expression.push(character);
         }
     }
-    code
+    expression
+}
+
+fn skip_past_closing_quote(characters: &mut Chars<'_>, quote: char) {
+    while let Some(character) = characters.next() {
+        if character == quote {
+            return;
+        }
+        if character == '\\' {
+            characters.next();
+        }
+    }
 }
 
 #[cfg(test)]

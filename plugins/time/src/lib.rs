@@ -2,7 +2,8 @@
 
 mod parse;
 
-use jiff::{Span, Timestamp, Unit, ZonedDateTime};
+use jiff::fmt::friendly::{Designator, Spacing, SpanPrinter};
+use jiff::{Span, Unit, ZonedDateTime};
 use toolcrib_sdk::{Error, Result, data, plugin, tool};
 
 plugin! { name: "time", tools: [now, convert, add, difference] }
@@ -22,9 +23,13 @@ struct Moment {
 impl From<ZonedDateTime> for Moment {
     fn from(time: ZonedDateTime) -> Self {
         let zone = time.time_zone();
+        let timezone = match zone.iana_name() {
+            Some(name) => name.to_owned(),
+            None => time.strftime("%:z").to_string(),
+        };
         Self {
             datetime: time.timestamp().display_with_offset(time.offset()).to_string(),
-            timezone: zone.iana_name().map_or_else(|| time.strftime("%:z").to_string(), String::from),
+            timezone,
             weekday: time.strftime("%A").to_string(),
             dst: zone.to_offset_info(time.timestamp()).dst().is_dst(),
             unix: time.timestamp().as_second(),
@@ -43,7 +48,7 @@ fn now(
         Some(name) => parse::zone(&name)?,
         None => parse::machine_zone()?,
     };
-    Ok(Timestamp::from_second(Timestamp::now().as_second())?.to_zoned_datetime(zone).into())
+    Ok(parse::current_second()?.to_zoned_datetime(zone).into())
 }
 
 /// Converts a date and time from one time zone to another.
@@ -70,7 +75,9 @@ fn convert(
     /// The zone of `time`, if that has no offset of its own; by default UTC.
     from: Option<String>,
 ) -> Result<Moment> {
-    Ok(parse::time(time, from.as_deref())?.with_time_zone(parse::zone(to)?).into())
+    let time = parse::time(time, from.as_deref())?;
+    let target_zone = parse::zone(to)?;
+    Ok(time.with_time_zone(target_zone).into())
 }
 
 /// Adds a duration to a date and time, or subtracts one, minding month lengths and daylight saving.
@@ -94,7 +101,8 @@ fn add(
     let span: Span = duration.trim().parse().map_err(|cause| {
         Error::invalid_input(format!("`duration` should be like `2 days 3 hours`, `-90m` or `P1M2D`: {cause}"))
     })?;
-    Ok(parse::time(time, timezone.as_deref())?.checked_add(span)?.into())
+    let start = parse::time(time, timezone.as_deref())?;
+    Ok(start.checked_add(span)?.into())
 }
 
 #[data]
@@ -124,14 +132,15 @@ fn difference(
     /// The zone whose calendar counts, and of a time with no offset; by default UTC.
     timezone: Option<String>,
 ) -> Result<Difference> {
-    use jiff::fmt::friendly::{Designator, Spacing, SpanPrinter};
-
     let start = parse::time(start, timezone.as_deref())?;
     let end = parse::time(end, timezone.as_deref())?.with_time_zone(start.time_zone().clone());
     let span = start.until((Unit::Year, &end))?;
-    let words = SpanPrinter::new().designator(Designator::Verbose).spacing(Spacing::BetweenUnitsAndDesignators);
+    let printer = SpanPrinter::new()
+        .designator(Designator::Verbose)
+        .spacing(Spacing::BetweenUnitsAndDesignators)
+        .comma_after_designator(true);
     Ok(Difference {
-        text: words.comma_after_designator(true).span_to_string(&span),
+        text: printer.span_to_string(&span),
         iso8601: span.to_string(),
         seconds: start.duration_until(&end).as_secs_f64(),
         days: span.total((Unit::Day, &start))?,

@@ -6,20 +6,37 @@ use jiff::tz::{self, TimeZone};
 use jiff::{Timestamp, ZonedDateTime, civil};
 use toolcrib_sdk::{Error, Result};
 
+/// The zone names that RFC 2822 defines. A parser of that format reads any other name as UTC.
+const RFC_2822_ZONES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+
+/// Parses an IANA name, or an offset from UTC.
 pub fn zone(name: &str) -> Result<TimeZone> {
     let name = name.trim();
-    let offset = || name.starts_with(['+', '-']).then(|| DateTimeParser::new().parse_time_zone(name).ok())?;
-    TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).or_else(offset).ok_or_else(|| {
-        let city = format!("/{}", name.rsplit('/').next().unwrap_or(name).replace(' ', "_").to_lowercase());
-        let hint = match tz::db().available().find(|known| known.as_str().to_lowercase().ends_with(&city)) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => "use an IANA name such as `Europe/Paris`, or an offset such as `+05:30`".into(),
-        };
-        Error::invalid_input(format!("there is no time zone `{name}`; {hint}"))
-    })
+    if let Ok(zone) = TimeZone::get(name)
+        && !zone.is_unknown()
+    {
+        return Ok(zone);
+    }
+    if name.starts_with(['+', '-'])
+        && let Ok(zone) = DateTimeParser::new().parse_time_zone(name)
+    {
+        return Ok(zone);
+    }
+    Err(Error::invalid_input(format!("there is no time zone `{name}`; {}", suggest_zone(name))))
 }
 
-/// The zone in `TZ`, which the host always sets for this plugin. It is a name, a path in `zoneinfo`, or a POSIX rule.
+/// Gives the hint for a name that is no zone: the zone of that city, if there is one.
+fn suggest_zone(name: &str) -> String {
+    let city = name.rsplit('/').next().unwrap_or(name);
+    let suffix = format!("/{}", city.replace(' ', "_").to_lowercase());
+    match tz::db().available().find(|known| known.as_str().to_lowercase().ends_with(&suffix)) {
+        Some(known) => format!("did you mean `{known}`?"),
+        None => "use an IANA name such as `Europe/Paris`, or an offset such as `+05:30`".into(),
+    }
+}
+
+/// The zone in `TZ`, which the host always sets for this plugin.
+/// The variable holds a name, a path in `zoneinfo`, or a POSIX rule.
 pub fn machine_zone() -> Result<TimeZone> {
     let setting = std::env::var("TZ").unwrap_or_default();
     let name = setting.trim_start_matches(':');
@@ -34,67 +51,94 @@ pub fn machine_zone() -> Result<TimeZone> {
     })
 }
 
-/// The moment that `text` names, in the zone `in_zone` if there is one, and else in its own or UTC.
-pub fn time(text: &str, in_zone: Option<&str>) -> Result<ZonedDateTime> {
-    let (text, given) = (text.trim(), in_zone.map(zone).transpose()?);
-    let local_zone = given.clone().unwrap_or(TimeZone::UTC);
-    let time = match (exact(text)?, local(text, &local_zone)) {
-        (Some(time), _) => time,
-        (None, Some(local)) => in_zone_of_clock(local, local_zone)?,
-        (None, None) => {
-            let forms =
-                "`2026-03-01T09:30:00+01:00`, `2026-03-01 09:30`, `2026-03-01`, `09:30`, `@1772353800` or `now`";
-            return Err(Error::invalid_input(format!("`{text}` is not a valid time; write it like {forms}")));
-        }
+/// The current time, without its fraction of a second.
+pub fn current_second() -> Result<Timestamp> {
+    Ok(Timestamp::from_second(Timestamp::now().as_second())?)
+}
+
+/// The moment that `text` names. The result is in the zone `zone_name` if that is given, and else in the zone that
+/// `text` has, or in UTC.
+pub fn time(text: &str, zone_name: Option<&str>) -> Result<ZonedDateTime> {
+    let text = text.trim();
+    let given_zone = zone_name.map(zone).transpose()?;
+    let time = match parse_absolute(text)? {
+        Some(time) => time,
+        None => parse_in_zone(text, given_zone.clone().unwrap_or(TimeZone::UTC))?,
     };
-    Ok(given.map_or_else(|| time.clone(), |zone| time.with_time_zone(zone)))
+    match given_zone {
+        Some(zone) => Ok(time.with_time_zone(zone)),
+        None => Ok(time),
+    }
 }
 
-fn in_zone_of_clock(local: civil::DateTime, zone: TimeZone) -> Result<ZonedDateTime> {
-    zone.into_ambiguous_zoned_datetime(local).unambiguous().map_err(|_| {
-        Error::invalid_input(format!("a clock change skips or repeats {local} in that zone; add its offset from UTC"))
-    })
-}
-
-/// A time that needs no zone to say which moment it is.
-fn exact(text: &str) -> Result<Option<ZonedDateTime>> {
-    let in_utc = |time: Timestamp| Some(time.to_zoned_datetime(TimeZone::UTC));
+/// Parses a time that needs no zone to say which moment it is. Gives `None` if `text` is not such a time.
+fn parse_absolute(text: &str) -> Result<Option<ZonedDateTime>> {
     if text.eq_ignore_ascii_case("now") {
-        return Ok(in_utc(Timestamp::from_second(Timestamp::now().as_second())?));
+        return Ok(Some(current_second()?.to_zoned_datetime(TimeZone::UTC)));
     }
-    if let Some(Ok(seconds)) = text.strip_prefix('@').map(str::parse) {
-        return Ok(in_utc(Timestamp::from_second(seconds)?));
+    if let Some(digits) = text.strip_prefix('@')
+        && let Ok(seconds) = digits.parse()
+    {
+        return Ok(Some(Timestamp::from_second(seconds)?.to_zoned_datetime(TimeZone::UTC)));
     }
-    let Ok(pieces) = Pieces::parse(text) else { return from_header(text) };
-    Ok(match pieces.offset() {
-        None if let Some(zone) = pieces.to_time_zone()? => Some(in_zone_of_clock(text.parse()?, zone)?),
-        _ if pieces.time_zone_annotation().is_some() => Some(text.parse()?),
-        Some(PiecesOffset::Numeric(it)) => {
-            Some(text.parse::<Timestamp>()?.to_zoned_datetime(it.offset().to_time_zone()))
-        }
-        Some(_) => in_utc(text.parse()?),
-        None => None,
-    })
+    match Pieces::parse(text) {
+        Ok(pieces) => parse_iso_8601(text, &pieces),
+        Err(_) => parse_rfc_2822(text),
+    }
 }
 
-/// A date as an e-mail or HTTP header has it.
-fn from_header(text: &str) -> Result<Option<ZonedDateTime>> {
-    /// RFC 2822 defines these, and has any other name read as UTC.
-    const ZONE_NAMES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+/// Parses `text`, whose parts are `pieces`. Gives `None` if it has neither an offset nor a zone in brackets.
+fn parse_iso_8601(text: &str, pieces: &Pieces<'_>) -> Result<Option<ZonedDateTime>> {
+    if pieces.offset().is_none()
+        && let Some(zone) = pieces.to_time_zone()?
+    {
+        return Ok(Some(resolve_local(text.parse()?, zone)?));
+    }
+    if pieces.time_zone_annotation().is_some() {
+        return Ok(Some(text.parse()?));
+    }
+    let zone = match pieces.offset() {
+        None => return Ok(None),
+        Some(PiecesOffset::Numeric(numeric)) => numeric.offset().to_time_zone(),
+        Some(_) => TimeZone::UTC,
+    };
+    let timestamp: Timestamp = text.parse()?;
+    Ok(Some(timestamp.to_zoned_datetime(zone)))
+}
 
+/// Parses a date as an e-mail or HTTP header has it. Gives `None` if `text` is not in that format.
+fn parse_rfc_2822(text: &str) -> Result<Option<ZonedDateTime>> {
     let Ok(time) = rfc2822::parse(text) else { return Ok(None) };
     let before_comment = text.split('(').next().unwrap_or(text);
     let zone = before_comment.split_whitespace().last().unwrap_or_default();
-    if zone.starts_with(['+', '-']) || ZONE_NAMES.contains(&zone.to_ascii_uppercase().as_str()) {
-        return Ok(Some(time));
+    let is_offset = zone.starts_with(['+', '-']);
+    if !is_offset && !RFC_2822_ZONES.contains(&zone.to_ascii_uppercase().as_str()) {
+        let message = format!("`{zone}` names no one zone; write its offset in its place, such as `+0200`");
+        return Err(Error::invalid_input(message));
     }
-    Err(Error::invalid_input(format!("`{zone}` names no one zone; write its offset in its place, such as `+0200`")))
+    Ok(Some(time))
 }
 
-/// A date, a date with a time, or a time of today in `zone`.
-fn local(text: &str, zone: &TimeZone) -> Option<civil::DateTime> {
-    let clock = || ["%H:%M", "%H:%M:%S"].iter().find_map(|format| civil::Time::strptime(format, text).ok());
-    text.parse().ok().or_else(|| Some(zone.to_datetime(Timestamp::now()).date().to_datetime(clock()?)))
+/// Parses a date, a date with a time, or a time of today, as the clocks in `zone` show it.
+fn parse_in_zone(text: &str, zone: TimeZone) -> Result<ZonedDateTime> {
+    if let Ok(local) = text.parse::<civil::DateTime>() {
+        return resolve_local(local, zone);
+    }
+    for format in ["%H:%M", "%H:%M:%S"] {
+        if let Ok(time_of_day) = civil::Time::strptime(format, text) {
+            let today = zone.to_datetime(Timestamp::now()).date();
+            return resolve_local(today.to_datetime(time_of_day), zone);
+        }
+    }
+    let forms = "`2026-03-01T09:30:00+01:00`, `2026-03-01 09:30`, `2026-03-01`, `09:30`, `@1772353800` or `now`";
+    Err(Error::invalid_input(format!("`{text}` is not a valid time; write it like {forms}")))
+}
+
+/// Finds the one moment at which the clocks in `zone` show `local`.
+fn resolve_local(local: civil::DateTime, zone: TimeZone) -> Result<ZonedDateTime> {
+    zone.into_ambiguous_zoned_datetime(local).unambiguous().map_err(|_| {
+        Error::invalid_input(format!("a clock change skips or repeats {local} in that zone; add its offset from UTC"))
+    })
 }
 
 #[cfg(test)]

@@ -33,7 +33,7 @@ pub trait Backend {
 pub struct Listed<Data> {
     definition: String,
     data: Vec<u8>,
-    of: PhantomData<Data>,
+    data_type: PhantomData<Data>,
 }
 
 impl<Data: Serialize> Listed<Data> {
@@ -42,12 +42,12 @@ impl<Data: Serialize> Listed<Data> {
         Ok(Self {
             definition: serde_json::to_string(definition)?,
             data: json::write(data)?.into_bytes(),
-            of: PhantomData,
+            data_type: PhantomData,
         })
     }
 }
 
-/// The export `backend.list-tools`.
+/// The export `backend.list-tools`. Each pair is a tool's definition and its data, both as JSON.
 pub fn list_backend_tools<B: Backend>() -> Result<Vec<(String, Vec<u8>)>> {
     Ok(B::list_tools()?.into_iter().map(|tool| (tool.definition, tool.data)).collect())
 }
@@ -56,5 +56,7 @@ pub fn list_backend_tools<B: Backend>() -> Result<Vec<(String, Vec<u8>)>> {
 pub fn call_backend_tool<B: Backend>(name: &str, data: &[u8], args: &str) -> Result<String> {
     begin_call();
     let args = json::read(args).map_err(Error::invalid_input)?;
-    write_result(&B::call(name, serde_json::from_slice(data)?, args)?)
+    let data = serde_json::from_slice(data)?;
+    let value = B::call(name, data, args)?;
+    write_result(&value)
 }

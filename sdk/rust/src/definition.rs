@@ -8,15 +8,18 @@ use serde_json::{Map, Value, json};
 use crate::json::{self, fits_double};
 use crate::{Error, Result};
 
+/// 2^53. Below this, a double holds every integer.
+const EXACT_INTEGER_LIMIT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// A function with `#[tool]` on it.
 pub trait Tool {
-    /// The name by which it is called.
+    /// The name by which the tool is called.
     const NAME: &'static str;
 
-    /// All else that is known of it.
+    /// All else that is known of the tool.
     fn spec() -> Spec;
 
-    /// Runs it, from JSON arguments to an MCP result.
+    /// Runs the tool, from JSON arguments to an MCP result.
     fn call(args: &str) -> Result<String>;
 }
 
@@ -45,7 +48,7 @@ pub struct Example {
 
 /// Names the success type of a `Result`, under whatever alias.
 pub trait Fallible {
-    /// That type.
+    /// The `T` of `Result<T, E>`.
     type Ok;
 }
 
@@ -55,58 +58,72 @@ impl<T, E> Fallible for Result<T, E> {
 
 impl Spec {
     pub(crate) fn into_definition(self, name: &str) -> Value {
-        let example = |Example { title, description, hint, args, result }| {
-            let hint = result.as_ref().map_or_else(|| hint.into(), Value::to_string);
-            let mut example = json!({"title": title, "description": description, "args": args, "resultHint": hint});
-            result.into_iter().for_each(|result| example["result"] = result);
-            example
-        };
-        without_empty([
+        let meta = object_without_empty_fields([
+            ("toolcrib/tags", self.tags.into()),
+            ("toolcrib/notes", self.notes.into()),
+            ("toolcrib/examples", self.examples.into_iter().map(Example::into_json).collect()),
+        ]);
+        object_without_empty_fields([
             ("name", name.into()),
             ("title", self.title.into()),
             ("description", self.description.into()),
             ("inputSchema", self.input),
             ("outputSchema", self.output),
             ("annotations", self.hints.iter().copied().collect()),
-            (
-                "_meta",
-                without_empty([
-                    ("toolcrib/tags", self.tags.into()),
-                    ("toolcrib/notes", self.notes.into()),
-                    ("toolcrib/examples", self.examples.into_iter().map(example).collect()),
-                ]),
-            ),
+            ("_meta", meta),
         ])
     }
 }
 
-pub(crate) fn without_empty<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let is_empty = |value: &Value| match value {
+impl Example {
+    fn into_json(self) -> Value {
+        let hint = match &self.result {
+            Some(result) => result.to_string(),
+            None => self.hint.to_owned(),
+        };
+        let mut example =
+            json!({"title": self.title, "description": self.description, "args": self.args, "resultHint": hint});
+        if let Some(result) = self.result {
+            example["result"] = result;
+        }
+        example
+    }
+}
+
+/// Builds a JSON object, and leaves out each field that is null or an empty string, array or object.
+pub(crate) fn object_without_empty_fields<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    fields.into_iter().filter(|(_, value)| !is_empty(value)).collect()
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
         Value::String(text) => text.is_empty(),
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.is_empty(),
-        other => other.is_null(),
-    };
-    fields.into_iter().filter(|(_, value)| !is_empty(value)).collect()
+        Value::Bool(_) | Value::Number(_) => false,
+    }
 }
 
 /// The schema of what `T` can be read from.
 pub fn input_schema<T: JsonSchema>() -> Value {
-    let mut schema = schema::<T>(SchemaSettings::draft2020_12().for_deserialize());
+    let mut schema = generate_schema::<T>(SchemaSettings::draft2020_12().for_deserialize());
     schema.entry("properties").or_insert(json!({}));
     schema.into()
 }
 
 /// The schema of what `T` is written as.
 pub fn output_schema<T: JsonSchema>() -> Value {
-    schema::<T>(SchemaSettings::draft2020_12().for_serialize()).into()
+    generate_schema::<T>(SchemaSettings::draft2020_12().for_serialize()).into()
 }
 
 /// Types are spelled out where they are used, which models read better than references. Only a
 /// recursive type still needs one.
-fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> Map<String, Value> {
-    (settings.inline_subschemas, settings.meta_schema) = (true, None);
-    let mut schema = std::mem::take(settings.into_generator().into_root_schema_for::<T>().ensure_object());
+fn generate_schema<T: JsonSchema>(mut settings: SchemaSettings) -> Map<String, Value> {
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let mut root = settings.into_generator().into_root_schema_for::<T>();
+    let mut schema = std::mem::take(root.ensure_object());
     schema.shift_remove("title");
     schema
 }
@@ -116,7 +133,7 @@ pub fn read_args<T: DeserializeOwned>(args: &str) -> Result<T> {
     if let Ok(args) = json::read(args) {
         return Ok(args);
     }
-    // The second try takes `3.0` for an integer, and finds the path of a fault.
+    // The second try takes `3.0` for an integer, and finds the path of what is wrong.
     let mut args: Value = json::read(args).map_err(Error::invalid_input)?;
     make_whole_numbers_integers(&mut args);
     let text = args.to_string();
@@ -129,14 +146,23 @@ pub fn read_args<T: DeserializeOwned>(args: &str) -> Result<T> {
 /// To JSON Schema `3.0` is an integer, and to serde it is not.
 fn make_whole_numbers_integers(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
-        Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
+        Value::Array(items) => {
+            for item in items {
+                make_whole_numbers_integers(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                make_whole_numbers_integers(field);
+            }
+        }
         Value::Number(number) => {
-            let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53));
-            if let Some(whole) = whole
+            if let Some(double) = number.as_f64()
+                && double.fract() == 0.0
+                && double.abs() < EXACT_INTEGER_LIMIT
                 && fits_double(&number.to_string())
             {
-                *number = (whole as i64).into();
+                *number = (double as i64).into();
             }
         }
         _ => {}

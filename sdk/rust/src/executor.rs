@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Result;
+use crate::result::begin_call;
 
 /// Runs programs for `execute_code`. Name the type after `executor:` in [`plugin!`](crate::plugin).
 pub trait Executor {
@@ -23,20 +24,23 @@ pub fn languages<E: Executor>() -> Vec<String> {
     E::LANGUAGES.iter().map(|name| json!({"name": name}).to_string()).collect()
 }
 
+/// The JSON that `executor.execute` is given.
+#[derive(Deserialize)]
+struct Request {
+    language: String,
+    code: String,
+}
+
+/// The JSON that `executor.execute` answers with.
+#[derive(Serialize)]
+struct Response<T> {
+    value: T,
+}
+
 /// The export `executor.execute`.
 pub fn execute<E: Executor>(request: &str) -> Result<String> {
-    crate::result::begin_call();
-    #[derive(Deserialize)]
-    struct Request {
-        language: String,
-        code: String,
-    }
-
-    #[derive(Serialize)]
-    struct Ending<T> {
-        value: T,
-    }
-
-    let Request { language, code } = serde_json::from_str(request)?;
-    crate::json::write(&Ending { value: E::execute(&language, &code)? })
+    begin_call();
+    let request: Request = serde_json::from_str(request)?;
+    let value = E::execute(&request.language, &request.code)?;
+    crate::json::write(&Response { value })
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::definition::{Spec, Tool, without_empty};
+use crate::definition::{Spec, Tool, object_without_empty_fields};
+use crate::result::begin_call;
 use crate::{Error, Result};
 
 /// Makes this crate a plugin. Use it once. Each part is optional, but they keep this order:
@@ -37,6 +38,8 @@ macro_rules! plugin {
     ) => {
         const _: () = {
             fn __manifest() -> ::std::string::String {
+                // An optional part that was left out expands to nothing. So the name is the first of one or two
+                // candidates, and each `None` stays as it is unless its part was given.
                 $crate::__private::manifest(
                     [$($name,)? env!("CARGO_PKG_NAME")][0],
                     env!("CARGO_PKG_VERSION"),
@@ -47,7 +50,7 @@ macro_rules! plugin {
             }
             $crate::__export!(manifest: __manifest);
             $(
-                const __TOOLS: &[$crate::__private::Entry] = &[$($crate::__private::Entry::of::<$tool>()),*];
+                const __TOOLS: &[$crate::__private::ToolEntry] = &[$($crate::__private::ToolEntry::of::<$tool>()),*];
                 $crate::__export!(tools: __TOOLS);
             )?
             $($crate::__export!(backend: $($backend)::+);)?
@@ -61,13 +64,13 @@ macro_rules! plugin {
 }
 
 /// A tool with its type erased.
-pub struct Entry {
+pub struct ToolEntry {
     name: &'static str,
     spec: fn() -> Spec,
     call: fn(&str) -> Result<String>,
 }
 
-impl Entry {
+impl ToolEntry {
     /// The entry of the tool `T`.
     pub const fn of<T: Tool>() -> Self {
         Self { name: T::NAME, spec: T::spec, call: T::call }
@@ -82,7 +85,7 @@ pub fn manifest(
     config: Option<Value>,
     requests: Option<Value>,
 ) -> String {
-    let manifest = without_empty([
+    let manifest = object_without_empty_fields([
         ("name", name.into()),
         ("version", version.into()),
         ("description", description.into()),
@@ -93,13 +96,15 @@ pub fn manifest(
 }
 
 /// The export `tool-provider.list-tools`.
-pub fn list_tools(tools: &[Entry]) -> Vec<String> {
+pub fn list_tools(tools: &[ToolEntry]) -> Vec<String> {
     tools.iter().map(|tool| (tool.spec)().into_definition(tool.name).to_string()).collect()
 }
 
 /// The export `tool-provider.call-tool`.
-pub fn call_tool(tools: &[Entry], name: &str, args: &str) -> Result<String> {
-    let tool = tools.iter().find(|tool| tool.name == name);
-    crate::result::begin_call();
-    (tool.ok_or_else(|| Error::new(format!("this plugin has no tool `{name}`")))?.call)(args)
+pub fn call_tool(tools: &[ToolEntry], name: &str, args: &str) -> Result<String> {
+    begin_call();
+    let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
+        return Err(Error::new(format!("this plugin has no tool `{name}`")));
+    };
+    (tool.call)(args)
 }

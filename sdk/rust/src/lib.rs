@@ -21,7 +21,7 @@
 //!
 //! plugin! { tools: [greet] }
 //!
-//! // It is still a plain function, so it is tested like one.
+//! // A tool is still a plain function, so it is tested like one.
 //! assert_eq!(greet("Ada", "Hi").unwrap(), "Hi, Ada!");
 //! toolcrib_sdk::testing::check_examples::<greet>();
 //! ```
@@ -31,6 +31,8 @@
 mod backend;
 mod definition;
 mod error;
+#[cfg(not(target_family = "wasm"))]
+mod event;
 mod executor;
 mod export;
 pub mod files;
@@ -72,10 +74,10 @@ pub use toolcrib_sdk_macros::tool;
 
 /// The settings that the operator wrote under `config`.
 pub fn config<T: serde::de::DeserializeOwned>() -> Result<T> {
-    Ok(json::read(&host::config()).map_err(|cause| format!("the plugin's config is not valid: {cause}"))?)
+    json::read(&host::config()).map_err(|cause| Error::new(format!("the plugin's config is not valid: {cause}")))
 }
 
-/// What the macros expand to. It is no part of the API.
+/// What the macros expand to. This module is no part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use {schemars, serde};
@@ -83,7 +85,7 @@ pub mod __private {
     pub use crate::backend::{call_backend_tool, list_backend_tools};
     pub use crate::definition::{Example, Fallible, Spec, Tool, input_schema, output_schema, read_args};
     pub use crate::executor::{execute, languages};
-    pub use crate::export::{Entry, call_tool, list_tools, manifest};
+    pub use crate::export::{ToolEntry, call_tool, list_tools, manifest};
     #[cfg(target_family = "wasm")]
     pub use crate::host::bindings;
     pub use crate::result::write_result;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::Result;
 
 thread_local! {
+    /// What the running call has passed to [`attach`].
     static ATTACHED: RefCell<Vec<Content>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -41,7 +42,7 @@ pub fn attach(content: Content) {
 /// Drops what an earlier call in this instance has left behind.
 pub(crate) fn begin_call() {
     ATTACHED.take();
-    crate::tools::forget_started();
+    crate::tools::clear_pending_outcomes();
 }
 
 /// The MCP result that holds `value` and whatever was attached.

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::definition::{input_schema, read_args};
+use crate::result::begin_call;
 use crate::{Error, Result, tools};
 
 /// A workflow that can branch and loop. List the type after `skills:` in [`plugin!`](crate::plugin).
@@ -16,25 +17,25 @@ use crate::{Error, Result, tools};
 pub trait Skill {
     /// What follows `skill:` in its ID.
     const NAME: &str;
-    /// What it is for.
+    /// What the skill is for.
     const DESCRIPTION: &str;
     /// Longer guidance for a model.
     const INSTRUCTIONS: &str = "";
 
-    /// What it is given. Its schema is shown to callers, and checked by the host.
+    /// What the skill is given. The type's schema is shown to callers, and checked by the host.
     type Input: DeserializeOwned + JsonSchema;
 
-    /// Its usual course, whatever the input.
+    /// The skill's usual steps, whatever the input.
     fn outline() -> Vec<Step> {
         Vec::new()
     }
 
-    /// What [`Skill::run`] would do, as far as that can be known. It can look tools up, and do nothing else.
+    /// What [`Skill::run`] would do, as far as that can be known. Planning can look tools up, and do nothing else.
     fn plan(_input: Self::Input) -> Result<Vec<Step>> {
         Ok(Self::outline())
     }
 
-    /// Carries it out. The caller is given what is in `steps`, after a failure too.
+    /// Carries the skill out. The caller is given what is in `steps`, after a failure too.
     fn run(input: Self::Input, steps: &mut Steps) -> Result<()>;
 }
 
@@ -55,7 +56,9 @@ impl Step {
 
 /// The results of a run so far.
 #[derive(Debug, Default)]
-pub struct Steps(Vec<Value>);
+pub struct Steps {
+    results: Vec<Value>,
+}
 
 impl Steps {
     /// Calls a tool as the step `id`, and notes how that ends. Use [`tools::call`] for one whose result
@@ -66,23 +69,26 @@ impl Steps {
 
     /// Notes how the step `id` has ended, and gives that back.
     pub fn note(&mut self, id: &str, outcome: Result<Value>) -> Result<Value> {
-        self.0.push(match &outcome {
+        let result = match &outcome {
             Ok(value) => json!({"step_id": id, "value": value}),
-            Err(error) => json!({"step_id": id, "error": to_json(error)}),
-        });
+            Err(error) => json!({"step_id": id, "error": error_to_json(error)}),
+        };
+        self.results.push(result);
         outcome
     }
 
-    /// Each is `{step_id, value}` or `{step_id, error}`.
+    /// Each result is `{step_id, value}` or `{step_id, error}`.
     pub fn results(&self) -> &[Value] {
-        &self.0
+        &self.results
     }
 }
 
-fn to_json(Error { code, message, details }: &Error) -> Value {
-    let mut error = json!({"code": code, "message": message});
-    details.iter().for_each(|details| error["details"] = json!(details));
-    error
+fn error_to_json(error: &Error) -> Value {
+    let mut object = json!({"code": error.code, "message": error.message});
+    if let Some(details) = &error.details {
+        object["details"] = json!(details);
+    }
+    object
 }
 
 /// A skill with its type erased.
@@ -96,22 +102,31 @@ pub struct SkillEntry {
 impl SkillEntry {
     /// The entry of the skill `S`.
     pub const fn of<S: Skill>() -> Self {
-        Self {
-            name: S::NAME,
-            describe: || {
-                json!({
-                    "name": S::NAME, "description": S::DESCRIPTION, "instructions": S::INSTRUCTIONS,
-                    "inputSchema": input_schema::<S::Input>(), "steps": S::outline(),
-                })
-            },
-            plan: |input| Ok(json!({"steps": S::plan(read_args(input)?)?})),
-            run: |input| {
-                let mut steps = Steps::default();
-                let error = S::run(read_args(input)?, &mut steps).err();
-                Ok(json!({"results": steps.0, "error": error.as_ref().map(to_json)}))
-            },
-        }
+        Self { name: S::NAME, describe: describe_as_json::<S>, plan: plan_as_json::<S>, run: run_as_json::<S> }
     }
+}
+
+fn describe_as_json<S: Skill>() -> Value {
+    json!({
+        "name": S::NAME,
+        "description": S::DESCRIPTION,
+        "instructions": S::INSTRUCTIONS,
+        "inputSchema": input_schema::<S::Input>(),
+        "steps": S::outline(),
+    })
+}
+
+fn plan_as_json<S: Skill>(input: &str) -> Result<Value> {
+    let steps = S::plan(read_args(input)?)?;
+    Ok(json!({"steps": steps}))
+}
+
+/// A run that fails still gives `Ok`, so that the caller sees the results of the steps before the failure.
+fn run_as_json<S: Skill>(input: &str) -> Result<Value> {
+    let input = read_args(input)?;
+    let mut steps = Steps::default();
+    let error = S::run(input, &mut steps).err();
+    Ok(json!({"results": steps.results, "error": error.as_ref().map(error_to_json)}))
 }
 
 /// The export `skill.describe`.
@@ -121,17 +136,21 @@ pub fn describe_skills(skills: &[SkillEntry]) -> Vec<String> {
 
 /// The export `skill.plan`.
 pub fn plan_skill(skills: &[SkillEntry], name: &str, input: &str) -> Result<String> {
-    crate::result::begin_call();
-    Ok((find(skills, name)?.plan)(input)?.to_string())
+    begin_call();
+    let skill = find_skill(skills, name)?;
+    let plan = (skill.plan)(input)?;
+    Ok(plan.to_string())
 }
 
 /// The export `skill.run`.
 pub fn run_skill(skills: &[SkillEntry], name: &str, input: &str) -> Result<String> {
-    crate::result::begin_call();
-    Ok((find(skills, name)?.run)(input)?.to_string())
+    begin_call();
+    let skill = find_skill(skills, name)?;
+    let outcome = (skill.run)(input)?;
+    Ok(outcome.to_string())
 }
 
-fn find<'a>(skills: &'a [SkillEntry], name: &str) -> Result<&'a SkillEntry> {
+fn find_skill<'a>(skills: &'a [SkillEntry], name: &str) -> Result<&'a SkillEntry> {
     skills
         .iter()
         .find(|skill| skill.name == name)

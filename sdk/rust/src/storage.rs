@@ -10,7 +10,7 @@ use crate::{Result, host, json};
 
 /// The value under `key`, if there is one.
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
-    read(host::storage_get(key)?.as_deref())
+    parse_stored(host::storage_get(key)?.as_deref())
 }
 
 /// Puts `value` under `key`. Past the quota it fails with `limit_exceeded`, and changes nothing.
@@ -28,7 +28,7 @@ pub fn delete(key: &str) -> Result<()> {
 pub fn update<T: Serialize + DeserializeOwned>(key: &str, mut change: impl FnMut(Option<T>) -> T) -> Result<T> {
     loop {
         let old = host::storage_get(key)?;
-        let new = change(read(old.as_deref())?);
+        let new = change(parse_stored(old.as_deref())?);
         if host::storage_swap(key, old.as_deref(), json::write(&new)?.as_bytes())? {
             return Ok(new);
         }
@@ -39,13 +39,15 @@ pub fn update<T: Serialize + DeserializeOwned>(key: &str, mut change: impl FnMut
 pub fn keys(prefix: &str) -> Result<Vec<String>> {
     let mut keys: Vec<String> = Vec::new();
     loop {
-        match host::storage_keys(prefix, keys.last().map(String::as_str))? {
-            page if page.is_empty() => return Ok(keys),
-            page => keys.extend(page),
+        let last_key = keys.last().map(String::as_str);
+        let page = host::storage_keys(prefix, last_key)?;
+        if page.is_empty() {
+            return Ok(keys);
         }
+        keys.extend(page);
     }
 }
 
-fn read<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<Option<T>> {
+fn parse_stored<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<Option<T>> {
     bytes.map(json::read_bytes).transpose()
 }

@@ -10,36 +10,13 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::definition::Tool;
-use crate::export::{Entry, call_tool};
+pub use crate::event::Event;
+use crate::export::{ToolEntry, call_tool};
 use crate::host::HOST;
-
-/// Something that a tool told the host.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Event {
-    /// From [`log`](crate::log).
-    Log {
-        /// `debug`, `info`, `warn` or `error`.
-        level: String,
-        /// The line.
-        message: String,
-    },
-    /// From [`progress::report`](crate::progress::report).
-    Progress {
-        /// How much is finished.
-        done: f64,
-        /// How much there is in all.
-        total: Option<f64>,
-        /// What is going on.
-        message: Option<String>,
-    },
-    /// From [`progress::partial`](crate::progress::partial).
-    Partial(String),
-}
 
 /// Calls the tool `T` with JSON arguments, and gives its structured result.
 pub fn call<T: Tool>(args: Value) -> Result<Value> {
-    let result = call_tool(&[Entry::of::<T>()], T::NAME, &args.to_string())?;
+    let result = call_tool(&[ToolEntry::of::<T>()], T::NAME, &args.to_string())?;
     Ok(serde_json::from_str::<Value>(&result)?["structuredContent"].take())
 }
 
@@ -52,35 +29,37 @@ pub fn definition<T: Tool>() -> Value {
 ///
 /// # Panics
 ///
-/// If it has none, or one fails or gives another `result` than it declares.
+/// If the tool has no example, or one fails or gives another `result` than it declares.
 #[track_caller]
 pub fn check_examples<T: Tool>() {
     let examples = T::spec().examples;
     assert!(!examples.is_empty(), "`{}` has no #[example]", T::NAME);
     for example in examples {
         let name = format!("the example {:?} of `{}`", example.title, T::NAME);
-        match (call::<T>(example.args), example.result) {
-            (Err(error), _) => panic!("{name} failed: {}", error.message()),
-            (Ok(actual), Some(declared)) => assert_eq!(actual, declared, "{name} gives another result"),
-            (Ok(_), None) => {}
+        let actual = match call::<T>(example.args) {
+            Ok(actual) => actual,
+            Err(error) => panic!("{name} failed: {}", error.message()),
+        };
+        if let Some(declared) = example.result {
+            assert_eq!(actual, declared, "{name} gives another result");
         }
     }
 }
 
-/// Sets what [`config`](crate::config) reads. It starts as `{}`.
+/// Sets what [`config`](crate::config) reads. The config starts as `{}`.
 pub fn set_config(config: Value) {
     HOST.with_borrow_mut(|host| host.config = Some(config.to_string()));
 }
 
-/// Has `answer` stand in for other tools. It is given a tool's ID and the arguments.
+/// Has `answer` stand in for other tools. `answer` is given a tool's ID and the arguments.
 pub fn on_call(answer: impl Fn(&str, Value) -> Result<Value> + 'static) {
-    HOST.with_borrow_mut(|host| host.tools = Some(Rc::new(answer)));
+    HOST.with_borrow_mut(|host| host.call_handler = Some(Rc::new(answer)));
 }
 
 /// Has `answer` stand in for the network. Each redirect is a request of its own.
 #[cfg(feature = "http")]
 pub fn on_request(answer: impl Fn(&crate::http::Request) -> Result<crate::http::Response> + 'static) {
-    HOST.with_borrow_mut(|host| host.web = Some(Rc::new(answer)));
+    HOST.with_borrow_mut(|host| host.request_handler = Some(Rc::new(answer)));
 }
 
 /// Adds a folder to those that [`files::mounts`](crate::files::mounts) lists. Natively, nothing

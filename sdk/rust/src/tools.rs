@@ -9,11 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Result, host, json};
+use crate::{Error, Result, host, json};
+
+const NANOS_PER_MILLI: u128 = 1_000_000;
 
 /// Calls a tool, and gives its structured result.
 pub fn call(tool_id: &str, args: impl Serialize) -> Result<Value> {
-    parse(host::call_tool(tool_id, &json::write(&args)?))
+    parse_outcome(host::call_tool(tool_id, &json::write(&args)?))
 }
 
 /// Makes all the calls at the same time, and gives their outcomes in the order of the calls.
@@ -26,19 +28,20 @@ pub fn call_all<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Vec<Re
         if tickets.contains(&ticket) {
             outcomes.insert(ticket, outcome);
         } else {
-            SET_ASIDE.with_borrow_mut(|others| others.push_back((ticket, outcome)));
+            PENDING_OUTCOMES.with_borrow_mut(|pending| pending.push_back((ticket, outcome)));
         }
     }
-    tickets.iter().filter_map(|ticket| outcomes.remove(ticket)).map(parse).collect()
+    tickets.iter().filter_map(|ticket| outcomes.remove(ticket)).map(parse_outcome).collect()
 }
 
 thread_local! {
-    /// Started calls that ended while [`call_all`] was waiting for its own.
-    static SET_ASIDE: RefCell<VecDeque<(u32, Result<String>)>> = RefCell::default();
+    /// Started calls that ended while [`call_all`] was waiting for other calls. [`wait`] gives these first.
+    static PENDING_OUTCOMES: RefCell<VecDeque<(u32, Result<String>)>> = RefCell::default();
 }
 
-pub(crate) fn forget_started() {
-    SET_ASIDE.take();
+/// Drops the outcomes that an earlier call in this instance never waited for.
+pub(crate) fn clear_pending_outcomes() {
+    PENDING_OUTCOMES.take();
 }
 
 /// Names a call that has been started, until [`wait`] gives its outcome.
@@ -58,9 +61,16 @@ pub fn start_chain(steps: impl Serialize) -> Result<Ticket> {
 /// Waits for any started call to end. Gives `None` after `timeout`, or at once if there is neither
 /// a started call nor a timeout.
 pub fn wait<T: DeserializeOwned>(timeout: Option<Duration>) -> Option<(Ticket, Result<T>)> {
-    let timeout_ms = timeout.map(|it| it.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX));
-    let (ticket, outcome) = SET_ASIDE.with_borrow_mut(VecDeque::pop_front).or_else(|| host::wait(timeout_ms))?;
-    Some((Ticket(ticket), parse(outcome)))
+    if let Some((ticket, outcome)) = PENDING_OUTCOMES.with_borrow_mut(VecDeque::pop_front) {
+        return Some((Ticket(ticket), parse_outcome(outcome)));
+    }
+    let (ticket, outcome) = host::wait(timeout.map(round_up_to_millis))?;
+    Some((Ticket(ticket), parse_outcome(outcome)))
+}
+
+fn round_up_to_millis(duration: Duration) -> u32 {
+    let millis = duration.as_nanos().div_ceil(NANOS_PER_MILLI);
+    u32::try_from(millis).unwrap_or(u32::MAX)
 }
 
 /// The best matches for `query`, each `{id, name, namespace, shortDescription, tags}`.
@@ -78,6 +88,8 @@ pub fn namespaces() -> Result<Vec<String>> {
     host::namespaces()
 }
 
-fn parse<T: DeserializeOwned>(outcome: Result<String>) -> Result<T> {
-    Ok(json::read(&outcome?).map_err(|cause| format!("the call succeeded, but its result cannot be read: {cause}"))?)
+fn parse_outcome<T: DeserializeOwned>(outcome: Result<String>) -> Result<T> {
+    let result = outcome?;
+    json::read(&result)
+        .map_err(|cause| Error::new(format!("the call succeeded, but its result cannot be read: {cause}")))
 }

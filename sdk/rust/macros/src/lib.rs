@@ -1,6 +1,7 @@
 //! The attributes of `toolcrib-sdk`, which documents them. Depend on that crate, not on this one.
 
 mod argument;
+mod docs;
 mod options;
 mod tool;
 

@@ -6,6 +6,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, LitBool, LitStr, Token};
 
+/// Each hint's name in `#[tool(…)]`, and its name in MCP.
 const HINTS: [(&str, &str); 4] = [
     ("read_only", "readOnlyHint"),
     ("destructive", "destructiveHint"),
@@ -27,7 +28,8 @@ impl Options {
         let mut options = Self::default();
         let parser = syn::meta::parser(|meta| {
             if let Some((_, hint)) = HINTS.iter().find(|(key, _)| meta.path.is_ident(key)) {
-                let value = !meta.input.peek(Token![=]) || meta.value()?.parse::<LitBool>()?.value;
+                let has_value = meta.input.peek(Token![=]);
+                let value = if has_value { meta.value()?.parse::<LitBool>()?.value } else { true };
                 options.hints.push(quote!((#hint, #value)));
             } else if meta.path.is_ident("name") {
                 options.name = Some(meta.value()?.parse::<LitStr>()?.value());
@@ -50,18 +52,21 @@ impl Options {
 }
 
 /// An expression that builds the example which `attribute` declares.
-pub(crate) fn example(attribute: &Attribute) -> syn::Result<TokenStream> {
-    let [mut title, mut description, mut hint] = [const { String::new() }; 3];
-    let (mut args, mut result) = (quote!({}), quote!(None));
+pub(crate) fn expand_example(attribute: &Attribute) -> syn::Result<TokenStream> {
+    let mut title = String::new();
+    let mut description = String::new();
+    let mut hint = String::new();
+    let mut args = quote!({});
+    let mut result = quote!(None);
     attribute.parse_nested_meta(|meta| {
         let key = meta.path.require_ident()?.to_string();
         match key.as_str() {
             "title" => title = meta.value()?.parse::<LitStr>()?.value(),
             "description" => description = meta.value()?.parse::<LitStr>()?.value(),
             "hint" => hint = meta.value()?.parse::<LitStr>()?.value(),
-            "args" => args = json(meta.value()?)?,
+            "args" => args = take_json_tokens(meta.value()?)?,
             "result" => {
-                let value = json(meta.value()?)?;
+                let value = take_json_tokens(meta.value()?)?;
                 result = quote!(Some(::toolcrib_sdk::json!(#value)));
             }
             _ => return Err(meta.error("expected `title`, `description`, `args`, `result` or `hint`")),
@@ -80,7 +85,10 @@ pub(crate) fn example(attribute: &Attribute) -> syn::Result<TokenStream> {
 }
 
 /// The tokens up to the next comma, for `json!` to make sense of.
-fn json(input: ParseStream<'_>) -> syn::Result<TokenStream> {
-    let at_end = || input.is_empty() || input.peek(Token![,]);
-    std::iter::from_fn(|| (!at_end()).then(|| input.parse::<TokenTree>())).collect()
+fn take_json_tokens(input: ParseStream<'_>) -> syn::Result<TokenStream> {
+    let mut tokens = Vec::new();
+    while !input.is_empty() && !input.peek(Token![,]) {
+        tokens.push(input.parse::<TokenTree>()?);
+    }
+    Ok(tokens.into_iter().collect())
 }

@@ -7,24 +7,27 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use crate::event::Event;
 #[cfg(feature = "http")]
 use crate::http::{Request, Response};
-use crate::testing::Event;
 use crate::{Error, Result};
 
-type Tools = dyn Fn(&str, Value) -> Result<Value>;
+/// Answers a call to another tool, given its ID and arguments.
+type CallHandler = dyn Fn(&str, Value) -> Result<Value>;
 #[cfg(feature = "http")]
-type Web = dyn Fn(&Request) -> Result<Response>;
+type RequestHandler = dyn Fn(&Request) -> Result<Response>;
 
 #[derive(Default)]
 pub(crate) struct Host {
     pub config: Option<String>,
     pub events: Vec<Event>,
+    /// The path of each granted folder, and whether the folder is writable.
     pub mounts: Vec<(String, bool)>,
-    pub tools: Option<Rc<Tools>>,
+    pub call_handler: Option<Rc<CallHandler>>,
     #[cfg(feature = "http")]
-    pub web: Option<Rc<Web>>,
+    pub request_handler: Option<Rc<RequestHandler>>,
     storage: BTreeMap<String, Vec<u8>>,
+    /// The ticket and outcome of each started call that has not been waited for.
     finished: VecDeque<(u32, Result<String>)>,
     last_ticket: u32,
 }
@@ -72,28 +75,44 @@ pub(crate) fn storage_delete(key: &str) -> Result<()> {
 }
 
 pub(crate) fn storage_swap(key: &str, expected: Option<&[u8]>, value: &[u8]) -> Result<bool> {
-    if storage_get(key)?.as_deref() == expected { storage_set(key, value).map(|()| true) } else { Ok(false) }
+    if storage_get(key)?.as_deref() != expected {
+        return Ok(false);
+    }
+    storage_set(key, value)?;
+    Ok(true)
 }
 
 pub(crate) fn storage_keys(prefix: &str, after: Option<&str>) -> Result<Vec<String>> {
-    let is_wanted = |key: &&String| key.starts_with(prefix) && Some(key.as_str()) > after;
-    Ok(HOST.with_borrow(|host| host.storage.keys().filter(is_wanted).cloned().collect()))
+    let mut keys = Vec::new();
+    HOST.with_borrow(|host| {
+        for key in host.storage.keys() {
+            if key.starts_with(prefix) && after.is_none_or(|after| key.as_str() > after) {
+                keys.push(key.clone());
+            }
+        }
+    });
+    Ok(keys)
 }
 
 pub(crate) fn call_tool(tool_id: &str, args: &str) -> Result<String> {
-    let tools = HOST.with_borrow(|host| host.tools.clone()).ok_or_else(|| absent("tools; see `testing::on_call`"))?;
-    Ok(tools(tool_id, serde_json::from_str(args)?)?.to_string())
+    // The handler is cloned out of `HOST`, so that it can use the host itself.
+    let Some(handler) = HOST.with_borrow(|host| host.call_handler.clone()) else {
+        return Err(not_available("tools; see `testing::on_call`"));
+    };
+    let result = handler(tool_id, serde_json::from_str(args)?)?;
+    Ok(result.to_string())
 }
 
 pub(crate) fn start(tool_id: &str, args: &str) -> u32 {
-    finish(call_tool(tool_id, args))
+    queue_outcome(call_tool(tool_id, args))
 }
 
 pub(crate) fn start_chain(_steps: &str) -> u32 {
-    finish(Err(absent("chains")))
+    queue_outcome(Err(not_available("chains")))
 }
 
-fn finish(outcome: Result<String>) -> u32 {
+/// Keeps the outcome of a started call for [`wait`], and gives its ticket. Natively a call ends as soon as it starts.
+fn queue_outcome(outcome: Result<String>) -> u32 {
     HOST.with_borrow_mut(|host| {
         host.last_ticket += 1;
         host.finished.push_back((host.last_ticket, outcome));
@@ -106,15 +125,15 @@ pub(crate) fn wait(_timeout_ms: Option<u32>) -> Option<(u32, Result<String>)> {
 }
 
 pub(crate) fn search_tools(_query: &str, _limit: u32) -> Result<String> {
-    Err(absent("catalogue"))
+    Err(not_available("catalogue"))
 }
 
 pub(crate) fn describe_tool(_tool_id: &str) -> Result<String> {
-    Err(absent("catalogue"))
+    Err(not_available("catalogue"))
 }
 
 pub(crate) fn namespaces() -> Result<Vec<String>> {
-    Err(absent("catalogue"))
+    Err(not_available("catalogue"))
 }
 
 pub(crate) fn mounts() -> Vec<(String, bool)> {
@@ -123,11 +142,14 @@ pub(crate) fn mounts() -> Vec<(String, bool)> {
 
 #[cfg(feature = "http")]
 pub(crate) fn send(request: &Request) -> Result<Response> {
-    HOST.with_borrow(|host| host.web.clone()).ok_or_else(|| absent("network; see `testing::on_request`"))?(request)
+    let Some(handler) = HOST.with_borrow(|host| host.request_handler.clone()) else {
+        return Err(not_available("network; see `testing::on_request`"));
+    };
+    handler(request)
 }
 
-/// As a host that has granted nothing would answer.
-fn absent(what: &str) -> Error {
+/// The error for what the stand-in lacks. Its code is that of a host that has granted nothing.
+fn not_available(what: &str) -> Error {
     Error::new(format!("a native test has no {what}")).with_code("permission_denied")
 }
 

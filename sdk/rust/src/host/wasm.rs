@@ -72,7 +72,8 @@ impl From<HostError> for Error {
     }
 }
 
-/// The generated error can be displayed, so on its own it would convert as mere text.
+/// Wraps an error that the host gave. The generated error type can be displayed, so without this wrapper it would
+/// convert into an [`Error`] as mere text, and lose its code and details.
 struct HostError(imports::types::Error);
 
 pub(crate) fn storage_get(key: &str) -> Result<Option<Vec<u8>>> {
@@ -100,7 +101,9 @@ pub(crate) fn call_tool(tool_id: &str, args: &str) -> Result<String> {
 }
 
 pub(crate) fn wait(timeout_ms: Option<u32>) -> Option<(u32, Result<String>)> {
-    imports::tools::wait(timeout_ms).map(|it| (it.ticket, it.outcome.map_err(|error| HostError(error).into())))
+    let finished = imports::tools::wait(timeout_ms)?;
+    let outcome = finished.outcome.map_err(|error| Error::from(HostError(error)));
+    Some((finished.ticket, outcome))
 }
 
 pub(crate) fn search_tools(query: &str, limit: u32) -> Result<String> {
@@ -115,12 +118,17 @@ pub(crate) fn namespaces() -> Result<Vec<String>> {
     Ok(imports::tools::namespaces().map_err(HostError)?)
 }
 
+/// The path of each granted folder, and whether the folder is writable.
 pub(crate) fn mounts() -> Vec<(String, bool)> {
     use wasip2::filesystem::preopens::get_directories;
-    use wasip2::filesystem::types::{Descriptor, DescriptorFlags};
-    let is_writable =
-        |folder: Descriptor| folder.get_flags().is_ok_and(|it| it.contains(DescriptorFlags::MUTATE_DIRECTORY));
-    get_directories().into_iter().map(|(folder, path)| (path, is_writable(folder))).collect()
+    use wasip2::filesystem::types::DescriptorFlags;
+
+    let mut mounts = Vec::new();
+    for (folder, path) in get_directories() {
+        let is_writable = folder.get_flags().is_ok_and(|flags| flags.contains(DescriptorFlags::MUTATE_DIRECTORY));
+        mounts.push((path, is_writable));
+    }
+    mounts
 }
 
 /// Exports one interface.

@@ -17,15 +17,15 @@ use super::number::{fits_64_bit_integer, fits_double, may_have_long_number, valu
 /// The deepest nesting that serde_json reads.
 const MAX_DEPTH: usize = 128;
 
-/// One JSON value of a document.
-pub(super) struct Exact<'de, 'a> {
+/// Deserializes one JSON value of a document.
+pub(super) struct ExactDeserializer<'de, 'a> {
     json: &'de str,
     depth: usize,
-    /// Is given the text of a number that is refused.
+    /// Where the text of a refused number is left, since a serde error cannot carry it.
     refused: &'a Cell<Option<&'de str>>,
 }
 
-impl<'de, 'a> Exact<'de, 'a> {
+impl<'de, 'a> ExactDeserializer<'de, 'a> {
     /// A number that is refused is left in `refused`, as the part of `json` that it is.
     pub fn new(json: &'de str, refused: &'a Cell<Option<&'de str>>) -> Self {
         Self { json: json.trim(), depth: 0, refused }
@@ -41,7 +41,7 @@ impl<'de, 'a> Exact<'de, 'a> {
     }
 
     /// Has serde_json read the value by `read`, with no check.
-    fn parse<T>(&self, read: impl FnOnce(&mut Parser<'de>) -> Result<T>) -> Result<T> {
+    fn parse_unchecked<T>(&self, read: impl FnOnce(&mut Parser<'de>) -> Result<T>) -> Result<T> {
         let mut parser = serde_json::Deserializer::from_str(self.json);
         let value = read(&mut parser)?;
         parser.end()?;
@@ -53,11 +53,11 @@ impl<'de, 'a> Exact<'de, 'a> {
         if self.depth >= MAX_DEPTH {
             return Err(E::custom("recursion limit exceeded"));
         }
-        let part = Exact { json: part.get(), depth: self.depth + 1, refused: self.refused };
+        let part = ExactDeserializer { json: part.get(), depth: self.depth + 1, refused: self.refused };
         if may_have_long_number(part.json) {
             seed.deserialize(part).map_err(E::custom)
         } else {
-            part.parse(|parser| seed.deserialize(parser)).map_err(E::custom)
+            part.parse_unchecked(|parser| seed.deserialize(parser)).map_err(E::custom)
         }
     }
 }
@@ -69,23 +69,23 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 macro_rules! leave_to_serde_json {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            self.parse(|parser| parser.$method(visitor))
+            self.parse_unchecked(|parser| parser.$method(visitor))
         }
     )*};
 }
 
-impl<'de> Deserializer<'de> for Exact<'de, '_> {
+impl<'de> Deserializer<'de> for ExactDeserializer<'de, '_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if value_keeps_every_digit() {
-            return self.parse(|parser| parser.deserialize_any(visitor));
+            return self.parse_unchecked(|parser| parser.deserialize_any(visitor));
         }
         match self.json.as_bytes().first() {
             Some(b'{') => self.deserialize_map(visitor),
             Some(b'[') => self.deserialize_seq(visitor),
             _ if self.is_number() && !fits_64_bit_integer(self.json) && !fits_double(self.json) => self.refuse(),
-            _ => self.parse(|parser| parser.deserialize_any(visitor)),
+            _ => self.parse_unchecked(|parser| parser.deserialize_any(visitor)),
         }
     }
 
@@ -93,7 +93,7 @@ impl<'de> Deserializer<'de> for Exact<'de, '_> {
         if self.is_number() && !fits_double(self.json) {
             return self.refuse();
         }
-        self.parse(|parser| parser.deserialize_f64(visitor))
+        self.parse_unchecked(|parser| parser.deserialize_f64(visitor))
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -107,17 +107,17 @@ impl<'de> Deserializer<'de> for Exact<'de, '_> {
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
         // A `RawValue` asks for its text under a name of this kind.
         if name.starts_with("$serde_json") {
-            return self.parse(|parser| parser.deserialize_newtype_struct(name, visitor));
+            return self.parse_unchecked(|parser| parser.deserialize_newtype_struct(name, visitor));
         }
         visitor.visit_newtype_struct(self)
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.parse(|parser| parser.deserialize_seq(Checked { inner: visitor, whole: &self }))
+        self.parse_unchecked(|parser| parser.deserialize_seq(ExactAdapter { inner: visitor, parent: &self }))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.parse(|parser| parser.deserialize_map(Checked { inner: visitor, whole: &self }))
+        self.parse_unchecked(|parser| parser.deserialize_map(ExactAdapter { inner: visitor, parent: &self }))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
@@ -143,9 +143,9 @@ impl<'de> Deserializer<'de> for Exact<'de, '_> {
         visitor: V,
     ) -> Result<V::Value> {
         if self.json.starts_with('{') {
-            return self.deserialize_map(VariantOfMap(visitor));
+            return self.deserialize_map(EnumVisitor { inner: visitor });
         }
-        self.parse(|parser| parser.deserialize_enum(name, variants, visitor))
+        self.parse_unchecked(|parser| parser.deserialize_enum(name, variants, visitor))
     }
 
     leave_to_serde_json! {
@@ -156,13 +156,14 @@ impl<'de> Deserializer<'de> for Exact<'de, '_> {
     }
 }
 
-/// Wraps a visitor, and then the array or object that it is handed, so that each part is read through [`Exact`].
-struct Checked<'de, 'a, T> {
+/// Wraps a visitor, and then the array or object that it is handed, so that each part is read through
+/// [`ExactDeserializer`].
+struct ExactAdapter<'de, 'a, T> {
     inner: T,
-    whole: &'a Exact<'de, 'a>,
+    parent: &'a ExactDeserializer<'de, 'a>,
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Checked<'de, '_, V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for ExactAdapter<'de, '_, V> {
     type Value = V::Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -170,26 +171,26 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Checked<'de, '_, V> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
-        self.inner.visit_seq(Checked { inner: items, whole: self.whole })
+        self.inner.visit_seq(ExactAdapter { inner: items, parent: self.parent })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<V::Value, A::Error> {
-        self.inner.visit_map(Checked { inner: fields, whole: self.whole })
+        self.inner.visit_map(ExactAdapter { inner: fields, parent: self.parent })
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Checked<'de, '_, A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for ExactAdapter<'de, '_, A> {
     type Error = A::Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
         match self.inner.next_element()? {
-            Some(item) => self.whole.read_part(seed, item).map(Some),
+            Some(item) => self.parent.read_part(seed, item).map(Some),
             None => Ok(None),
         }
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Checked<'de, '_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for ExactAdapter<'de, '_, A> {
     type Error = A::Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
@@ -197,21 +198,23 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Checked<'de, '_, A> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        self.whole.read_part(seed, self.inner.next_value()?)
+        self.parent.read_part(seed, self.inner.next_value()?)
     }
 }
 
 /// Hands an enum's visitor the object `{"Variant": contents}`.
-struct VariantOfMap<V>(V);
+struct EnumVisitor<V> {
+    inner: V,
+}
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for VariantOfMap<V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for EnumVisitor<V> {
     type Value = V::Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.expecting(formatter)
+        self.inner.expecting(formatter)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<V::Value, A::Error> {
-        self.0.visit_enum(MapAccessDeserializer::new(fields))
+        self.inner.visit_enum(MapAccessDeserializer::new(fields))
     }
 }

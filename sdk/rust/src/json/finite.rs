@@ -3,10 +3,10 @@
 use serde::ser::{self, Error as _, Serialize};
 use serde_json::{Error, Result};
 
-pub(super) struct OnlyFinite;
+pub(super) struct FiniteFloatCheck;
 
 /// Defines methods that have nothing to check.
-macro_rules! accept {
+macro_rules! accept_scalars {
     ($($method:ident($($parameter:ty),*);)*) => {
         $(fn $method(self, $(_: $parameter),*) -> Result<()> {
             Ok(())
@@ -15,7 +15,7 @@ macro_rules! accept {
 }
 
 /// Defines methods that begin a value with parts.
-macro_rules! enter {
+macro_rules! begin_compounds {
     ($($method:ident($($parameter:ty),*);)*) => {
         $(fn $method(self, $(_: $parameter),*) -> Result<Self> {
             Ok(self)
@@ -23,10 +23,10 @@ macro_rules! enter {
     };
 }
 
-/// Implements the traits by which serde hands over those parts.
+/// Implements the traits by which serde hands over the parts of a sequence, a tuple or a struct.
 macro_rules! check_parts {
     ($($compound:ident::$method:ident($($name:ty)?);)*) => {
-        $(impl ser::$compound for OnlyFinite {
+        $(impl ser::$compound for FiniteFloatCheck {
             type Ok = ();
             type Error = Error;
 
@@ -41,7 +41,7 @@ macro_rules! check_parts {
     };
 }
 
-impl ser::Serializer for OnlyFinite {
+impl ser::Serializer for FiniteFloatCheck {
     type Ok = ();
     type Error = Error;
     type SerializeSeq = Self;
@@ -75,7 +75,7 @@ impl ser::Serializer for OnlyFinite {
         inner.serialize(self)
     }
 
-    accept! {
+    accept_scalars! {
         serialize_bool(bool);
         serialize_i8(i8);
         serialize_i16(i16);
@@ -96,7 +96,7 @@ impl ser::Serializer for OnlyFinite {
         serialize_unit_variant(&str, u32, &str);
     }
 
-    enter! {
+    begin_compounds! {
         serialize_seq(Option<usize>);
         serialize_tuple(usize);
         serialize_tuple_struct(&str, usize);
@@ -116,7 +116,7 @@ check_parts! {
     SerializeStructVariant::serialize_field(&str);
 }
 
-impl ser::SerializeMap for OnlyFinite {
+impl ser::SerializeMap for FiniteFloatCheck {
     type Ok = ();
     type Error = Error;
 

@@ -13,15 +13,26 @@ pub(super) fn may_have_long_number(json: &str) -> bool {
             is_in_string = backslashes % 2 == 1;
             continue;
         }
-        let mut digits_in_a_row = 0;
-        for byte in piece.bytes() {
-            let is_exponent = digits_in_a_row > 0 && matches!(byte, b'e' | b'E');
-            digits_in_a_row = if byte.is_ascii_digit() || byte == b'.' { digits_in_a_row + 1 } else { 0 };
-            if is_exponent || digits_in_a_row > SAFE_DIGITS {
-                return true;
-            }
+        if has_exponent_or_many_digits(piece) {
+            return true;
         }
         is_in_string = true;
+    }
+    false
+}
+
+/// Looks through a piece of JSON that lies between strings.
+fn has_exponent_or_many_digits(piece: &str) -> bool {
+    let mut digits_in_a_row = 0;
+    for byte in piece.bytes() {
+        match byte {
+            b'0'..=b'9' | b'.' => digits_in_a_row += 1,
+            b'e' | b'E' if digits_in_a_row > 0 => return true,
+            _ => digits_in_a_row = 0,
+        }
+        if digits_in_a_row > SAFE_DIGITS {
+            return true;
+        }
     }
     false
 }
@@ -41,12 +52,13 @@ pub(super) fn fits_64_bit_integer(number: &str) -> bool {
     number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok()
 }
 
-/// Whether a `Value` keeps every digit. It does under serde_json's `arbitrary_precision`, which any crate of the plugin
-/// may have asked for.
+/// Whether a `Value` keeps every digit. That is so under serde_json's `arbitrary_precision`, which any crate of the
+/// plugin may have asked for.
 pub(super) fn value_keeps_every_digit() -> bool {
     "0.10".parse::<serde_json::Number>().is_ok_and(|number| number.to_string() == "0.10")
 }
 
+/// The digits of `number` without its sign, point, exponent, and leading and trailing zeros.
 fn significant_digits(number: &str) -> String {
     let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
     let digits: String = mantissa.chars().filter(char::is_ascii_digit).collect();
