@@ -1,4 +1,4 @@
-//! Who is calling, and how often they may.
+//! Authentication, rate limits, and the HTTP routes that a server has beside MCP.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,44 +8,47 @@ use http::{Request, Response};
 
 use crate::{Caller, Result, async_trait};
 
-/// A caller, and what it has been given.
+/// How often [`Authenticator::withdrawn`] checks a credential by default.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(30);
+
+/// An authenticated caller, and the toolsets that it has been given.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Identity {
-    /// Who it is.
+    /// The caller that the credential belongs to.
     pub caller: Caller,
-    /// It has the tools that are in any of these toolsets. With `None`, it has all.
+    /// The caller may use the tools that are in any of these toolsets. With `None`, the caller may use all tools.
     pub toolsets: Option<Arc<[String]>>,
 }
 
 impl Identity {
-    /// `caller`, confined to `toolsets` unless that is `None`.
+    /// Creates the identity of `caller`, confined to `toolsets` unless that is `None`.
     pub fn new(caller: Caller, toolsets: Option<Arc<[String]>>) -> Self {
         Self { caller, toolsets }
     }
 }
 
-/// Why a credential names no caller. The words hold no part of it.
+/// Why a credential was not accepted. The message never holds any part of the credential.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rejection {
-    /// It is not good.
+    /// The credential is not valid, for the reason given.
     Invalid(&'static str),
-    /// Whether it is cannot be found out just now.
+    /// The credential cannot be checked just now, for the reason given.
     Unavailable(String),
 }
 
-/// Tells callers by their bearer credentials.
+/// Identifies callers by their bearer credentials.
 #[async_trait]
 pub trait Authenticator: Send + Sync {
-    /// Whose `credential` is.
+    /// Returns the identity that `credential` stands for.
     async fn authenticate(&self, credential: &str) -> Result<Identity, Rejection>;
 
-    /// Waits until `credential` no longer stands for `identity`. The streams and calls that were opened with it then
-    /// end. By default it is authenticated again every 30 seconds.
+    /// Waits until `credential` no longer stands for `identity`. The streams and calls that were opened with the
+    /// credential then end. By default the credential is authenticated again every 30 seconds.
     async fn withdrawn(&self, credential: &str, identity: &Identity) {
         loop {
-            tokio::time::sleep(Duration::from_secs(30)).await;
+            tokio::time::sleep(RECHECK_INTERVAL).await;
             match self.authenticate(credential).await {
                 Ok(current) if current == *identity => {}
                 Err(Rejection::Unavailable(_)) => {}
@@ -61,38 +64,40 @@ pub trait Authenticator: Send + Sync {
 /// What a server answers on HTTP beside MCP, such as its metrics.
 #[async_trait]
 pub trait HttpRoutes: Send + Sync {
-    /// The answer to a request that has been read whole.
+    /// Answers a request whose body has been read whole.
     async fn respond(&self, request: Request<Bytes>) -> Response<Bytes>;
 }
 
-/// What stands at a server's door beside MCP. A transport that callers share has to honour `authenticator`.
+/// A server's authenticator, and the HTTP routes that it serves beside MCP. A transport that several callers share has
+/// to honour `authenticator`.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Entrance {
-    /// Without one, everybody is the caller `local`.
+    /// Identifies callers. Without an authenticator, everybody is the caller `local`.
     pub authenticator: Option<Arc<dyn Authenticator>>,
-    /// For callers that have all tools.
+    /// The metrics routes, which are only for callers that have all tools.
     #[doc(hidden)]
     pub metrics: Option<Arc<dyn HttpRoutes>>,
-    /// It guards itself.
+    /// The console's routes, which do their own access checks.
     #[doc(hidden)]
     pub console: Option<Arc<dyn HttpRoutes>>,
 }
 
-/// An allowance of calls, which fills up again at a steady rate.
+/// A rate limit's token bucket: an allowance of calls, which fills up again at a steady rate.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Bucket {
-    /// Tells it from all others. It is short.
+    /// A short key that tells this bucket from all others.
     pub key: String,
-    /// The time in which it gains one call.
+    /// The time in which the bucket gains one call.
     pub interval: Duration,
-    /// The most calls that it holds.
+    /// The most calls that the bucket holds.
     pub burst: u32,
 }
 
-/// Keeps the level of [`Bucket`]s. One that it has not heard of is full.
+/// Keeps track of how many calls each [`Bucket`] has left. A bucket that has never been used is full.
 #[async_trait]
 pub trait Rates: Send + Sync {
-    /// Takes one call out of each, or else out of none and says how long it is until all have one.
+    /// Takes one call out of each bucket and returns `None`. If any bucket is empty, takes nothing and returns how long
+    /// it is until every bucket has a call.
     async fn take(&self, buckets: &[Bucket]) -> Result<Option<Duration>>;
 }

@@ -11,7 +11,7 @@ pub struct Backlog {
     limit: usize,
 }
 
-/// Bytes that count against a [`Backlog`] until this is dropped.
+/// A guard for bytes that count against a [`Backlog`] until the guard is dropped.
 #[derive(Debug)]
 pub struct Unsent {
     backlog: Backlog,
@@ -19,12 +19,13 @@ pub struct Unsent {
 }
 
 impl Backlog {
-    /// It is full while `limit` bytes or more wait.
+    /// Creates an empty backlog, which is full while `limit` bytes or more wait.
     pub fn new(limit: usize) -> Self {
         Self { bytes: Arc::new(watch::Sender::new(0)), limit }
     }
 
-    /// Counts `bytes` that have been made, even if they go past the limit.
+    /// Counts `bytes` as waiting until the guard is dropped. The bytes already exist, so they count even if they go
+    /// past the limit.
     pub fn add(&self, bytes: usize) -> Unsent {
         self.bytes.send_modify(|waiting| *waiting += bytes);
         Unsent { backlog: self.clone(), bytes }
@@ -35,7 +36,7 @@ impl Backlog {
         *self.bytes.borrow() >= self.limit
     }
 
-    /// Waits until it is not full.
+    /// Waits until the backlog is not full.
     pub async fn room(&self) {
         if self.is_full() {
             // The sender lives as long as `self`, so the wait cannot fail.
@@ -43,7 +44,7 @@ impl Backlog {
         }
     }
 
-    /// Whether any other clone, or any [`Unsent`], still exists.
+    /// Whether any other clone of this backlog, or any [`Unsent`] guard of it, still exists.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.bytes) > 1
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::ToolError;
 
-/// A call counts against this budget, and against those that it is nested in.
+/// A limit on the number of tool calls. A call counts against this budget and against every enclosing one.
 #[derive(Debug)]
 pub(crate) struct Budget {
     limit: usize,
@@ -19,22 +19,30 @@ impl Budget {
         Self { limit, spent: AtomicUsize::new(0), outer }
     }
 
-    /// Of several calls that race for the last place, exactly one gets it.
+    /// Counts one call, and fails if that exceeds this budget or an enclosing one. Of several calls that race for the
+    /// last one allowed, exactly one succeeds.
     pub fn spend(&self) -> Result<(), ToolError> {
-        let refuses = |budget: &&Self| budget.spent.fetch_add(1, Ordering::Relaxed) >= budget.limit;
-        self.all().find(refuses).map_or(Ok(()), |budget| Err(budget.exceeded()))
+        for budget in self.self_and_enclosing() {
+            let spent_before = budget.spent.fetch_add(1, Ordering::Relaxed);
+            if spent_before >= budget.limit {
+                return Err(budget.exceeded_error());
+            }
+        }
+        Ok(())
     }
 
+    /// The error of the innermost budget that has refused a call, if any has.
     pub fn overdraft(&self) -> Option<ToolError> {
-        self.all().find(|budget| budget.spent.load(Ordering::Relaxed) > budget.limit).map(Self::exceeded)
+        let exceeded = self.self_and_enclosing().find(|budget| budget.spent.load(Ordering::Relaxed) > budget.limit)?;
+        Some(exceeded.exceeded_error())
     }
 
-    fn exceeded(&self) -> ToolError {
+    fn exceeded_error(&self) -> ToolError {
         let message = format!("only {} tool calls may be made for one request; do less in one", self.limit);
         ToolError::limit("tool_calls", message).with_detail("max", self.limit)
     }
 
-    fn all(&self) -> impl Iterator<Item = &Self> {
+    fn self_and_enclosing(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |budget| budget.outer.as_deref())
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 /// How many times its limit a deadline can last, however often it is renewed.
 const MAX_STRETCH: u32 = 10;
 
-/// The time that a call has left. It never outlasts the deadline that it is nested in.
+/// The time that a call has left. A deadline never outlasts the deadline that it is nested in.
 #[derive(Debug, Clone)]
 pub struct Deadline(Arc<Timer>);
 
@@ -23,11 +23,12 @@ struct Timer {
 
 #[derive(Debug)]
 struct State {
-    /// What was left at `since`.
+    /// The time that was left at `since`.
     left: Duration,
     since: Instant,
+    /// How many [`Pause`] guards exist. The clock runs only while there are none.
     pauses: usize,
-    /// What renewals can still add.
+    /// The time that renewals can still add.
     reserve: Duration,
 }
 
@@ -35,20 +36,26 @@ impl State {
     fn left(&self) -> Duration {
         if self.pauses > 0 { self.left } else { self.left.saturating_sub(self.since.elapsed()) }
     }
+
+    /// Deducts the time that has run so far, and measures from now on.
+    fn deduct_elapsed(&mut self) {
+        self.left = self.left();
+        self.since = Instant::now();
+    }
 }
 
 impl Deadline {
-    /// A deadline `limit` from now, or when `outer` runs out if that is sooner.
+    /// Creates a deadline that expires `limit` from now, or when `outer` does if that is sooner.
     pub fn new(limit: Duration, outer: Option<&Deadline>) -> Self {
         let reserve = limit.saturating_mul(MAX_STRETCH - 1);
         let state = Mutex::new(State { left: limit, since: Instant::now(), pauses: 0, reserve });
         Self(Arc::new(Timer { limit, outer: outer.cloned(), state }))
     }
 
-    /// Waits until time has run out, and gives the limit that did.
+    /// Waits until time has run out, and returns the limit that ran out: this deadline's or an enclosing one's.
     pub async fn expired(&self) -> Duration {
         loop {
-            let (left, limit) = self.nearest();
+            let (left, limit) = self.first_to_expire();
             if left.is_zero() {
                 return limit;
             }
@@ -59,53 +66,58 @@ impl Deadline {
 
     /// How long it is until time runs out.
     pub fn left(&self) -> Duration {
-        self.nearest().0
+        let (left, _limit) = self.first_to_expire();
+        left
     }
 
-    /// The limit that has run out, if one has.
+    /// The limit that has run out, if this deadline or an enclosing one has expired.
     pub fn run_out(&self) -> Option<Duration> {
-        Some(self.nearest()).filter(|(left, _)| left.is_zero()).map(|(_, limit)| limit)
+        let (left, limit) = self.first_to_expire();
+        if left.is_zero() { Some(limit) } else { None }
     }
 
-    /// What is left of the limit that ends first, and that limit.
-    fn nearest(&self) -> (Duration, Duration) {
+    /// The time left on the timer that expires first, and that timer's limit.
+    fn first_to_expire(&self) -> (Duration, Duration) {
         self.timers().map(|timer| (timer.state.lock().left(), timer.limit)).min().unwrap_or_default()
     }
 
-    /// Stops this clock, and those that it is nested in, until the guard is dropped.
+    /// Stops this deadline's clock, and those of the enclosing deadlines, until the guard is dropped.
     pub fn pause(&self) -> Pause {
-        self.adjust(|pauses| pauses + 1);
+        for timer in self.timers() {
+            let mut state = timer.state.lock();
+            state.deduct_elapsed();
+            state.pauses += 1;
+        }
         Pause(self.clone())
     }
 
-    /// Starts this clock afresh, but not those that it is nested in.
+    /// Gives this deadline its full limit again, up to ten times the limit in all. Enclosing deadlines are not renewed.
     pub fn renew(&self) {
         let mut state = self.0.state.lock();
-        let left = state.left();
-        let added = (self.0.limit - left).min(state.reserve);
-        *state = State { left: left + added, since: Instant::now(), reserve: state.reserve - added, ..*state };
+        state.deduct_elapsed();
+        let added = (self.0.limit - state.left).min(state.reserve);
+        state.left += added;
+        state.reserve -= added;
     }
 
-    fn adjust(&self, change: fn(usize) -> usize) {
-        for timer in self.timers() {
-            let mut state = timer.state.lock();
-            *state = State { left: state.left(), since: Instant::now(), pauses: change(state.pauses), ..*state };
-        }
-    }
-
+    /// This deadline's timer, followed by those of the enclosing deadlines.
     fn timers(&self) -> impl Iterator<Item = &Timer> {
         iter::successors(Some(&*self.0), |timer| timer.outer.as_ref().map(|outer| &*outer.0))
     }
 }
 
-/// Keeps a [`Deadline`] from running.
+/// A guard that keeps a [`Deadline`]'s clock stopped.
 #[derive(Debug)]
 #[must_use = "the clock runs again as soon as this is dropped"]
 pub struct Pause(Deadline);
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        self.0.adjust(|pauses| pauses - 1);
+        for timer in self.0.timers() {
+            let mut state = timer.state.lock();
+            state.deduct_elapsed();
+            state.pauses -= 1;
+        }
     }
 }
 
@@ -123,7 +135,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn renewals_stretch_a_deadline_to_ten_times_its_limit_and_no_further() {
-        let (start, deadline) = (Instant::now(), Deadline::new(2 * SECOND, None));
+        let start = Instant::now();
+        let deadline = Deadline::new(2 * SECOND, None);
         while tokio::time::timeout(SECOND, deadline.expired()).await.is_err() {
             deadline.renew();
         }

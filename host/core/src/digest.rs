@@ -6,32 +6,38 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+const PREFIX: &str = "sha256:";
+const HEX_DIGITS: usize = 64;
+
 /// A SHA-256 hash, spelled as registries spell it: `sha256:` and 64 hexadecimal digits.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Digest(String);
 
 impl Digest {
-    /// That of `bytes`.
+    /// Computes the digest of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(format!("sha256:{:x}", Sha256::digest(bytes)))
+        Self(format!("{PREFIX}{:x}", Sha256::digest(bytes)))
     }
 
-    /// Its digits alone.
+    /// The digest's hexadecimal digits, without the `sha256:` prefix.
     pub fn hex(&self) -> &str {
-        &self.0["sha256:".len()..]
+        &self.0[PREFIX.len()..]
     }
 }
 
-/// The prefix may be left out.
+/// Parses a digest, with or without its `sha256:` prefix.
 impl FromStr for Digest {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim().to_ascii_lowercase();
-        let hex = text.strip_prefix("sha256:").unwrap_or(&text);
-        let is_valid = hex.len() == 64 && hex.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_valid.then(|| Self(format!("sha256:{hex}"))).ok_or("expected `sha256:` and 64 hexadecimal digits")
+        let hex = text.strip_prefix(PREFIX).unwrap_or(&text);
+        let is_valid = hex.len() == HEX_DIGITS && hex.bytes().all(|digit| digit.is_ascii_hexdigit());
+        if !is_valid {
+            return Err("expected `sha256:` and 64 hexadecimal digits");
+        }
+        Ok(Self(format!("{PREFIX}{hex}")))
     }
 }
 

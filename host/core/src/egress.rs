@@ -11,7 +11,7 @@ use crate::async_trait;
 /// The body of a request or a response, as it streams.
 pub type Body = UnsyncBoxBody<Bytes, EgressError>;
 
-/// One plugin's way to the network. It enforces that plugin's grant, and follows no redirect.
+/// One plugin's access to the network. An implementation enforces that plugin's grant, and follows no redirect.
 #[async_trait]
 pub trait Egress: Send + Sync {
     /// Sends `request`, if it is granted, and gives the response as soon as its head has come.
@@ -24,29 +24,29 @@ pub trait Egress: Send + Sync {
 pub enum EgressError {
     /// No grant covers the origin.
     NotGranted {
-        /// As an entry of `allow.http` would spell it.
+        /// The origin, as an entry of `allow.http` would spell it.
         origin: String,
     },
     /// The origin is granted, but not at the address that it leads to.
     AddressRefused {
-        /// Where the request was going.
+        /// The origin that the request was for.
         origin: String,
         /// The entry of `allow.http` that would admit that address, in YAML.
         remedy: String,
     },
-    /// The method is one that no grant allows.
+    /// No grant can allow the request's method.
     MethodRefused,
     /// The URL has no origin, or one that could be read in two ways.
     InvalidUrl,
-    /// The name has no address.
+    /// The host name resolves to no address.
     UnknownHost,
     /// Nothing accepted the connection.
     Unreachable,
-    /// Nothing answered it.
+    /// The connection timed out.
     TimedOut,
     /// The server's certificate is not trusted.
     Certificate,
-    /// Anything else, in words that hold no secret.
+    /// Any other failure, with a message that holds no secret.
     Other(String),
 }
 

@@ -1,4 +1,4 @@
-//! How tools are named.
+//! Namespaces, tool IDs, and the patterns that match them.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -19,7 +19,7 @@ impl fmt::Display for InvalidName {
 
 impl std::error::Error for InvalidName {}
 
-/// The part of a tool ID before the colon. It holds only `A-Za-z0-9_.-`.
+/// The part of a tool ID before the colon. A namespace holds only the characters `A-Za-z0-9_.-`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Namespace(Arc<str>);
@@ -29,7 +29,8 @@ impl Namespace {
     pub const MAX_LEN: usize = 128;
     const LOCAL: &str = "local";
 
-    /// The namespace for a source called `name`. Characters that it cannot hold become `-`.
+    /// Creates the namespace for a source called `name`. Characters that a namespace cannot hold become `-`. Fails if
+    /// the name is empty, too long, or the reserved name `local`.
     pub fn new(name: &str) -> Result<Self, InvalidName> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-');
         let text: String = name.chars().map(|c| if allowed(c) { c } else { '-' }).collect();
@@ -73,24 +74,26 @@ impl fmt::Display for Namespace {
     }
 }
 
-/// `namespace:name`, split at the first colon. IDs sort as their text does.
+/// A tool's ID, of the form `namespace:name`. An ID splits at its first colon, and IDs sort as their text does.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ToolId(Arc<str>);
 
 impl ToolId {
-    /// The ID of the tool `name`, spelled as its source spells it.
+    /// Creates the ID of the tool `name` in `namespace`. The name keeps the spelling that its source gave it.
     pub fn new(namespace: &Namespace, name: &str) -> Self {
         Self([namespace.as_str(), name].join(":").into())
     }
 
-    /// The part before the first colon.
+    /// The namespace, which is the part before the first colon.
     pub fn namespace(&self) -> &str {
-        self.parts().0
+        let (namespace, _name) = self.parts();
+        namespace
     }
 
-    /// The part after the first colon.
+    /// The tool's name, which is the part after the first colon.
     pub fn name(&self) -> &str {
-        self.parts().1
+        let (_namespace, name) = self.parts();
+        name
     }
 
     /// The whole ID.
@@ -126,47 +129,63 @@ impl fmt::Display for ToolId {
 pub struct Pattern(Box<str>);
 
 impl Pattern {
-    /// Any text is a pattern.
+    /// Creates a pattern. Any text is a valid pattern.
     pub fn new(text: &str) -> Self {
         Self(text.into())
     }
 
-    /// Whether the whole of `text` fits.
+    /// Whether the pattern matches the whole of `text`.
     pub fn matches(&self, text: &str) -> bool {
-        fits(&self.0, text)
+        wildcard_match(&self.0, text)
     }
 
-    /// Whether the tool ID `id` fits, where fitting grants something. The pattern is split at its first colon as the
-    /// ID is, so a `*` in its namespace cannot reach into a name: `*:read` does not allow `up:wipe:read`.
+    /// Whether the pattern matches the tool ID `id`, for uses in which a match grants something. The pattern is split
+    /// at its first colon as the ID is, so a `*` in its namespace cannot reach into a name: `*:read` does not allow
+    /// `up:wipe:read`.
     pub fn allows(&self, id: &str) -> bool {
         let Some((namespace_pattern, name_pattern)) = self.0.split_once(':') else {
-            return fits(&self.0, id);
+            return wildcard_match(&self.0, id);
         };
         let Some((namespace, name)) = id.split_once(':') else {
             return false;
         };
-        fits(namespace_pattern, namespace) && fits(name_pattern, name)
+        wildcard_match(namespace_pattern, namespace) && wildcard_match(name_pattern, name)
     }
 
-    /// Whether an ID in `namespace` could fit, with a name that has no colon.
+    /// Whether the pattern could match an ID in `namespace` whose name has no colon.
     #[doc(hidden)]
     pub fn could_match_in(&self, namespace: &Namespace) -> bool {
-        self.0.split_once(':').is_none_or(|(start, _)| fits(start, namespace.as_str()))
+        match self.0.split_once(':') {
+            Some((namespace_pattern, _)) => wildcard_match(namespace_pattern, namespace.as_str()),
+            None => true,
+        }
     }
 
-    /// Whether it spells out the colon of an ID.
+    /// Whether the pattern spells out the colon of an ID.
     #[doc(hidden)]
     pub fn has_colon(&self) -> bool {
         self.0.contains(':')
     }
 }
 
-/// The globbing libraries all give a meaning to some other character too.
-fn fits(pattern: &str, text: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let (Some(first), Some(last)) = (parts.next(), parts.next_back()) else { return pattern == text };
-    let middle = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    middle.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+/// Whether `pattern` matches the whole of `text`, with `*` standing for any run of characters. This is written by hand
+/// because the globbing libraries all give a meaning to some other character too.
+fn wildcard_match(pattern: &str, text: &str) -> bool {
+    let Some((prefix, after_prefix)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, suffix) = after_prefix.rsplit_once('*').unwrap_or(("", after_prefix));
+    let Some(mut rest) = text.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix)) else {
+        return false;
+    };
+    // The literal parts between the stars have to occur in order.
+    for literal in middle.split_terminator('*') {
+        let Some((_, after_literal)) = rest.split_once(literal) else {
+            return false;
+        };
+        rest = after_literal;
+    }
+    true
 }
 
 impl From<String> for Pattern {
@@ -176,8 +195,8 @@ impl From<String> for Pattern {
 }
 
 impl Serialize for Pattern {
-    fn serialize<S: serde::Serializer>(&self, writer: S) -> Result<S::Ok, S::Error> {
-        writer.collect_str(self)
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 
@@ -186,6 +205,8 @@ impl fmt::Display for Pattern {
         self.0.fmt(f)
     }
 }
+
+crate::schema_of_text!(Namespace, Pattern);
 
 #[cfg(test)]
 mod tests {
@@ -210,7 +231,7 @@ mod tests {
 
     #[test]
     fn only_the_star_is_special_in_a_pattern() {
-        for (pattern, text, fits) in [
+        for (pattern, text, expected) in [
             ("git:*", "git:log", true),
             ("*:delete_*", "files:delete_all", true),
             ("git:*", "gitlab:log", false),
@@ -222,7 +243,7 @@ mod tests {
             ("a**é*é", "aéé", true),
             ("*", "", true),
         ] {
-            assert_eq!(Pattern::new(pattern).matches(text), fits, "{pattern} against {text}");
+            assert_eq!(Pattern::new(pattern).matches(text), expected, "{pattern} against {text}");
         }
     }
 }

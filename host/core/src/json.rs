@@ -1,25 +1,26 @@
-//! JSON objects, and a bound on JSON that its size in bytes does not give.
+//! Helpers for JSON objects, and checks to make on JSON text before it is parsed.
 
 use serde_json::Value;
 
-use crate::JsonObject;
+/// A JSON object whose keys keep their order.
+pub type JsonObject = serde_json::Map<String, Value>;
 
-/// The fields of `value`. Anything but an object has none.
+/// The fields of `value`. A value that is not an object gives an empty object.
 pub fn fields(value: Value) -> JsonObject {
     if let Value::Object(fields) = value { fields } else { JsonObject::new() }
 }
 
-/// The value of a field, or null.
+/// The value of the field `key`, or null if `object` has no such field.
 pub fn field<'a>(object: &'a JsonObject, key: &str) -> &'a Value {
     object.get(key).unwrap_or(&Value::Null)
 }
 
-/// The string in a field, or the empty one.
+/// The string in the field `key`, or the empty string if the field is missing or is not a string.
 pub fn text<'a>(object: &'a JsonObject, key: &str) -> &'a str {
     field(object, key).as_str().unwrap_or_default()
 }
 
-/// Gives types that are read from text the schema of a string.
+/// Implements `JsonSchema` for types that are deserialized from text, giving each the schema of a string.
 #[macro_export]
 macro_rules! schema_of_text {
     ($($name:ty),*) => {$(
@@ -39,18 +40,17 @@ macro_rules! schema_of_text {
     )*};
 }
 
-schema_of_text!(crate::Language, crate::Namespace, crate::Pattern, crate::Secret);
-
 /// The most values in one message or result. Parsed, each takes a hundred bytes or more, so a few
 /// megabytes of `[0],[0],…` would otherwise take gigabytes.
 pub const MAX_VALUES: usize = 2_000_000;
 
-/// Whether `text` has more than [`MAX_VALUES`] values. It need not be valid.
+/// Whether the JSON `text` has more than [`MAX_VALUES`] values. The text need not be valid JSON.
 pub fn has_too_many_values(text: &[u8]) -> bool {
     text.len() > MAX_VALUES && count_values(text) > MAX_VALUES
 }
 
-/// The keys by which serde_json marks its own types. It would read an object that has one as another value.
+/// The start of the keys by which serde_json marks its own types, with the opening quote. serde_json would read an
+/// object that begins with such a key as another value.
 const RESERVED_KEY: &str = "\"$serde_json::private::";
 
 /// Whether the JSON `text` has an object that could not be parsed without being changed.
@@ -59,20 +59,30 @@ pub fn has_reserved_key(text: &[u8]) -> bool {
     memchr::memmem::find_iter(text, RESERVED_KEY).any(|at| text[..at].trim_ascii_end().ends_with(b"{"))
 }
 
-/// Every value but the outermost follows a comma or an opening bracket.
+/// Estimates the number of values in the JSON `text` without parsing it. Every value but the outermost follows a comma
+/// or an opening bracket, so this counts those characters outside strings.
 fn count_values(mut text: &[u8]) -> usize {
     let mut count = 0;
     loop {
-        let outside = memchr::memchr(b'"', text).unwrap_or(text.len());
-        count += text[..outside].iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
-        let Some(mut inside) = text.get(outside + 1..) else { return count };
-        text = loop {
-            match memchr::memchr2(b'"', b'\\', inside) {
-                Some(at) if inside[at] == b'"' => break &inside[at + 1..],
-                Some(at) if at + 2 <= inside.len() => inside = &inside[at + 2..],
-                _ => return count,
-            }
+        let opening_quote = memchr::memchr(b'"', text).unwrap_or(text.len());
+        count += text[..opening_quote].iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        let Some(after_string) = text.get(opening_quote + 1..).and_then(skip_string) else {
+            return count;
         };
+        text = after_string;
+    }
+}
+
+/// Skips the rest of a JSON string whose opening quote came just before `text`. Returns what follows the closing quote,
+/// or `None` if the string never ends.
+fn skip_string(mut text: &[u8]) -> Option<&[u8]> {
+    loop {
+        let at = memchr::memchr2(b'"', b'\\', text)?;
+        if text[at] == b'"' {
+            return Some(&text[at + 1..]);
+        }
+        // Skip the backslash and the character that it escapes.
+        text = text.get(at + 2..)?;
     }
 }
 

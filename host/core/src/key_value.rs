@@ -2,7 +2,7 @@
 
 use crate::{Result, async_trait};
 
-/// A key-value store for each owner. No owner can see another's.
+/// A separate key-value store for each owner. No owner can see another's keys.
 #[async_trait]
 pub trait KeyValue: Send + Sync {
     /// The value under `key`, if there is one.
@@ -15,24 +15,25 @@ pub trait KeyValue: Send + Sync {
     async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>>;
 }
 
-/// A change to one key. As a value, `None` stands for the key being absent.
+/// A change to one key of a [`KeyValue`] store.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Write {
-    /// Which key.
+    /// The key to change.
     pub key: String,
-    /// What it is to hold.
+    /// The value that the key is to hold, or `None` to delete the key.
     pub value: Option<Vec<u8>>,
-    /// What it must hold now, if that matters.
+    /// The condition for a compare-and-swap: the value that the key must hold now, where `Some(None)` means that the
+    /// key must be absent. With `None`, the write is unconditional.
     pub only_if: Option<Option<Vec<u8>>>,
 }
 
-/// What came of a [`Write`].
+/// The result of a [`Write`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Written {
-    /// It has been applied, durably.
+    /// The write has been applied, durably.
     Done,
-    /// The key held something else, and nothing changed.
+    /// The key did not hold what [`Write::only_if`] asked for, and nothing changed.
     NotAsExpected,
-    /// There was no room, and nothing changed.
+    /// The write would have exceeded the owner's quota, and nothing changed.
     OverQuota,
 }

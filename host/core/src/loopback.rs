@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-/// Whether `host` is `localhost` or a loopback address. It is the host of a URL or of a `Host` header, without the
-/// port, and an IPv6 address may have its brackets. No name is resolved.
+/// Whether `host` is `localhost` or a loopback address. Pass the host of a URL or of a `Host` header, without the port.
+/// An IPv6 address may have its brackets. No name is resolved.
 pub fn is_loopback(host: &str) -> bool {
     if host.eq_ignore_ascii_case("localhost") {
         return true;

@@ -1,15 +1,17 @@
-//! What tools said beside their data to a script, a skill or a plugin, which gets only the data.
+//! The text that tools return beside their data when a script, a skill or a plugin calls them. Such a caller gets only
+//! the data, so the text is collected here.
 
 use parking_lot::Mutex;
 
 use crate::text::clip;
 
-/// How many different texts are kept, and how many characters of each. Code that calls tools is there to keep results
-/// small, and some tools say all their data again in prose.
+/// How many different texts are kept. Code that calls tools is there to keep results small, and some tools repeat all
+/// their data in prose.
 const MAX_TEXTS: usize = 10;
-const MAX_TEXT: usize = 500;
+/// How many characters of each text are kept.
+const MAX_TEXT_CHARS: usize = 500;
 
-/// The texts of one running tool's nested calls. They become part of that tool's own `text`.
+/// The texts of one running tool's nested calls, which become part of that tool's own `text`.
 #[derive(Debug, Default)]
 pub struct NestedTexts(Mutex<Texts>);
 
@@ -20,9 +22,9 @@ struct Texts {
 }
 
 impl NestedTexts {
-    /// Keeps what `speaker` said, unless it has said that before.
+    /// Keeps the `text` that `speaker` returned, unless that speaker has returned the same text before.
     pub fn add(&self, speaker: &str, text: &str) {
-        let line = format!("{speaker}: {}", clip(text, MAX_TEXT));
+        let line = format!("{speaker}: {}", clip(text, MAX_TEXT_CHARS));
         let mut texts = self.0.lock();
         if texts.kept.contains(&line) {
             return;
@@ -34,7 +36,7 @@ impl NestedTexts {
         }
     }
 
-    /// All the texts, one on each line, if there are any.
+    /// All the kept texts, one on each line, or `None` if there are none.
     pub fn joined(&self) -> Option<String> {
         let texts = self.0.lock();
         if texts.kept.is_empty() {

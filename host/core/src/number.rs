@@ -8,7 +8,7 @@ use serde_json::{Number, Value};
 /// The most significant digits that a program prints of a double.
 const DOUBLE_DIGITS: usize = 17;
 
-/// The size of a number as `0.DIGITS` times a power of ten, with no zero at either end of the digits.
+/// The absolute value of a number as `0.DIGITS` times a power of ten, with no zero at either end of the digits.
 #[derive(Debug, PartialEq)]
 struct Magnitude {
     digits: String,
@@ -16,8 +16,8 @@ struct Magnitude {
 }
 
 impl Magnitude {
-    /// Reads a JSON number. There is none if its exponent does not fit in 64 bits.
-    fn of(text: &str) -> Option<Self> {
+    /// Parses the text of a JSON number. Returns `None` if the exponent does not fit in 64 bits.
+    fn parse(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('-');
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -47,13 +47,13 @@ pub fn as_double(number: &Number) -> Option<f64> {
     if is_short {
         return Some(double);
     }
-    let written = Magnitude::of(text)?;
+    let written = Magnitude::parse(text)?;
     if written.digits.len() > DOUBLE_DIGITS {
         return None;
     }
     let shortest = format!("{double:e}");
     let to_as_many_digits = format!("{double:.*e}", written.digits.len().saturating_sub(1));
-    if Magnitude::of(&shortest)? == written || Magnitude::of(&to_as_many_digits)? == written {
+    if Magnitude::parse(&shortest)? == written || Magnitude::parse(&to_as_many_digits)? == written {
         return Some(double);
     }
     None
@@ -64,7 +64,7 @@ pub fn as_integer(number: &Number) -> Option<i128> {
     if is_written_as_integer(number) {
         return number.as_i128();
     }
-    let Magnitude { digits, exponent } = Magnitude::of(number.as_str())?;
+    let Magnitude { digits, exponent } = Magnitude::parse(number.as_str())?;
     if digits.is_empty() {
         return Some(0);
     }
@@ -76,7 +76,7 @@ pub fn as_integer(number: &Number) -> Option<i128> {
 /// Whether two numbers are the same, however each is written.
 pub fn are_equal(one: &Number, other: &Number) -> bool {
     let is_negative = |number: &Number| number.as_str().starts_with('-');
-    match (Magnitude::of(one.as_str()), Magnitude::of(other.as_str())) {
+    match (Magnitude::parse(one.as_str()), Magnitude::parse(other.as_str())) {
         (Some(size), Some(other_size)) if size == other_size => {
             size.digits.is_empty() || is_negative(one) == is_negative(other)
         }
@@ -115,23 +115,32 @@ pub fn round_to_doubles(value: &mut Value) {
     });
 }
 
-/// Lets `change` see every number in `value`.
+/// Calls `change` on every number in `value`, at any depth.
 pub fn for_each_number(value: &mut Value, change: &mut impl FnMut(&mut Number)) {
     match value {
         Value::Number(number) => change(number),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_number(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| for_each_number(field, change)),
+        Value::Array(items) => {
+            for item in items {
+                for_each_number(item, change);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                for_each_number(field, change);
+            }
+        }
         _ => {}
     }
 }
 
-/// The JSON pointer to the first number in `value` that is `wanted`.
+/// The JSON pointer to the first number in `value` for which `wanted` returns true.
 pub fn find(value: &Value, wanted: fn(&Number) -> bool) -> Option<String> {
     match value {
         Value::Number(number) if wanted(number) => Some(String::new()),
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(index, item)| Some(format!("/{index}{}", find(item, wanted)?)))
-        }
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            let below = find(item, wanted)?;
+            Some(format!("/{index}{below}"))
+        }),
         Value::Object(fields) => fields.iter().find_map(|(key, field)| {
             let below = find(field, wanted)?;
             Some(format!("/{key}{below}"))
@@ -144,15 +153,18 @@ pub fn find(value: &Value, wanted: fn(&Number) -> bool) -> Option<String> {
 /// its time grows faster than the number's length.
 pub const MAX_DIGITS: usize = 10_000;
 
-/// Whether `number` is past [`MAX_DIGITS`].
+/// Whether the length or the exponent of `number` exceeds [`MAX_DIGITS`].
 pub fn is_too_long_to_check(number: &Number) -> bool {
     let text = number.as_str();
     if text.len() > MAX_DIGITS {
         return true;
     }
-    match text.split_once(['e', 'E']) {
-        Some((_, exponent)) => !exponent.parse::<i64>().is_ok_and(|power| power.unsigned_abs() <= MAX_DIGITS as u64),
-        None => false,
+    let Some((_, exponent)) = text.split_once(['e', 'E']) else {
+        return false;
+    };
+    match exponent.parse::<i64>() {
+        Ok(power) => power.unsigned_abs() > MAX_DIGITS as u64,
+        Err(_) => true,
     }
 }
 

@@ -4,76 +4,91 @@ use std::time::{Duration, SystemTime};
 
 use crate::{Caller, ErrorCode, JsonObject, Result, SourceId};
 
-/// A call's place in a trace.
+/// The version that W3C Trace Context forbids in a `traceparent`.
+const INVALID_VERSION: u128 = 0xff;
+/// The bit of a `traceparent`'s flags that says that the trace is sampled.
+const SAMPLED_FLAG: u128 = 1;
+
+/// Identifies a call within a trace, as W3C Trace Context does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Span {
-    /// The same for all the calls of one request.
+    /// The trace's ID, which all the calls of one request share.
     pub trace: u128,
-    /// The call's own.
+    /// The ID of this span.
     pub id: u64,
-    /// Whether whoever began the trace wants it kept.
+    /// Whether whoever began the trace wants the trace kept.
     pub is_sampled: bool,
-    /// Whether a collector hears of it, so that an upstream may name it as a parent.
+    /// Whether the span is sent to a collector, so that an upstream may name it as a parent.
     pub is_exported: bool,
 }
 
 impl Span {
-    /// One that is sampled, and that no collector hears of.
+    /// Creates a span that is sampled but not exported.
     pub fn new(trace: u128, id: u64) -> Self {
         Self { trace, id, is_sampled: true, is_exported: false }
     }
 
-    /// Reads a W3C `traceparent`.
+    /// Parses a W3C `traceparent` header. Returns `None` if the header is malformed.
     pub fn remote(traceparent: &str) -> Option<Self> {
         let mut parts = traceparent.trim().split('-');
-        let mut hex = |digits| {
-            let part = parts.next().filter(|it| it.len() == digits && it.bytes().all(|it| it.is_ascii_hexdigit()))?;
-            u128::from_str_radix(part, 16).ok()
-        };
-        let (version, trace, id, flags) = (hex(2)?, hex(32)?, hex(16)? as u64, hex(2)?);
-        let span = Self { trace, id, is_sampled: flags & 1 == 1, is_exported: true };
-        (version != 0xff && trace != 0 && id != 0).then_some(span)
+        let version = parse_hex(parts.next()?, size_of::<u8>())?;
+        let trace = parse_hex(parts.next()?, size_of::<u128>())?;
+        let id = parse_hex(parts.next()?, size_of::<u64>())? as u64;
+        let flags = parse_hex(parts.next()?, size_of::<u8>())?;
+        if version == INVALID_VERSION || trace == 0 || id == 0 {
+            return None;
+        }
+        Some(Self { trace, id, is_sampled: flags & SAMPLED_FLAG != 0, is_exported: true })
     }
 
-    /// As a W3C `traceparent`.
+    /// Formats the span as a W3C `traceparent` header.
     pub fn traceparent(&self) -> String {
         format!("00-{:032x}-{:016x}-{:02x}", self.trace, self.id, u8::from(self.is_sampled))
     }
 }
 
-/// A call that has ended or was refused, or a script, chain or skill that has.
+/// Parses a field of a `traceparent`, which has exactly two hexadecimal digits for each of its `bytes`.
+fn parse_hex(field: &str, bytes: usize) -> Option<u128> {
+    // `from_str_radix` alone would accept a leading `+`.
+    if field.len() != 2 * bytes || !field.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    u128::from_str_radix(field, 16).ok()
+}
+
+/// What an [`Observer`] is told about a tool call, script, chain or skill that has ended or was refused.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct CallRecord<'a> {
-    /// Its ID, and its trace.
+    /// The call's span, which has its ID and its trace's ID.
     pub span: Span,
-    /// The ID of the call that made it.
+    /// The span ID of the call that made this one, if this is a nested call.
     pub parent: Option<u64>,
-    /// For one that has no parent, the client's span that it continues.
+    /// The ID of the client's span that the call continues, if the call has no `parent`.
     pub remote_parent: Option<u64>,
-    /// On whose behalf it was made.
+    /// The caller on whose behalf the call was made.
     pub caller: &'a Caller,
     /// The tool's ID as the caller wrote it, or the name of the meta-tool.
     pub tool: &'a str,
-    /// The source that it went to, if it got that far.
+    /// The source that the call went to, if it got that far.
     pub source: Option<SourceId>,
-    /// Its arguments, which may hold anything.
+    /// The call's arguments, which may hold anything.
     pub args: &'a JsonObject,
-    /// When it began.
+    /// When the call began.
     pub started: SystemTime,
-    /// How long it took.
+    /// How long the call took.
     pub duration: Duration,
-    /// How it failed, if it did.
+    /// The error's code, if the call failed.
     pub error: Option<ErrorCode>,
-    /// The ID of the approval that it ran under or waits for, or `client` if that was asked on the spot.
+    /// The ID of the approval that the call ran under or waits for, or `client` if the client was asked on the spot.
     pub approval: Option<String>,
     /// Whether the result came from the cache.
     pub is_cached: bool,
 }
 
 impl<'a> CallRecord<'a> {
-    /// That of a call which begins now.
+    /// Creates the record of a call that begins now.
     pub fn new(span: Span, caller: &'a Caller, tool: &'a str, args: &'a JsonObject) -> Self {
         Self {
             span,
@@ -91,23 +106,27 @@ impl<'a> CallRecord<'a> {
         }
     }
 
-    /// `ok`, or the error's code.
+    /// How the call ended: `ok`, or the error's code.
     pub fn outcome(&self) -> String {
-        self.error.map_or_else(|| "ok".into(), |code| code.to_string())
+        match self.error {
+            Some(code) => code.to_string(),
+            None => "ok".into(),
+        }
     }
 }
 
-/// Is told of every call, by whatever route. It is on the path of each, so it has to be quick.
+/// Records every call, whichever route the call came by. An observer runs on the path of each call, so it has to be
+/// quick.
 pub trait Observer: Send + Sync {
-    /// Fails if it could not record a call now. No call then starts.
+    /// Fails if the observer could not record a call now. While this check fails, no call starts.
     fn check(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Takes note of a call, before its caller gets the result. If this fails, the caller gets the error instead.
+    /// Records a call, before its caller gets the result. If recording fails, the caller gets that error instead.
     fn record(&self, call: &CallRecord<'_>) -> Result<()>;
 
-    /// Whether it sends spans to a collector.
+    /// Whether the observer sends spans to a collector.
     fn exports_spans(&self) -> bool {
         false
     }
@@ -131,7 +150,8 @@ mod tests {
 
     #[test]
     fn a_malformed_traceparent_is_no_parent() {
-        let (trace, id) = ("ab".repeat(16), "cd".repeat(8));
+        let trace = "ab".repeat(16);
+        let id = "cd".repeat(8);
         let zeros = format!("00-{}-{id}-01", "0".repeat(32));
         for text in ["", "00", &format!("ff-{trace}-{id}-01"), &format!("00-{trace}-+{}-01", &id[1..]), &zeros] {
             assert_eq!(Span::remote(text), None, "{text}");

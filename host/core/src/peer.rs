@@ -1,4 +1,4 @@
-//! The client behind a request, as a tool that has something to ask or tell sees it.
+//! The client behind a request, as seen by a tool that has a question or a log message for it.
 
 use std::fmt;
 
@@ -24,45 +24,46 @@ pub enum LogLevel {
 /// How a client is asked something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AskMode {
-    /// By a request, while its own stays open.
+    /// The server sends a request of its own, while the client's request stays open.
     ByRequest,
-    /// By a result, after which it makes its request again.
+    /// The server ends the client's request with an `input_required` result, and the client repeats it with the answers.
     ByResult,
 }
 
-/// What a request brings that follows a [`Refusal::InputRequired`](crate::Refusal::InputRequired). All of it is the client's word.
+/// What a client adds when it repeats a request that ended in `input_required`. None of it can be trusted.
 #[derive(Debug, Clone, PartialEq)]
 pub struct InputResponses {
-    /// The refusal's `state`.
+    /// The `requestState` that the client was given with the questions.
     pub state: String,
-    /// By the keys of its questions.
+    /// The answers, by the keys of their questions.
     pub answers: JsonObject,
 }
 
-/// The client that made a request. Whatever passes through it keeps MCP's own shapes.
+/// The client that made a request. Questions, answers and log messages keep MCP's own shapes.
 #[async_trait]
 pub trait Peer: fmt::Debug + Send + Sync {
-    /// Equal only for requests that are known to come from one client. It is never 0.
+    /// A number that is equal only for requests known to come from one client. The number is never 0.
     fn identity(&self) -> u64;
 
     /// The request's `traceparent`, `tracestate` and `baggage`.
     fn trace(&self) -> &JsonObject;
 
-    /// What it can be asked: those of `elicitation`, `sampling` and `roots` that it has declared.
+    /// What the client can be asked: those of `elicitation`, `sampling` and `roots` that it has declared.
     fn capabilities(&self) -> &JsonObject;
 
-    /// How a form can be put before its user, if one can.
+    /// How a form can be shown to the client's user, or `None` if the client cannot show one.
     fn elicitation_mode(&self) -> Option<AskMode>;
 
-    /// What the request brings in answer to an earlier one's questions.
+    /// The answers that this request brings to the questions of an earlier request, if it brings any.
     fn input_responses(&self) -> Option<&InputResponses>;
 
-    /// Puts questions, each a `method` and its `params`, and gives the answers under the same keys.
+    /// Asks the client `questions`, each a `method` and its `params`, and returns the answers under the same keys.
     async fn ask(&self, questions: JsonObject) -> Result<JsonObject>;
 
-    /// The lowest level of the log messages that it wants, if it wants any.
+    /// The lowest level of the log messages that the client wants, if it wants any.
     fn log_level(&self) -> Option<LogLevel>;
 
-    /// Passes on a message with a `level` and `data`, unless the client is not interested or behind.
+    /// Sends the client a log message with a `level` and `data`, unless the client does not want it or has fallen
+    /// behind.
     fn log(&self, message: JsonObject);
 }

@@ -1,4 +1,6 @@
-//! What a call says before its result.
+//! The progress and partial output that a call reports before its result.
+
+use std::task::{Poll, ready};
 
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, Stream, stream};
@@ -6,19 +8,19 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, mpsc};
 
 /// How many reports may wait for a slow listener before the tool has to wait too.
-const BACKLOG: usize = 16;
+const MAX_QUEUED_REPORTS: usize = 16;
 
-/// News from a call that is still running.
+/// A report from a call that is still running.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Progress {
     /// Some of the work is finished.
     Advanced {
-        /// How much, in a unit of the tool's choice.
+        /// How much work is finished, in a unit of the tool's choice.
         done: f64,
-        /// How much there is in all, if that is known.
+        /// How much work there is in all, if that is known.
         total: Option<f64>,
-        /// What is going on.
+        /// A description of what the tool is doing.
         message: Option<String>,
     },
     /// The next piece of the output.
@@ -28,7 +30,7 @@ pub enum Progress {
 /// An item in the stream of a call: any number of reports, then exactly one result.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step<T> {
-    /// The call goes on.
+    /// A report from the call, which is still running.
     Progress(Progress),
     /// The call has ended, and so has the stream.
     Done(T),
@@ -38,26 +40,27 @@ pub enum Step<T> {
 pub(crate) fn observe<F: Future>(
     work: impl FnOnce(mpsc::Sender<Progress>) -> F,
 ) -> impl Stream<Item = Step<F::Output>> {
-    let (sender, mut reports) = mpsc::channel(BACKLOG);
+    let (sender, mut reports) = mpsc::channel(MAX_QUEUED_REPORTS);
     let mut running = Some(Box::pin(work(sender)));
     let mut result = None;
     stream::poll_fn(move |cx| {
         if let Some(work) = &mut running
-            && let std::task::Poll::Ready(output) = work.poll_unpin(cx)
+            && let Poll::Ready(output) = work.poll_unpin(cx)
         {
-            (running, result) = (None, Some(output));
+            running = None;
+            result = Some(output);
             reports.close();
         }
-        match std::task::ready!(reports.poll_recv(cx)) {
-            Some(report) => Some(Step::Progress(report)).into(),
-            // The work let go of its sender early. It has our waker.
-            None if running.is_some() => std::task::Poll::Pending,
-            None => result.take().map(Step::Done).into(),
+        match ready!(reports.poll_recv(cx)) {
+            Some(report) => Poll::Ready(Some(Step::Progress(report))),
+            // The work dropped its sender early. Polling the work has registered our waker.
+            None if running.is_some() => Poll::Pending,
+            None => Poll::Ready(result.take().map(Step::Done)),
         }
     })
 }
 
-/// What a broadcast brings, as a stream. A reader that falls behind goes on with what is left.
+/// Turns a broadcast receiver into a stream. A reader that falls behind skips the items that it missed.
 pub fn received<T: Clone + Send + 'static>(receiver: broadcast::Receiver<T>) -> BoxStream<'static, T> {
     Box::pin(stream::unfold(receiver, async |mut receiver| {
         loop {
@@ -80,14 +83,14 @@ mod tests {
     async fn every_report_comes_in_order_before_the_result() {
         let partial = |n: usize| Progress::Partial(n.to_string());
         let steps = observe(|sender| async move {
-            for n in 0..3 * BACKLOG {
+            for n in 0..3 * MAX_QUEUED_REPORTS {
                 sender.send(partial(n)).await.unwrap();
             }
             drop(sender);
             tokio::task::yield_now().await;
             "result"
         });
-        let expected = (0..3 * BACKLOG).map(|n| Step::Progress(partial(n))).chain([Step::Done("result")]);
+        let expected = (0..3 * MAX_QUEUED_REPORTS).map(|n| Step::Progress(partial(n))).chain([Step::Done("result")]);
         assert_eq!(steps.collect::<Vec<_>>().await, expected.collect::<Vec<_>>());
     }
 }

@@ -15,7 +15,7 @@ pub fn compile(schema: &Value) -> Result<Validator, ValidationError<'static>> {
     compile_with(&jsonschema::options().offline(), schema)
 }
 
-/// Has the library set itself up, which the first schema would otherwise wait for.
+/// Makes the `jsonschema` library initialize itself now, so that the first real schema does not wait for that.
 pub fn warm_up() {
     let _ = compile(&serde_json::json!({"type": "object"}));
 }

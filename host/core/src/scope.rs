@@ -5,17 +5,17 @@ use std::{fmt, iter};
 
 use crate::{Namespace, Tool, ToolId};
 
-/// One of the limits on a [`Scope`]. A function of a tool and its ID is one.
+/// One of the limits on a [`Scope`], such as a toolset or a grant. Any `Fn(&ToolId, &Tool) -> bool` is a boundary.
 pub trait Boundary: Send + Sync {
-    /// Whether the tool lies within.
+    /// Whether the tool lies within the boundary.
     fn allows(&self, id: &ToolId, tool: &Tool) -> bool;
 
-    /// Whether a source in `namespace` may be spoken of while it has no tools to go by.
+    /// Whether the caller may be told about a source in `namespace` while that source has no tools to judge by.
     fn reaches(&self, _namespace: &Namespace) -> bool {
         false
     }
 
-    /// Whether the toolset of that name may be spoken of.
+    /// Whether the caller may be told about the toolset called `name`.
     fn has_toolset(&self, _name: &str) -> bool {
         true
     }
@@ -27,39 +27,50 @@ impl<F: Fn(&ToolId, &Tool) -> bool + Send + Sync> Boundary for F {
     }
 }
 
-/// The part of the catalogue that exists for a call. It can be narrowed and never widened.
+/// The part of the catalogue that exists for a call. A scope can be narrowed and never widened. The default scope is
+/// the whole catalogue.
 #[derive(Clone, Default)]
-pub struct Scope(Option<Arc<(Box<dyn Boundary>, Self)>>);
+pub struct Scope {
+    innermost: Option<Arc<Layer>>,
+}
+
+/// One boundary, and the scope that it narrows.
+struct Layer {
+    boundary: Box<dyn Boundary>,
+    outer: Scope,
+}
 
 impl Scope {
-    /// What is in this scope and also within `boundary`.
+    /// Returns the scope of the tools that are in this scope and also within `boundary`.
     #[must_use]
     pub fn narrow(&self, boundary: impl Boundary + 'static) -> Self {
-        Self(Some(Arc::new((Box::new(boundary), self.clone()))))
+        let layer = Layer { boundary: Box::new(boundary), outer: self.clone() };
+        Self { innermost: Some(Arc::new(layer)) }
     }
 
     /// Whether the tool may be found, described and called.
     pub fn allows(&self, id: &ToolId, tool: &Tool) -> bool {
-        self.boundaries().all(|it| it.allows(id, tool))
+        self.boundaries().all(|boundary| boundary.allows(id, tool))
     }
 
-    /// Whether a source in `namespace` may be spoken of while it is loading or down.
+    /// Whether the caller may be told about a source in `namespace` while that source is loading or down.
     pub fn reaches(&self, namespace: &Namespace) -> bool {
-        self.boundaries().all(|it| it.reaches(namespace))
+        self.boundaries().all(|boundary| boundary.reaches(namespace))
     }
 
     /// Whether the toolset of that name exists for the call.
     pub fn has_toolset(&self, name: &str) -> bool {
-        self.boundaries().all(|it| it.has_toolset(name))
+        self.boundaries().all(|boundary| boundary.has_toolset(name))
     }
 
-    /// Whether nothing has narrowed it.
+    /// Whether the scope is the whole catalogue, with no boundary.
     pub fn is_everything(&self) -> bool {
-        self.0.is_none()
+        self.innermost.is_none()
     }
 
     fn boundaries(&self) -> impl Iterator<Item = &dyn Boundary> {
-        iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref()).map(|(boundary, _)| &**boundary)
+        let layers = iter::successors(self.innermost.as_deref(), |layer| layer.outer.innermost.as_deref());
+        layers.map(|layer| &*layer.boundary)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Secrets.
+//! Keeping secrets out of logs and messages.
 
 use std::fmt;
 
@@ -10,22 +10,27 @@ use serde::Deserialize;
 pub struct Secret(String);
 
 impl Secret {
-    /// Hides `text`.
+    /// Wraps `text` as a secret.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
 
-    /// The text, for the one place that needs it.
+    /// The secret's text. Call this only at the place that needs the text.
     pub fn expose(&self) -> &str {
         &self.0
     }
 }
 
-/// `text` with each of `secrets` struck out, for what another program has said.
+/// Replaces each of `secrets` in `text` with `[redacted]`. Use this on what another program has said.
 pub fn redact(text: &str, secrets: &[Secret]) -> String {
-    let mut longest_first: Vec<_> = secrets.iter().map(Secret::expose).filter(|it| !it.is_empty()).collect();
+    // Longer secrets go first, so that a secret which contains another is replaced whole.
+    let mut longest_first: Vec<_> = secrets.iter().map(Secret::expose).filter(|secret| !secret.is_empty()).collect();
     longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    longest_first.into_iter().fold(text.into(), |text: String, secret| text.replace(secret, "[redacted]"))
+    let mut redacted = text.to_owned();
+    for secret in longest_first {
+        redacted = redacted.replace(secret, "[redacted]");
+    }
+    redacted
 }
 
 impl fmt::Debug for Secret {
@@ -33,3 +38,5 @@ impl fmt::Debug for Secret {
         f.write_str("Secret(…)")
     }
 }
+
+crate::schema_of_text!(Secret);

@@ -1,4 +1,4 @@
-//! Skills that are code.
+//! Skills that a backend implements in code.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,15 +11,15 @@ use crate::{CallContext, JsonObject, Result, ToolError, async_trait};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SkillInfo {
-    /// What follows `skill:` in its ID.
+    /// The skill's name, which follows `skill:` in its ID.
     pub name: String,
-    /// What it is for.
+    /// What the skill is for.
     pub description: String,
-    /// Guidance for a model.
+    /// Guidance for a model on how to use the skill.
     pub instructions: String,
-    /// The JSON Schema of its input.
+    /// The JSON Schema of the skill's input.
     pub input_schema: Option<JsonObject>,
-    /// Its usual course.
+    /// The steps that the skill usually takes.
     pub steps: Vec<PlannedStep>,
 }
 
@@ -42,7 +42,7 @@ pub struct PlannedStep {
 #[non_exhaustive]
 pub struct StepReport {
     pub step_id: String,
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "deserialize_present")]
     pub value: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
@@ -50,32 +50,34 @@ pub struct StepReport {
     pub error: Option<JsonObject>,
 }
 
-/// `null` is a value too.
-fn present<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(reader).map(Some)
+/// Deserializes a field that is present as `Some`, even if it is `null`, which serde would otherwise read as `None`.
+fn deserialize_present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
-/// What a run of a skill has to show, however it ended.
+/// The report of one run of a skill, whether the run succeeded or failed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SkillReport {
-    /// Its steps so far.
+    /// The reports of the steps that have run.
     pub results: Vec<StepReport>,
-    /// Why it stopped short, if it did.
+    /// The error that stopped the run early, if there was one.
     pub error: Option<ToolError>,
 }
 
 /// The skills of a [`Backend`](crate::Backend).
 #[async_trait]
 pub trait Skills: Send + Sync {
-    /// Those that it had when its tools were last listed.
+    /// The skills that the backend had when its tools were last listed.
     fn skills(&self) -> Vec<SkillInfo>;
 
-    /// Whether they can do anything but call tools.
+    /// Whether the skills can have any effect other than by calling tools.
     fn have_effects(&self) -> bool;
 
-    /// What [`Skills::run`] would do, as far as that can be known. It has no effects, and calls no tool.
+    /// The steps that [`Skills::run`] would take, as far as they can be known. Planning has no effects, and calls no
+    /// tool.
     async fn plan(&self, name: &str, input: &JsonObject, context: &CallContext) -> Result<Vec<PlannedStep>>;
 
-    /// Carries a skill out, through [`CallContext::toolbox`]. `input` has passed its schema.
+    /// Runs the skill `name`, which calls tools through [`CallContext::toolbox`]. `input` has already passed the
+    /// skill's input schema.
     async fn run(&self, name: &str, input: &JsonObject, context: &CallContext) -> Result<SkillReport>;
 }

@@ -3,18 +3,26 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// `text`, cut to at most `max` characters, the last of which is `…` if anything was cut.
+/// A little more than the characters in the longest tool ID.
+const MAX_ID_CHARS: usize = 400;
+/// How many characters of a name [`similarity`] compares. The comparison takes quadratic time.
+const MAX_COMPARED_CHARS: usize = 64;
+/// The fewest bytes that a name needs to count as similar to a name that contains it.
+const MIN_CONTAINED_BYTES: usize = 3;
+
+/// Cuts `text` to at most `max` characters, the last of which is `…` if anything was cut.
 pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
-    let mut starts = text.char_indices().map(|(at, _)| at).skip(max.saturating_sub(1));
-    match (starts.next(), starts.next()) {
-        (Some(end), Some(_)) => format!("{}…", &text[..end]).into(),
-        _ => text.into(),
-    }
+    let mut from_last_allowed = text.char_indices().skip(max.saturating_sub(1));
+    let Some((last_allowed_at, _)) = from_last_allowed.next() else {
+        return text.into();
+    };
+    let is_too_long = from_last_allowed.next().is_some();
+    if is_too_long { format!("{}…", &text[..last_allowed_at]).into() } else { text.into() }
 }
 
-/// What was given as a tool's ID, cut a little past the longest that there can be.
+/// Cuts text that was given as a tool's ID to a little more than the length of the longest valid ID.
 pub fn clip_id(id: &str) -> Cow<'_, str> {
-    clip(id, 400)
+    clip(id, MAX_ID_CHARS)
 }
 
 /// Whether `c` can move a terminal's cursor, start an escape sequence or reorder what is shown.
@@ -22,8 +30,8 @@ pub fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// `text` as one line that a terminal only shows: breaks become spaces, and the other
-/// [active](is_terminal_control) characters are dropped.
+/// Makes `text` one line that cannot control a terminal: newlines and tabs become spaces, and the other [control
+/// characters](is_terminal_control) are dropped.
 pub fn terminal_safe(text: &str) -> Cow<'_, str> {
     if !text.contains(is_terminal_control) {
         return text.into();
@@ -33,31 +41,41 @@ pub fn terminal_safe(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether `c` takes up no room, so that it could hide something from a reader.
-fn is_unseen(c: char) -> bool {
+fn is_zero_width(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{206f}')
         || matches!(c, '\u{fe00}'..='\u{fe0e}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
 }
 
-/// `value` as indented JSON in which every character can be seen. Escaping more than JSON needs means the same.
+/// Whether `c` has to be escaped for a reader to see it. Newlines are exempt, since indented JSON is made of lines.
+fn is_hidden(c: char) -> bool {
+    (is_terminal_control(c) && c != '\n') || is_zero_width(c)
+}
+
+/// Serializes `value` as indented JSON in which every character can be seen. The extra escapes do not change what the
+/// JSON means.
 pub fn terminal_safe_json(value: &impl serde::Serialize) -> String {
     escape_hidden_characters(serde_json::to_string_pretty(value).unwrap_or_default())
 }
 
-/// The same on one line.
+/// Serializes `value` as one line of JSON in which every character can be seen.
 pub fn terminal_safe_json_line(value: &impl serde::Serialize) -> String {
     terminal_safe_json(value).lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }
 
-/// The same for text that is JSON already.
+/// Replaces the invisible characters and terminal controls in the JSON text `json` with `\u` escapes. Newlines are
+/// kept.
 pub fn escape_hidden_characters(json: String) -> String {
-    let is_hidden = |c| is_terminal_control(c) && c != '\n' || is_unseen(c);
-    if json.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !json.contains(is_hidden) {
+    let is_printable_ascii = json.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_printable_ascii || !json.contains(is_hidden) {
         return json;
     }
     let mut text = String::new();
     for c in json.chars() {
         if is_hidden(c) {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(text, "\\u{unit:04x}"));
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                // Writing to a `String` cannot fail.
+                let _ = write!(text, "\\u{unit:04x}");
+            }
         } else {
             text.push(c);
         }
@@ -68,9 +86,9 @@ pub fn escape_hidden_characters(json: String) -> String {
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let scored = candidates.into_iter().map(|candidate| (similarity(word, candidate), candidate));
-    // `min_by` keeps the first of equals, so the order of the candidates breaks ties.
-    let (score, best) = scored.min_by(|a, b| b.0.total_cmp(&a.0))?;
-    (score >= CLOSE).then_some(best)
+    // With the order reversed, `min_by` finds the highest score. Unlike `max_by`, it keeps the first of equals.
+    let (score, best) = scored.min_by(|(left, _), (right, _)| right.total_cmp(left))?;
+    if score >= CLOSE { Some(best) } else { None }
 }
 
 /// The least [`similarity`] at which one name is worth suggesting for another.
@@ -78,13 +96,20 @@ pub const CLOSE: f64 = 0.5;
 
 /// How alike two names are, from 0 to 1. Case, and the choice of `-` or `_`, make no difference.
 pub fn similarity(a: &str, b: &str) -> f64 {
-    // The comparison is quadratic, so only the start of a long name takes part.
-    let fold = |name: &str| clip(name, 64).to_lowercase().replace('-', "_");
-    let (a, b) = (fold(a), fold(b));
+    let a = normalize_name(a);
+    let b = normalize_name(b);
     let longest = a.chars().count().max(b.chars().count()).max(1);
     let score = 1.0 - strsim::osa_distance(&a, &b) as f64 / longest as f64;
-    let one_holds_the_other = a.len().min(b.len()) >= 3 && (a.contains(&b) || b.contains(&a));
-    if one_holds_the_other { score.max(CLOSE + score / 4.0) } else { score }
+    let one_contains_the_other = a.len().min(b.len()) >= MIN_CONTAINED_BYTES && (a.contains(&b) || b.contains(&a));
+    if !one_contains_the_other {
+        return score;
+    }
+    // Such names always count as close, and a fraction of the score still ranks them among themselves.
+    score.max(CLOSE + score / 4.0)
+}
+
+fn normalize_name(name: &str) -> String {
+    clip(name, MAX_COMPARED_CHARS).to_lowercase().replace('-', "_")
 }
 
 #[cfg(test)]

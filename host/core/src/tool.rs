@@ -9,12 +9,17 @@ use serde_json::Value;
 
 use crate::{JsonObject, Result, ToolError, ToolId, text};
 
-/// A tool as its source defines it. Cloning one is cheap.
+/// How many characters of an invalid name an error quotes.
+const MAX_QUOTED_NAME: usize = 40;
+/// How many characters of a description are read to make the short one. The margin allows for runs of white space.
+const MAX_SCANNED_DESCRIPTION: usize = 4 * Tool::MAX_SHORT_DESCRIPTION;
+
+/// A tool as its source defines it. Cloning a tool is cheap.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tool {
     name: Arc<str>,
     description: Arc<str>,
-    /// Kept as text, which takes a tenth of the memory of a parsed tree and loses no field.
+    /// The MCP definition as JSON text, which takes a tenth of the memory of a parsed tree and loses no field.
     definition: Arc<str>,
     repeatable: bool,
     tags: Arc<[String]>,
@@ -25,11 +30,11 @@ pub struct Tool {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ToolDocs {
-    /// Longer guidance.
+    /// Guidance that is too long for the description.
     pub notes: Option<String>,
-    /// Calls that work.
+    /// Examples of calls that work.
     pub examples: Vec<Example>,
-    /// Where to read more.
+    /// References to further reading.
     pub external_refs: Vec<String>,
 }
 
@@ -88,13 +93,13 @@ impl Tool {
             return Err(ToolError::failed(format!(
                 "a tool's `name` must be a string of 1 to {} bytes with no control characters, not {:?}",
                 Self::MAX_NAME,
-                text::clip(name, 40),
+                text::clip(name, MAX_QUOTED_NAME),
             )));
         }
         let name = Arc::from(name);
         let description = definition.get("description").and_then(Value::as_str).unwrap_or_default().into();
-        let hint = |key| definition.get("annotations").is_some_and(|hints| hints[key] == true);
-        let repeatable = hint("readOnlyHint") || hint("idempotentHint");
+        let has_hint = |key| definition.get("annotations").is_some_and(|hints| hints[key] == true);
+        let repeatable = has_hint("readOnlyHint") || has_hint("idempotentHint");
 
         let tags: Vec<String> = take_meta(&mut definition, "toolcrib/tags");
         let docs = ToolDocs {
@@ -107,25 +112,25 @@ impl Tool {
         Ok(bare.with_tags(&tags).with_docs(docs))
     }
 
-    /// The name, as its source spells it.
+    /// The tool's name, as its source spells it.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The whole description; empty if there is none.
+    /// The tool's whole description, which is empty if it has none.
     pub fn description(&self) -> &str {
         &self.description
     }
 
     /// The description's first paragraph, on one line and cut to a small size.
     pub fn short_description(&self) -> String {
-        let start = text::clip(self.description.trim_start(), 4 * Self::MAX_SHORT_DESCRIPTION);
+        let start = text::clip(self.description.trim_start(), MAX_SCANNED_DESCRIPTION);
         let paragraph = start.lines().take_while(|line| !line.trim().is_empty());
         let words: Vec<_> = paragraph.flat_map(str::split_whitespace).collect();
         text::clip(&text::terminal_safe(&words.join(" ")), Self::MAX_SHORT_DESCRIPTION).into_owned()
     }
 
-    /// The MCP definition, whole. It is parsed anew on each call.
+    /// The tool's whole MCP definition, which is parsed anew each time that this method is called.
     pub fn definition(&self) -> JsonObject {
         // Only a definition nested deeper than the parser goes can fail, and no source can send one.
         serde_json::from_str(&self.definition).unwrap_or_default()
@@ -142,17 +147,17 @@ impl Tool {
         self.repeatable
     }
 
-    /// Labels from the source and from the operator.
+    /// The tool's tags, from its source and from the operator.
     pub fn tags(&self) -> &[String] {
         &self.tags
     }
 
-    /// Notes, examples and references.
+    /// The tool's notes, examples and references.
     pub fn docs(&self) -> &ToolDocs {
         &self.docs
     }
 
-    /// The tool as a list shows it under `id`.
+    /// The summary by which a list shows the tool under `id`.
     pub fn summary(&self, id: &ToolId) -> Summary {
         Summary {
             id: id.to_string(),
@@ -173,7 +178,7 @@ impl Tool {
         self
     }
 
-    /// Replaces the tags. Repeats are dropped.
+    /// Replaces the tags. Repeats are dropped, as is whatever exceeds [`Tool::MAX_TAGS`] or [`Tool::MAX_TAG`].
     #[must_use]
     pub fn with_tags<'a>(mut self, tags: impl IntoIterator<Item = &'a String>) -> Self {
         let mut kept = Vec::new();
@@ -190,8 +195,10 @@ impl Tool {
     /// Replaces the docs. An example that has no `id` is given one from its position.
     #[must_use]
     pub fn with_docs(mut self, mut docs: ToolDocs) -> Self {
-        for (at, example) in docs.examples.iter_mut().enumerate().filter(|(_, it)| it.id.is_empty()) {
-            example.id = format!("example-{}", at + 1);
+        for (index, example) in docs.examples.iter_mut().enumerate() {
+            if example.id.is_empty() {
+                example.id = format!("example-{}", index + 1);
+            }
         }
         self.docs = Arc::new(docs);
         self

@@ -1,4 +1,5 @@
-//! Serving clients.
+//! The traits by which a server is served: the [`Service`] that answers requests, and the [`Transport`] that carries
+//! them.
 
 use std::fmt;
 use std::io;
@@ -12,17 +13,20 @@ use crate::{
     async_trait, text_block,
 };
 
+/// How many characters of a URI an error quotes.
+const MAX_QUOTED_URI: usize = 400;
+
 /// How a server introduces itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ServiceInfo {
     /// The server's name.
     pub name: String,
-    /// Its version.
+    /// The server's version.
     pub version: String,
-    /// Tells a model how to use it.
+    /// Instructions that tell a model how to use the server.
     pub instructions: String,
-    /// Whether it says when its tools change.
+    /// Whether the server notifies clients when its tools change.
     pub announces_tools: bool,
 }
 
@@ -32,7 +36,7 @@ pub struct ServiceInfo {
 pub struct Reply {
     /// The answer as data, or as much of it as there is after a failure.
     pub structured: JsonObject,
-    /// MCP content blocks that follow it: images, audio and resources.
+    /// The MCP content blocks that follow the data: images, audio and resources.
     pub attachments: Vec<Value>,
     /// Why the call failed, if it did.
     pub error: Option<ToolError>,
@@ -47,21 +51,28 @@ impl Reply {
         self.structured
     }
 
-    /// The MCP tool result: the data, the same as text, and the attachments. A block of any other
-    /// type follows as text, since a client that does not know it would refuse the whole result.
+    /// Converts the reply to an MCP tool result, which has the data, the data again as text, and the attachments. An
+    /// attachment of an unknown type is sent as text, since a client that does not know the type would refuse the whole
+    /// result.
     pub fn into_mcp(mut self) -> JsonObject {
-        let is_known =
-            |block: &Value| matches!(block["type"].as_str(), Some("image" | "audio" | "resource" | "resource_link"));
-        let attachments = std::mem::take(&mut self.attachments).into_iter();
-        let attachments = attachments.map(|block| if is_known(&block) { block } else { text_block(&block) });
-        let (failed, data) = (self.error.is_some(), Value::Object(self.into_json()));
-        let content = [text_block(&data)].into_iter().chain(attachments).collect();
+        let attachments = std::mem::take(&mut self.attachments);
+        let is_error = self.error.is_some();
+        let data = Value::Object(self.into_json());
+        let mut content = Vec::with_capacity(1 + attachments.len());
+        content.push(text_block(&data));
+        for block in attachments {
+            content.push(if is_known_attachment(&block) { block } else { text_block(&block) });
+        }
         JsonObject::from_iter([
-            ("content".into(), content),
+            ("content".into(), Value::Array(content)),
             ("structuredContent".into(), data),
-            ("isError".into(), failed.into()),
+            ("isError".into(), is_error.into()),
         ])
     }
+}
+
+fn is_known_attachment(block: &Value) -> bool {
+    matches!(block["type"].as_str(), Some("image" | "audio" | "resource" | "resource_link"))
 }
 
 impl From<JsonObject> for Reply {
@@ -80,18 +91,20 @@ impl From<ToolError> for Reply {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Refusal {
-    /// The request itself is wrong: it has an outdated cursor, say.
+    /// The request itself is wrong, for example because its cursor is outdated.
     BadRequest(String),
     /// No source has this URI.
     NoSuchResource(String),
-    /// It went to a source, or tried to, and failed.
+    /// The request went to a source, or tried to, and failed.
     Failed(ToolError),
     /// The client, which is [asked by results](crate::AskMode::ByResult), has to answer first.
     #[doc(hidden)]
-    Asking {
-        /// As for [`Peer::ask`](crate::Peer::ask).
+    InputRequired {
+        /// The questions by their keys, each a `method` and its `params`, as [`Peer::ask`](crate::Peer::ask) takes
+        /// them.
         questions: JsonObject,
-        /// Comes back in the [`InputResponses`](crate::InputResponses), perhaps to another process.
+        /// The state that the client sends back in its [`InputResponses`](crate::InputResponses), perhaps to another
+        /// process.
         state: String,
     },
 }
@@ -106,9 +119,9 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BadRequest(message) => f.write_str(message),
-            Self::NoSuchResource(uri) => write!(f, "there is no resource `{}`", crate::text::clip(uri, 400)),
+            Self::NoSuchResource(uri) => write!(f, "there is no resource `{}`", crate::text::clip(uri, MAX_QUOTED_URI)),
             Self::Failed(error) => error.fmt(f),
-            Self::Asking { .. } => f.write_str("the client has to answer a question first"),
+            Self::InputRequired { .. } => f.write_str("the client has to answer a question first"),
         }
     }
 }
@@ -119,14 +132,14 @@ impl std::error::Error for Refusal {}
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Listed {
-    /// The definitions.
+    /// The definitions on this page.
     pub items: Vec<JsonObject>,
-    /// Present only when there is more.
+    /// The cursor of the next page, if there is one.
     pub next_cursor: Option<String>,
 }
 
 impl Listed {
-    /// These `items`, and the way to those after them.
+    /// Creates a page of `items`, with the cursor of the next page if there is one.
     pub fn new(items: Vec<JsonObject>, next_cursor: Option<String>) -> Self {
         Self { items, next_cursor }
     }
@@ -135,37 +148,37 @@ impl Listed {
 /// What a [`Transport`] serves: a server, with no knowledge of the wire or its revisions.
 /// Definitions and results have MCP's shapes, as of whichever revision their source speaks.
 ///
-/// It is there to be called. Do not implement it: it gains methods as MCP does.
+/// This trait is meant to be called. Do not implement it, because it gains methods as MCP does.
 #[async_trait]
 pub trait Service: Send + Sync {
-    /// The introduction for this caller. It never waits for a source.
+    /// How the server introduces itself to this caller. This method never waits for a source.
     fn info(&self, context: &CallContext) -> ServiceInfo;
 
-    /// Who may come in, and what there is beside MCP.
+    /// The server's authenticator, and the HTTP routes that it serves beside MCP.
     fn entrance(&self) -> Entrance;
 
-    /// Whether the sources that load at the start have done so, well or badly.
+    /// Whether every source that loads at the start has either loaded or failed to.
     fn is_ready(&self) -> bool;
 
-    /// A page of what this caller's client is shown.
+    /// Returns one page of the tools, resources, templates or prompts that this caller's client is shown.
     async fn list(&self, kind: ListKind, cursor: Option<&str>, context: &CallContext) -> Result<Listed, Refusal>;
 
     /// The source's own definition of a tool that is shown as `name`.
     async fn direct_tool(&self, name: &str, context: &CallContext) -> Option<Tool>;
 
-    /// Calls one of the tools that are shown.
+    /// Calls one of the tools that this caller's client is shown, and returns the MCP tool result.
     async fn call_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<JsonObject, Refusal>;
 
     /// Reads a resource, gets a prompt or completes an argument.
     async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject, Refusal>;
 
-    /// Follows a resource.
+    /// Subscribes to the changes of the resource at `uri`.
     async fn subscribe(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal>;
 
-    /// What this caller should hear of, from now on.
+    /// The notifications for this caller, from now on.
     fn notices(&self, context: &CallContext) -> BoxStream<'static, Notice>;
 
-    /// `context`, narrowed to what is in any of `toolsets`, as those are at each moment.
+    /// Narrows `context` to the tools that are in any of `toolsets`. The scope follows later changes to the toolsets.
     fn confine(&self, context: CallContext, toolsets: Arc<[String]>) -> CallContext;
 
     /// Whether this caller has a toolset of that name.
@@ -176,17 +189,17 @@ pub trait Service: Send + Sync {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TransportInfo {
-    /// The URL that it listens on, if it has one.
+    /// The URL that the transport listens on, if it has one.
     pub url: Option<String>,
 }
 
 /// Carries requests from clients to a [`Service`].
 #[async_trait]
 pub trait Transport: Send + Sync {
-    /// The name by which config selects it, such as `stdio`.
+    /// The name by which config selects the transport, such as `stdio`.
     fn name(&self) -> &'static str;
 
-    /// Where it can be reached.
+    /// Where the transport can be reached.
     fn info(&self) -> TransportInfo;
 
     /// Serves until `cancel` fires, [`Transport::close`] is called, or no client can come any more.

@@ -1,4 +1,4 @@
-//! Results that are not objects, for clients that take only objects: they become `{"result": …}`.
+//! Wraps a result that is not an object as `{"result": …}`, for clients that accept only objects.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,9 @@ use crate::JsonObject;
 
 /// Wraps the `structuredContent` of an MCP tool result, unless it is an object.
 pub fn result(result: &mut JsonObject) {
-    if let Some(data) = result.get_mut("structuredContent").filter(|data| !data.is_object()) {
+    if let Some(data) = result.get_mut("structuredContent")
+        && !data.is_object()
+    {
         *data = JsonObject::from_iter([("result".into(), data.take())]).into();
     }
 }
@@ -14,33 +16,56 @@ pub fn result(result: &mut JsonObject) {
 /// Makes the `outputSchema` of a tool's definition describe what [`result`] gives. A schema that
 /// admits both objects and other values, or that refers to itself by position, is left out.
 pub fn definition(definition: &mut JsonObject) {
-    let Some(schema) = definition.get_mut("outputSchema").filter(|schema| schema["type"] != "object") else { return };
-    let never_an_object = match &schema["type"] {
-        Value::Array(types) => !types.contains(&"object".into()),
-        only => only.is_string(),
-    };
-    let can_wrap = never_an_object && can_move(schema);
-    let Some(inner) = schema.as_object_mut().filter(|_| can_wrap) else {
-        definition.shift_remove("outputSchema");
+    let Some(schema) = definition.get_mut("outputSchema") else {
         return;
     };
-    let mut outer = json!({"type": "object", "properties": {}, "required": ["result"]});
-    for key in ["$schema", "$defs", "definitions"] {
-        inner.shift_remove(key).into_iter().for_each(|value| outer[key] = value);
+    if schema["type"] == "object" {
+        return;
     }
-    outer["properties"]["result"] = schema.take();
-    *schema = outer;
+    if excludes_objects(schema) && can_be_nested(schema) {
+        *schema = wrap_schema(schema.take());
+    } else {
+        definition.shift_remove("outputSchema");
+    }
 }
 
-fn can_move(part: &Value) -> bool {
-    match part {
-        Value::Object(fields) => {
-            let is_named = |target: &str| target.starts_with("#/$defs/") || target.starts_with("#/definitions/");
-            fields.get("$ref").and_then(Value::as_str).is_none_or(is_named) && fields.values().all(can_move)
+/// Whether the `type` of `schema` rules objects out, so that every valid result will be wrapped.
+fn excludes_objects(schema: &Value) -> bool {
+    match &schema["type"] {
+        Value::Array(types) => !types.contains(&"object".into()),
+        single_type => single_type.is_string(),
+    }
+}
+
+/// The schema of an object whose `result` field has the schema `inner`.
+fn wrap_schema(mut inner: Value) -> Value {
+    let mut outer = json!({"type": "object", "properties": {}, "required": ["result"]});
+    if let Value::Object(keywords) = &mut inner {
+        // The dialect is declared at the root, and references look for definitions there.
+        for keyword in ["$schema", "$defs", "definitions"] {
+            if let Some(value) = keywords.shift_remove(keyword) {
+                outer[keyword] = value;
+            }
         }
-        Value::Array(items) => items.iter().all(can_move),
+    }
+    outer["properties"]["result"] = inner;
+    outer
+}
+
+/// Whether every `$ref` in `schema` points into its definitions, and so still resolves once the schema is wrapped.
+fn can_be_nested(schema: &Value) -> bool {
+    match schema {
+        Value::Object(fields) => {
+            let reference = fields.get("$ref").and_then(Value::as_str);
+            reference.is_none_or(points_into_definitions) && fields.values().all(can_be_nested)
+        }
+        Value::Array(items) => items.iter().all(can_be_nested),
         _ => true,
     }
+}
+
+fn points_into_definitions(reference: &str) -> bool {
+    reference.starts_with("#/$defs/") || reference.starts_with("#/definitions/")
 }
 
 #[cfg(test)]
