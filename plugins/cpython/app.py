@@ -14,7 +14,8 @@ import library  # noqa: F401
 import script
 
 
-def ask(method: str, subject: str, payload: str) -> str:
+def send_request(method: str, subject: str, payload: str) -> str:
+    """Passes a request from the script's `tools` to the host, and gives the answer as JSON."""
     try:
         match method:
             case "call":
@@ -25,14 +26,20 @@ def ask(method: str, subject: str, payload: str) -> str:
                 return str(tools.describe(subject))
             case "namespaces":
                 return json.dumps(tools.namespaces())
-        tools.start_chain(payload)
-        outcome = tools.wait(None).outcome
-        if isinstance(outcome, Err):
-            raise outcome
-        return str(outcome.value)
+            case _:
+                return run_chain(payload)
     except Err as failure:
         error = failure.value
-    raise script.ToolError(error.code, error.message, error.details and script.decode(error.details))
+    details = script.decode(error.details) if error.details else None
+    raise script.ToolError(error.code, error.message, details)
+
+
+def run_chain(steps: str) -> str:
+    tools.start_chain(steps)
+    outcome = tools.wait(None).outcome
+    if isinstance(outcome, Err):
+        raise outcome
+    return str(outcome.value)
 
 
 class Manifest:
@@ -50,12 +57,15 @@ class Executor:
         # Every instance starts from the same snapshot, and so from the same state of the generator.
         random.seed(int.from_bytes(os.urandom(16)))
         try:
-            return f'{{"value":{script.run(json.loads(request)["code"], script.Tools(ask))}}}'
+            code = json.loads(request)["code"]
+            value = script.run(code, script.Tools(send_request))
+            return f'{{"value":{value}}}'
         except BaseException as error:
-            code, message, details = script.explain(error)
-        raise Err(types.Error(code, message, script.encode(details)))
+            failure = script.explain(error)
+        raise Err(types.Error(failure.code, failure.message, script.encode(failure.details)))
 
 
+# What follows runs once, in the build. Every instance starts from a snapshot of the memory that it leaves.
 event_loop.install()
 os.environ.clear()
 sys.path.clear()

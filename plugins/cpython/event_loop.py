@@ -1,4 +1,4 @@
-"""An asyncio loop for WebAssembly, where the usual one cannot make its sockets. It knows only timers."""
+"""An asyncio loop for WebAssembly, where the usual one cannot make its sockets. This loop knows only timers."""
 
 import asyncio
 import time
@@ -9,8 +9,8 @@ from typing import Any, TypeVarTuple
 Args = TypeVarTuple("Args")
 
 
-class Clock:
-    """Stands in for a selector."""
+class SleepingSelector:
+    """A selector with no files to watch, which only sleeps until the next timer."""
 
     def select(self, timeout: float | None) -> list[object]:
         if timeout is None:
@@ -20,8 +20,8 @@ class Clock:
         return []
 
 
-class Loop(asyncio.BaseEventLoop):
-    _selector = Clock()
+class TimerLoop(asyncio.BaseEventLoop):
+    _selector = SleepingSelector()
 
     def _process_events(self, events: list[object]) -> None:
         pass
@@ -38,17 +38,18 @@ class Loop(asyncio.BaseEventLoop):
         return self.create_task(run())
 
 
-def current_loop() -> asyncio.AbstractEventLoop:
-    """Makes one if there is none, as Python did before 3.14."""
+def get_or_create_loop() -> asyncio.AbstractEventLoop:
+    """Gives the current loop, and makes one if there is none, as Python did before 3.14."""
     try:
         return asyncio.events.get_event_loop()
     except RuntimeError:
-        asyncio.set_event_loop(loop := Loop())
+        loop = TimerLoop()
+        asyncio.set_event_loop(loop)
         return loop
 
 
 def submit(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
-    """A pool has no threads either, so its work is done at once."""
+    """Replaces `ThreadPoolExecutor.submit`. There are no threads, so the work is done at once."""
     future: Future[Any] = Future()
     try:
         future.set_result(function(*args, **keywords))
@@ -59,5 +60,6 @@ def submit(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any
 
 def install() -> None:
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign, assignment]
-    asyncio.get_event_loop = current_loop
-    asyncio.new_event_loop = asyncio.events.new_event_loop = Loop
+    asyncio.get_event_loop = get_or_create_loop
+    asyncio.new_event_loop = TimerLoop
+    asyncio.events.new_event_loop = TimerLoop

@@ -68,7 +68,8 @@ int64_t tc_as_integer(const tc_value *value);
 double tc_as_number(const tc_value *value);
 bool tc_as_bool(const tc_value *value);
 
-/// The same, for the member `key` of an object. Before you read an optional one, see whether `tc_get` finds it.
+/// The member `key` of an object as a C value. A member that is absent or of another type stops the call, so before
+/// you read an optional one, see whether `tc_get` finds it.
 const char *tc_get_string(const tc_value *object, const char *key);
 int64_t tc_get_integer(const tc_value *object, const char *key);
 double tc_get_number(const tc_value *object, const char *key);
@@ -125,7 +126,8 @@ tc_value *tc_error_details(const tc_value *value);
 _Noreturn void tc_panic(const char *file, int line, const char *message);
 
 #ifdef __wasm__
-// The C library's would link `fprintf`. It is renamed, not redefined, because zig's linker finds the library's first.
+// The C library's `__assert_fail` would link `fprintf`. The function is renamed, not redefined, because zig's linker
+// finds the library's first.
 #define __assert_fail tc_assert_fail
 _Noreturn void tc_assert_fail(const char *condition, const char *file, int line, const char *function);
 #endif
@@ -182,7 +184,8 @@ typedef struct tc_type {
         TC_SHAPE_OBJECT,
         TC_SHAPE_SCHEMA,
     } shape;
-    int64_t minimum, maximum;
+    int64_t minimum;
+    int64_t maximum;
     const char *const *choices;
     const struct tc_type *items;
     const struct tc_field *fields;
@@ -196,9 +199,9 @@ typedef struct tc_field {
     const char *name;
     const tc_type *type;
     const char *description;
-    /// It may be left out, and `tc_get` then gives NULL.
+    /// The member may be left out, and `tc_get` then gives NULL.
     bool optional;
-    /// Its default, as TC_JSON.
+    /// The member's default, as TC_JSON.
     const char *fallback;
 } tc_field;
 

@@ -1,4 +1,4 @@
-// The memory of one call.
+// The memory of one call: an arena that is handed out in order, and freed all at once.
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,18 +13,23 @@
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #endif
 
-enum { BLOCK_SIZE = 128 * 1024, ALIGNMENT = _Alignof(max_align_t) };
+enum {
+    BLOCK_SIZE = 128 * 1024,
+    // A larger allocation gets a block to itself, so that little of a shared block goes to waste.
+    MAX_SHARED_SIZE = BLOCK_SIZE / 4,
+    ALIGNMENT = _Alignof(max_align_t),
+};
 
 struct block {
     struct block *previous;
     _Alignas(max_align_t) char bytes[];
 };
 
-// Most calls fit in this, and so never pay for growing the instance's memory.
+// Most calls fit in this block, and so never pay for growing the instance's memory.
 static _Alignas(max_align_t) char first_block[BLOCK_SIZE];
 static struct block *later_blocks;
-static char *next = first_block;
-static size_t room = BLOCK_SIZE;
+static char *next_free = first_block;
+static size_t free_size = BLOCK_SIZE;
 
 static _Noreturn void out_of_memory(void) {
     tc_panic(NULL, 0, "out of memory");
@@ -38,20 +43,20 @@ static char *add_block(size_t size) {
     return block->bytes;
 }
 
-void *tc_arena_take(size_t size) {
+void *tc_arena_alloc(size_t size) {
     if (size > SIZE_MAX / 2) out_of_memory();
-    if (size > BLOCK_SIZE / 4) return add_block(size);
+    if (size > MAX_SHARED_SIZE) return add_block(size);
     size_t padded = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (padded > room) {
-        next = add_block(BLOCK_SIZE);
-        room = BLOCK_SIZE;
+    if (padded > free_size) {
+        next_free = add_block(BLOCK_SIZE);
+        free_size = BLOCK_SIZE;
     }
-    if (room == BLOCK_SIZE) ASAN_POISON_MEMORY_REGION(next, room);
-    char *taken = next;
-    next += padded;
-    room -= padded;
-    ASAN_UNPOISON_MEMORY_REGION(taken, size);
-    return taken;
+    if (free_size == BLOCK_SIZE) ASAN_POISON_MEMORY_REGION(next_free, free_size);
+    char *allocation = next_free;
+    next_free += padded;
+    free_size -= padded;
+    ASAN_UNPOISON_MEMORY_REGION(allocation, size);
+    return allocation;
 }
 
 void tc_arena_reset(void) {
@@ -60,11 +65,11 @@ void tc_arena_reset(void) {
         later_blocks = block->previous;
         free(block);
     }
-    next = first_block;
-    room = BLOCK_SIZE;
+    next_free = first_block;
+    free_size = BLOCK_SIZE;
 }
 
 void *tc_alloc(size_t count, size_t size) {
-    if (size && count > SIZE_MAX / size) out_of_memory();
-    return memset(tc_arena_take(count * size), 0, count * size);
+    if (size > 0 && count > SIZE_MAX / size) out_of_memory();
+    return memset(tc_arena_alloc(count * size), 0, count * size);
 }

@@ -1,4 +1,4 @@
-// Holding tools to their examples, in a native test.
+// Runs the tools' examples and checks their results, in a native test.
 
 #include "internal.h"
 
@@ -23,36 +23,47 @@ static bool are_equal(const tc_value *a, const tc_value *b) {
     if (a->kind == TC_KIND_NUMBER) return are_equal_numbers(a, b);
     for (size_t i = 0; i < tc_length(a); i++) {
         const char *key = tc_key_at(a, i);
-        if (!are_equal(tc_at(a, i), key ? tc_get(b, key) : tc_at(b, i))) return false;
+        const tc_value *counterpart = key ? tc_get(b, key) : tc_at(b, i);
+        if (!are_equal(tc_at(a, i), counterpart)) return false;
     }
     return true;
 }
 
-// What is wrong with an example, or NULL.
-static const char *fault_of(const tc_tool *tool, const tc_example *example) {
+// Runs an example, and says what is wrong with its result. Returns NULL if nothing is.
+static const char *find_problem(const tc_tool *tool, const tc_example *example) {
     tc_value *result = tc_test_call(tool->name, example->args ? example->args : "{}");
     if (result->kind == TC_KIND_ERROR) return tc_error_message(result);
-    if (example->result && !are_equal(result, tc_declared(example->result))) {
+    if (example->result && !are_equal(result, tc_parse_declaration(example->result))) {
         return tc_concat("it gave ", tc_write(result), ", not ", example->result);
     }
-    return tc_fit(tool->output, result, "result");
+    return tc_validate(tool->output, result, "result");
+}
+
+// Runs an example, prints how it went, and says whether it passed.
+static bool test_example(const tc_tool *tool, const tc_example *example) {
+    const char *title = example->title ? example->title : "an example";
+    const char *problem = find_problem(tool, example);
+    if (problem) {
+        printf("FAILED %s: %s\n  %s\n", tool->name, title, problem);
+        return false;
+    }
+    printf("ok %s: %s\n", tool->name, title);
+    return true;
 }
 
 bool tc_test_examples(void) {
     // A declaration that would keep the plugin from loading stops the test too.
     tc_manifest();
-    bool all_hold = true;
+    bool have_all_passed = true;
     for (size_t i = 0; i < tc_this_plugin.tool_count; i++) {
         const tc_tool *tool = &tc_this_plugin.tools[i];
-        size_t count = tc_length(tc_get(tc_get(tc_definition(tool), "_meta"), "toolcrib/examples"));
-        for (size_t j = 0; j < count; j++) {
-            const char *fault = fault_of(tool, &tool->examples[j]), *title = tool->examples[j].title;
-            printf("%s %s: %s\n", fault ? "FAILED" : "ok", tool->name, title ? title : "an example");
-            if (fault) printf("  %s\n", fault);
-            all_hold = all_hold && !fault;
+        const tc_value *meta = tc_get(tc_definition(tool), "_meta");
+        size_t example_count = tc_length(tc_get(meta, "toolcrib/examples"));
+        for (size_t j = 0; j < example_count; j++) {
+            if (!test_example(tool, &tool->examples[j])) have_all_passed = false;
         }
     }
-    return all_hold;
+    return have_all_passed;
 }
 
 #endif

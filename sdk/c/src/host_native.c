@@ -12,7 +12,7 @@ static char *config;
 static tc_value *events;
 
 // A copy that outlives the call.
-static char *keep(const char *text) {
+static char *copy_to_heap(const char *text) {
     char *copy = malloc(strlen(text) + 1);
     if (!copy) tc_panic(NULL, 0, "out of memory");
     return strcpy(copy, text);
@@ -20,7 +20,7 @@ static char *keep(const char *text) {
 
 void tc_test_set_config(const char *json) {
     free(config);
-    config = keep(json);
+    config = copy_to_heap(json);
 }
 
 const char *tc_host_config(void) {
@@ -32,7 +32,7 @@ tc_value *tc_test_events(void) {
     return events;
 }
 
-static tc_value *new_event(const char *key, tc_value *value) {
+static tc_value *record_event(const char *key, tc_value *value) {
     tc_value *event = tc_set(tc_object(), key, value);
     tc_push(tc_test_events(), event);
     return event;
@@ -40,17 +40,18 @@ static tc_value *new_event(const char *key, tc_value *value) {
 
 void tc_log(tc_level level, const char *message) {
     static const char *const names[] = {"debug", "info", "warn", "error"};
-    tc_set(new_event("level", tc_string(names[level])), "message", tc_string(message));
+    tc_value *event = record_event("level", tc_string(names[level]));
+    tc_set(event, "message", tc_string(message));
 }
 
 void tc_progress(double done, double total, const char *message) {
-    tc_value *event = new_event("done", tc_number(done));
+    tc_value *event = record_event("done", tc_number(done));
     if (total >= 0) tc_set(event, "total", tc_number(total));
     if (message) tc_set(event, "message", tc_string(message));
 }
 
 void tc_partial(const char *text) {
-    new_event("partial", tc_string(text));
+    record_event("partial", tc_string(text));
 }
 
 void tc_panic(const char *file, int line, const char *message) {
@@ -61,13 +62,14 @@ void tc_panic(const char *file, int line, const char *message) {
 }
 
 tc_value *tc_test_call(const char *tool, const char *args) {
-    // A test may have made these with the SDK, in the memory that is about to be freed.
-    char *kept_tool = keep(tool), *kept_args = keep(args);
+    // A test may have made these strings with the SDK, in the memory that is about to be freed.
+    char *tool_copy = copy_to_heap(tool);
+    char *args_copy = copy_to_heap(args);
     events = NULL;
     tc_end_call();
-    tc_value *result = tc_call(kept_tool, kept_args);
-    free(kept_tool);
-    free(kept_args);
+    tc_value *result = tc_call(tool_copy, args_copy);
+    free(tool_copy);
+    free(args_copy);
     return result;
 }
 

@@ -11,7 +11,8 @@
 
 #define IMPORT(interface, name) __attribute__((import_module("toolcrib:plugin/" interface "@0.1.0"), import_name(name)))
 #define EXPORT(interface, name) __attribute__((export_name("toolcrib:plugin/" interface "@0.1.0#" name)))
-#define AFTER(interface, name) __attribute__((export_name("cabi_post_toolcrib:plugin/" interface "@0.1.0#" name)))
+#define POST_RETURN(interface, name) \
+    __attribute__((export_name("cabi_post_toolcrib:plugin/" interface "@0.1.0#" name)))
 
 // WIT's values as they lie in memory.
 
@@ -20,24 +21,25 @@ struct string {
     size_t size;
 };
 
-struct strings {
+struct string_list {
     struct string *items;
     size_t length;
 };
 
-struct outcome {
+struct call_result {
     bool is_error;
     union {
         struct string json;
         struct {
-            struct string code, message;
+            struct string code;
+            struct string message;
             bool has_details;
             struct string details;
         } error;
     };
 };
 
-_Static_assert(sizeof(struct outcome) == 32, "the layout of result<json, error>");
+_Static_assert(sizeof(struct call_result) == 32, "the layout of result<json, error>");
 
 // Passing strings
 
@@ -45,13 +47,18 @@ __attribute__((export_name("cabi_realloc")))
 void *cabi_realloc(void *old, size_t old_size, size_t alignment, size_t size) {
     // The host hands over nothing but strings. Whatever is aligned is the WASI adapter's stack or state, which must
     // outlive the call.
-    void *room = alignment == 1 ? tc_arena_take(size + 1) : realloc(old, size);
-    if (!room) __builtin_trap();
-    if (alignment == 1 && old_size) memcpy(room, old, old_size < size ? old_size : size);
-    return room;
+    if (alignment != 1) {
+        void *adapter_memory = realloc(old, size);
+        if (!adapter_memory) __builtin_trap();
+        return adapter_memory;
+    }
+    // The extra byte is for the zero that `from_host` puts at the end.
+    void *string = tc_arena_alloc(size + 1);
+    if (old_size > 0) memcpy(string, old, old_size < size ? old_size : size);
+    return string;
 }
 
-// `cabi_realloc` left room for the zero.
+// Makes a C string of a string from the host, in place. `cabi_realloc` left room for the zero.
 static const char *from_host(struct string string) {
     if (!string.size) return "";
     string.bytes[string.size] = '\0';
@@ -91,8 +98,11 @@ void tc_log(tc_level level, const char *message) {
 }
 
 void tc_progress(double done, double total, const char *message) {
-    struct string line = message ? text_for_host(message) : (struct string){0};
-    tc_import_report(done, total >= 0, total, message, line.bytes, line.size);
+    bool has_total = total >= 0;
+    bool has_message = message != NULL;
+    struct string line = {0};
+    if (has_message) line = text_for_host(message);
+    tc_import_report(done, has_total, total, has_message, line.bytes, line.size);
 }
 
 void tc_partial(const char *text) {
@@ -102,6 +112,19 @@ void tc_partial(const char *text) {
 
 // Stopping
 
+enum { STDERR_DESCRIPTOR = 2 };
+
+static void write_to_stderr(struct string text) {
+    size_t done = 0;
+    while (done < text.size) {
+        __wasi_ciovec_t rest = {(const uint8_t *)text.bytes + done, text.size - done};
+        __wasi_size_t written = 0;
+        __wasi_errno_t error = __wasi_fd_write(STDERR_DESCRIPTOR, &rest, 1, &written);
+        if (error != 0 || written == 0) return;
+        done += written;
+    }
+}
+
 // C cannot unwind here, so the call ends in a trap, which the host explains to the caller with the end of stderr.
 void tc_panic(const char *file, int line, const char *message) {
     // Reporting takes memory, and may itself run out.
@@ -110,12 +133,12 @@ void tc_panic(const char *file, int line, const char *message) {
     is_reporting = true;
 
     fflush(NULL);
-    tc_log(TC_ERROR, file ? tc_concat(file, ":", tc_integer(line)->text, ": ", message) : message);
-    struct string words = text_for_host(message);
-    for (__wasi_size_t done = 0, size = 0; done < words.size; done += size) {
-        __wasi_ciovec_t rest = {(const uint8_t *)words.bytes + done, words.size - done};
-        if (__wasi_fd_write(2, &rest, 1, &size) != 0 || !size) break;
+    if (file) {
+        tc_log(TC_ERROR, tc_concat(file, ":", tc_integer(line)->text, ": ", message));
+    } else {
+        tc_log(TC_ERROR, message);
     }
+    write_to_stderr(text_for_host(message));
     __builtin_trap();
 }
 
@@ -124,7 +147,7 @@ void tc_assert_fail(const char *condition, const char *file, int line, const cha
     tc_panic(file, line, tc_concat("assertion failed: ", condition));
 }
 
-// Exports. The host copies a result out and then calls the function AFTER it, so that is when memory is freed.
+// Exports. The host copies a result out and then calls the export's POST_RETURN function, which frees the memory.
 
 EXPORT("manifest", "get") struct string *tc_export_manifest(void) {
     static struct string manifest;
@@ -132,8 +155,8 @@ EXPORT("manifest", "get") struct string *tc_export_manifest(void) {
     return &manifest;
 }
 
-EXPORT("tool-provider", "list-tools") struct strings *tc_export_list_tools(void) {
-    static struct strings tools;
+EXPORT("tool-provider", "list-tools") struct string_list *tc_export_list_tools(void) {
+    static struct string_list tools;
     tools.length = tc_this_plugin.tool_count;
     tools.items = tc_alloc(tools.length, sizeof *tools.items);
     for (size_t i = 0; i < tools.length; i++) {
@@ -143,10 +166,11 @@ EXPORT("tool-provider", "list-tools") struct strings *tc_export_list_tools(void)
 }
 
 EXPORT("tool-provider", "call-tool")
-struct outcome *tc_export_call_tool(char *name, size_t name_size, char *args, size_t args_size) {
-    static struct outcome outcome;
-    tc_value *result =
-        tc_call(from_host((struct string){name, name_size}), from_host((struct string){args, args_size}));
+struct call_result *tc_export_call_tool(char *name, size_t name_size, char *args, size_t args_size) {
+    static struct call_result outcome;
+    const char *tool_name = from_host((struct string){name, name_size});
+    const char *args_json = from_host((struct string){args, args_size});
+    tc_value *result = tc_call(tool_name, args_json);
     // A plugin never exits, so nothing else would write out what it printed.
     fflush(NULL);
 
@@ -155,7 +179,7 @@ struct outcome *tc_export_call_tool(char *name, size_t name_size, char *args, si
         tc_value *details = tc_error_details(result);
         outcome.error.code = text_for_host(tc_error_code(result));
         outcome.error.message = text_for_host(tc_error_message(result));
-        outcome.error.has_details = details;
+        outcome.error.has_details = details != NULL;
         if (details) outcome.error.details = json_for_host("", details, "");
     } else {
         outcome.json = json_for_host("{\"structuredContent\":", result, "}");
@@ -163,17 +187,17 @@ struct outcome *tc_export_call_tool(char *name, size_t name_size, char *args, si
     return &outcome;
 }
 
-AFTER("manifest", "get") void tc_after_manifest(struct string *manifest) {
+POST_RETURN("manifest", "get") void tc_after_manifest(struct string *manifest) {
     (void)manifest;
     tc_end_call();
 }
 
-AFTER("tool-provider", "list-tools") void tc_after_list_tools(struct strings *tools) {
+POST_RETURN("tool-provider", "list-tools") void tc_after_list_tools(struct string_list *tools) {
     (void)tools;
     tc_end_call();
 }
 
-AFTER("tool-provider", "call-tool") void tc_after_call_tool(struct outcome *outcome) {
+POST_RETURN("tool-provider", "call-tool") void tc_after_call_tool(struct call_result *outcome) {
     (void)outcome;
     tc_end_call();
 }

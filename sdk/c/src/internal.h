@@ -1,4 +1,4 @@
-// What the SDK's files share. It is no part of the API.
+// What the SDK's files share. None of this is part of the API.
 #ifndef TOOLCRIB_INTERNAL_H
 #define TOOLCRIB_INTERNAL_H
 
@@ -19,15 +19,22 @@ struct tc_value {
         // An array, an object, or an error's `code`, `message` and `details`.
         struct {
             struct tc_member *members;
-            size_t length, capacity;
+            size_t length;
+            size_t capacity;
         };
     };
 };
 
+#define TC_COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+static inline bool tc_is_digit(char character) {
+    return character >= '0' && character <= '9';
+}
+
 // arena.c
 
-/// As `tc_alloc`, but not zeroed.
-void *tc_arena_take(size_t size);
+/// Memory that lasts until the call ends. Unlike that of `tc_alloc`, it is not zeroed.
+void *tc_arena_alloc(size_t size);
 void tc_arena_reset(void);
 
 // text.c
@@ -35,17 +42,22 @@ void tc_arena_reset(void);
 /// Text that grows. It starts as `{0}`.
 typedef struct tc_buffer {
     char *bytes;
-    size_t size, capacity;
+    size_t size;
+    size_t capacity;
 } tc_buffer;
 
 void tc_buffer_add(tc_buffer *buffer, const char *bytes, size_t size);
 void tc_buffer_add_text(tc_buffer *buffer, const char *text);
 const char *tc_buffer_text(tc_buffer *buffer);
+/// A copy of `size` bytes, with a zero after them.
 const char *tc_copy(const char *bytes, size_t size);
 
 // utf8.c
 
+/// U+0000 as the SDK's strings hold it.
 #define TC_UTF8_NUL "\xC0\x80"
+#define TC_UTF8_NUL_SIZE (sizeof TC_UTF8_NUL - 1)
+/// U+FFFD, which takes the place of a byte that is not UTF-8.
 #define TC_UTF8_REPLACEMENT "\xEF\xBF\xBD"
 
 /// The size of the character that `text` starts with, or 0 if that is not UTF-8.
@@ -64,6 +76,7 @@ void tc_append(tc_value *container, const char *key, tc_value *member);
 
 // number.c
 
+/// Whether `value` is a whole number that fits in an int64_t. If so, it is stored in `integer`.
 bool tc_read_integer(const tc_value *value, int64_t *integer);
 /// Whether a number is one that JSON has: neither NaN nor an infinity.
 bool tc_is_finite(const tc_value *number);
@@ -74,14 +87,18 @@ bool tc_overflows_double(const tc_value *number);
 
 void tc_buffer_add_json(tc_buffer *buffer, const tc_value *value);
 
-// type.c
+// schema.c
 
 /// Reads JSON that the author wrote in a declaration.
-tc_value *tc_declared(const char *json);
-tc_value *tc_strings(const char *const *strings);
+tc_value *tc_parse_declaration(const char *json);
+/// An array of `strings`, which end with NULL.
+tc_value *tc_string_array(const char *const *strings);
 tc_value *tc_schema(const tc_type *type);
+
+// validate.c
+
 /// Fills in the defaults of `value`, which is called `name`. Returns why it does not fit `type`, or NULL if it does.
-const char *tc_fit(const tc_type *type, tc_value *value, const char *name);
+const char *tc_validate(const tc_type *type, tc_value *value, const char *name);
 /// Says where `value`, which is called `name`, has NaN or an infinity. Returns NULL if it has none.
 const char *tc_find_non_finite(const tc_value *value, const char *name);
 

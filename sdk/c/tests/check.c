@@ -9,8 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int checks, failures;
-static int from_child;
+static int checks;
+static int failures;
+// The end of the pipe from which the last child's output is read.
+static int child_output;
 
 void check_text(const char *file, int line, const char *got, const char *expected) {
     checks++;
@@ -24,18 +26,20 @@ void check_json(const char *file, int line, const tc_value *got, const char *exp
 }
 
 bool enter_child(void) {
-    int ends[2];
+    int pipe_ends[2];
     fflush(stdout);
-    TC_ASSERT(pipe(ends) == 0, "no pipe");
+    TC_ASSERT(pipe(pipe_ends) == 0, "no pipe");
+    int read_end = pipe_ends[0];
+    int write_end = pipe_ends[1];
     pid_t child = fork();
     TC_ASSERT(child >= 0, "no child process");
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(ends[1], STDERR_FILENO);
+        dup2(write_end, STDOUT_FILENO);
+        dup2(write_end, STDERR_FILENO);
     }
-    close(ends[1]);
-    from_child = ends[0];
+    close(write_end);
+    child_output = read_end;
     return child == 0;
 }
 
@@ -44,13 +48,20 @@ void leave_child(void) {
 }
 
 void check_child(const char *file, int line, const char *words) {
-    char said[4096] = {0};
-    FILE *stream = fdopen(from_child, "r");
-    said[fread(said, 1, sizeof said - 1, stream)] = '\0';
+    char output[4096] = {0};
+    FILE *stream = fdopen(child_output, "r");
+    size_t size = fread(output, 1, sizeof output - 1, stream);
+    output[size] = '\0';
     fclose(stream);
     int status;
     bool has_aborted = wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
-    check_text(file, line, !has_aborted ? "no abort" : strstr(said, words) ? words : said, words);
+    const char *got = output;
+    if (!has_aborted) {
+        got = "no abort";
+    } else if (strstr(output, words)) {
+        got = words;
+    }
+    check_text(file, line, got, words);
 }
 
 int main(void) {

@@ -20,6 +20,12 @@
         check_child(__FILE__, __LINE__, words); \
     } while (0)
 
+/// One row of a table of cases.
+struct text_case {
+    const char *input;
+    const char *expected;
+};
+
 void check_text(const char *file, int line, const char *got, const char *expected);
 void check_json(const char *file, int line, const tc_value *got, const char *expected);
 bool enter_child(void);

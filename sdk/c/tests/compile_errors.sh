@@ -6,7 +6,13 @@ compiles() {
         $compiler -std=c11 -w -Iinclude -fsyntax-only -xc - 2>/dev/null
 }
 
-compiles 'TC_ARRAY(TC_STRING)' || { echo 'FAILED: a known type does not compile'; exit 1; }
+if ! compiles 'TC_ARRAY(TC_STRING)'; then
+    echo 'FAILED: a known type does not compile'
+    exit 1
+fi
 for type in TC_DATE float 0 '"string"' TC_KIND_STRING 'TC_ARRAY(0)' 'TC_MAP(TC_STRING)'; do
-    if compiles "$type"; then echo "FAILED: the type $type compiles"; exit 1; fi
+    if compiles "$type"; then
+        echo "FAILED: the type $type compiles"
+        exit 1
+    fi
 done

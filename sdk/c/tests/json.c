@@ -8,7 +8,7 @@
 #define REPLACED "\xEF\xBF\xBD"
 
 static void json_is_read_and_written_back(void) {
-    static const char *const cases[][2] = {
+    static const struct text_case cases[] = {
         {" {\"b\" : [ 1 ,true,\tnull ] ,\r\n\"a\":{ } } ", "{\"b\":[1,true,null],\"a\":{}}"},
         {"[18446744073709551616,-0,1.50E+3]", "[18446744073709551616,-0,1.50E+3]"},
         {"\"\\\"\\\\\\/\\b\\f\\n\\r\\t\"", "\"\\\"\\\\/\\b\\f\\n\\r\\t\""},
@@ -18,7 +18,7 @@ static void json_is_read_and_written_back(void) {
         {"\"\\ude00\\ud83d\\u0041\"", "\"" REPLACED REPLACED "A\""},
         {"\"\\ud83d\\ud83d\\ude00\"", "\"" REPLACED "😀\""},
     };
-    for (size_t i = 0; i < COUNT(cases); i++) CHECK_TEXT(tc_write(tc_parse(cases[i][0])), cases[i][1]);
+    for (size_t i = 0; i < COUNT(cases); i++) CHECK_TEXT(tc_write(tc_parse(cases[i].input)), cases[i].expected);
 }
 
 static void what_is_not_json_is_an_error(void) {
@@ -75,14 +75,14 @@ static void numbers_are_short_and_always_json(void) {
 }
 
 static void bytes_that_are_not_utf8_are_replaced(void) {
-    static const char *const cases[][2] = {
+    static const struct text_case cases[] = {
         {"a\xFFz", "\"a" REPLACED "z\""},
         {"cut \xE2\x82", "\"cut " REPLACED REPLACED "\""},
         {"overlong \xC1\x81", "\"overlong " REPLACED REPLACED "\""},
         {"surrogate \xED\xA0\x80", "\"surrogate " REPLACED REPLACED REPLACED "\""},
         {"too high \xF4\x90\x80\x80", "\"too high " REPLACED REPLACED REPLACED REPLACED "\""},
     };
-    for (size_t i = 0; i < COUNT(cases); i++) CHECK_TEXT(tc_write(tc_string(cases[i][0])), cases[i][1]);
+    for (size_t i = 0; i < COUNT(cases); i++) CHECK_TEXT(tc_write(tc_string(cases[i].input)), cases[i].expected);
 }
 
 static void objects_keep_their_order_and_copy_their_strings(void) {

@@ -9,24 +9,25 @@
 #include "../src/internal.h"
 #include "check.h"
 
-static uint64_t state;
+static uint64_t random_state;
 
 // SplitMix64, so that a seed means the same with every C library.
 static uint64_t random_bits(void) {
-    uint64_t bits = state += 0x9E3779B97F4A7C15;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-    return bits ^ bits >> 31;
+    random_state += 0x9E3779B97F4A7C15;
+    uint64_t bits = random_state;
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+    return bits ^ (bits >> 31);
 }
 
-static unsigned below(size_t limit) {
+static unsigned random_below(size_t limit) {
     return (unsigned)(random_bits() % limit);
 }
 
 static int64_t random_integer(void) {
     int64_t integer = (int64_t)(random_bits() >> 1);
-    integer >>= below(63);
-    return below(2) ? integer : -integer - 1;
+    integer >>= random_below(63);
+    return random_below(2) ? integer : -integer - 1;
 }
 
 static double random_number(void) {
@@ -36,28 +37,40 @@ static double random_number(void) {
     return isfinite(number) ? number : 0.5;
 }
 
+static bool is_surrogate(uint32_t code) {
+    return code >= 0xD800 && code <= 0xDFFF;
+}
+
 static uint32_t random_code_point(void) {
     static const uint32_t limits[] = {0x20, 0x80, 0x800, 0x10000, 0x110000};
-    uint32_t code = below(limits[below(COUNT(limits))]);
-    return code >= 0xD800 && code <= 0xDFFF ? '"' : code;
+    uint32_t limit = limits[random_below(COUNT(limits))];
+    uint32_t code = random_below(limit);
+    return is_surrogate(code) ? '"' : code;
 }
 
 static const char *random_text(void) {
-    char *text = tc_alloc(8 * 4 + 1, 1), *end = text;
-    for (unsigned left = below(9); left--;) end = tc_utf8_encode(end, random_code_point());
+    enum { MAX_CHARACTERS = 8, MAX_CHARACTER_SIZE = 4 };
+    char *text = tc_alloc(MAX_CHARACTERS * MAX_CHARACTER_SIZE + 1, 1);
+    char *end = text;
+    unsigned count = random_below(MAX_CHARACTERS + 1);
+    for (unsigned i = 0; i < count; i++) {
+        end = tc_utf8_encode(end, random_code_point());
+    }
     return text;
 }
 
 static tc_value *random_value(int depth) {
-    switch (below(depth ? 8 : 5)) {
+    // The first five choices are scalars, and the rest are containers.
+    switch (random_below(depth > 0 ? 8 : 5)) {
     case 0: return tc_null();
-    case 1: return tc_bool(below(2));
+    case 1: return tc_bool(random_below(2));
     case 2: return tc_integer(random_integer());
     case 3: return tc_number(random_number());
     case 4: return tc_string(random_text());
     }
-    tc_value *container = below(2) ? tc_array() : tc_object();
-    for (unsigned left = below(6); left--;) {
+    tc_value *container = random_below(2) ? tc_array() : tc_object();
+    unsigned count = random_below(6);
+    for (unsigned i = 0; i < count; i++) {
         tc_value *member = random_value(depth - 1);
         if (container->kind == TC_KIND_ARRAY) tc_push(container, member);
         if (container->kind == TC_KIND_OBJECT) tc_set(container, random_text(), member);
@@ -76,19 +89,29 @@ static bool are_same(const tc_value *a, const tc_value *b) {
     return true;
 }
 
-// By decoding, which is not how the SDK decides it.
+static int count_leading_ones(unsigned char byte) {
+    int count = 0;
+    while ((byte << count) & 0x80) count++;
+    return count;
+}
+
+// This decodes the text, which is not how the SDK decides it.
 static bool is_utf8(const char *text, size_t size) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    for (const unsigned char *at = (const unsigned char *)text, *end = at + size; at < end;) {
-        int ones = 0;
-        while (*at << ones & 0x80) ones++;
-        if (ones == 1 || ones > 4 || ones > end - at) return false;
-        uint32_t code = *at++ & 0x7F >> ones;
-        for (int i = 1; i < ones; i++) {
-            if (*at >> 6 != 2) return false;
-            code = code << 6 | (*at++ & 0x3F);
+    static const uint32_t least_code_of_size[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    const unsigned char *end = at + size;
+    while (at < end) {
+        // The first byte has a leading one for each byte of the character, unless that is ASCII.
+        int leading_ones = count_leading_ones(*at);
+        if (leading_ones == 1 || leading_ones > 4 || leading_ones > end - at) return false;
+        uint32_t code = *at & (0x7F >> leading_ones);
+        at++;
+        for (int i = 1; i < leading_ones; i++) {
+            if (count_leading_ones(*at) != 1) return false;
+            code = (code << 6) | (*at & 0x3F);
+            at++;
         }
-        if (code < least[ones] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return false;
+        if (code < least_code_of_size[leading_ones] || code > 0x10FFFF || is_surrogate(code)) return false;
     }
     return true;
 }
@@ -116,9 +139,14 @@ static void numbers_survive_exactly(void) {
 }
 
 static void an_escape_means_its_code_point(void) {
-    unsigned code = random_code_point(), above = code - 0x10000;
-    const char *json = code < 0x10000 ? tc_format("\"\\u%04x\"", code)
-                                      : tc_format("\"\\u%04X\\u%04x\"", 0xD800 + above / 1024, 0xDC00 + above % 1024);
+    unsigned code = random_code_point();
+    const char *json;
+    if (code < 0x10000) {
+        json = tc_format("\"\\u%04x\"", code);
+    } else {
+        unsigned offset = code - 0x10000;
+        json = tc_format("\"\\u%04X\\u%04x\"", 0xD800 + offset / 1024, 0xDC00 + offset % 1024);
+    }
     char expected[5] = {0};
     tc_utf8_encode(expected, code);
     CHECK_TEXT(tc_as_string(tc_parse(json)), expected);
@@ -126,8 +154,10 @@ static void an_escape_means_its_code_point(void) {
 
 static void any_bytes_go_out_as_utf8(void) {
     char bytes[12] = {0};
-    for (size_t i = 0, size = below(sizeof bytes); i < size; i++) {
-        bytes[i] = (char)(below(2) ? 0x80 + below(0x40) : 1 + below(255));
+    size_t size = random_below(sizeof bytes);
+    for (size_t i = 0; i < size; i++) {
+        bool is_continuation = random_below(2);
+        bytes[i] = (char)(is_continuation ? 0x80 + random_below(0x40) : 1 + random_below(255));
     }
     check_is_written_validly(tc_string(bytes));
     tc_buffer strict = tc_utf8_strict(bytes);
@@ -137,23 +167,29 @@ static void any_bytes_go_out_as_utf8(void) {
 static void damaged_json_is_refused_or_read_soundly(void) {
     static const char marks[] = "\"\\u{}[],:-+.eE019d \n\x80\xFF";
     const char *whole = tc_write(random_value(3));
-    size_t size = below(4) ? strlen(whole) : 1 + below(strlen(whole));
-    char *damaged = memcpy(tc_alloc(size + 1, 1), whole, size);
-    for (unsigned left = below(3); left--;) {
-        unsigned at = below(size);
-        damaged[at] = marks[below(sizeof marks - 1)];
+    size_t size = strlen(whole);
+    bool is_cut_short = random_below(4) == 0;
+    if (is_cut_short) size = 1 + random_below(size);
+    char *damaged = tc_alloc(size + 1, 1);
+    memcpy(damaged, whole, size);
+    unsigned change_count = random_below(3);
+    for (unsigned i = 0; i < change_count; i++) {
+        unsigned at = random_below(size);
+        damaged[at] = marks[random_below(sizeof marks - 1)];
     }
     check_is_written_validly(tc_parse(damaged));
 }
 
-static uint64_t setting(const char *name, uint64_t fallback) {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
+static uint64_t number_from_environment(const char *name, uint64_t fallback) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : fallback;
 }
 
 void test_properties(void) {
-    state = setting("SEED", 1);
-    printf("SEED=%" PRIu64 "\n", state);
-    for (uint64_t left = setting("ROUNDS", 3000); left--;) {
+    random_state = number_from_environment("SEED", 1);
+    printf("SEED=%" PRIu64 "\n", random_state);
+    uint64_t rounds = number_from_environment("ROUNDS", 3000);
+    for (uint64_t i = 0; i < rounds; i++) {
         what_is_written_reads_back_the_same();
         numbers_survive_exactly();
         an_escape_means_its_code_point();

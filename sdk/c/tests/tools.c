@@ -28,11 +28,14 @@ static tc_value *divide(tc_value *args) {
     return tc_set(tc_object(), "ratios", ratios);
 }
 
-static bool should_drift;
+static bool should_answer_wrongly;
 
 static tc_value *answer(tc_value *args) {
     (void)args;
-    return tc_set(tc_set(tc_object(), "b", tc_integer(42 + should_drift)), "a", tc_bool(true));
+    tc_value *result = tc_object();
+    tc_set(result, "b", tc_integer(should_answer_wrongly ? 43 : 42));
+    tc_set(result, "a", tc_bool(true));
+    return result;
 }
 
 static const tc_tool tools[] = {
@@ -134,7 +137,7 @@ static void defaults_are_filled_in_at_any_depth(void) {
 }
 
 static void arguments_that_do_not_fit_never_reach_the_tool(void) {
-    static const char *const cases[][2] = {
+    static const struct text_case cases[] = {
         {"{", "the JSON is not valid at byte 1"},
         {"[]", "`args` must be an object"},
         {"{}", "`args.id` is missing"},
@@ -146,9 +149,9 @@ static void arguments_that_do_not_fit_never_reach_the_tool(void) {
         {TC_JSON({"id": 1, "di": 1}), "`args.di` is not a known field"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        tc_value *error = tc_test_call("echo", cases[i][0]);
+        tc_value *error = tc_test_call("echo", cases[i].input);
         CHECK_TEXT(tc_error_code(error), "validation_input");
-        CHECK_TEXT(tc_error_message(error), tc_concat("the arguments are not valid: ", cases[i][1]));
+        CHECK_TEXT(tc_error_message(error), tc_concat("the arguments are not valid: ", cases[i].expected));
     }
 }
 
@@ -228,9 +231,9 @@ static void each_call_reuses_the_memory_of_the_last(void) {
 
 static void an_example_that_is_not_true_is_found_out(void) {
     CHECK(tc_test_examples());
-    should_drift = true;
+    should_answer_wrongly = true;
     CHECK_STOPS(TC_ASSERT(tc_test_examples(), ""), "it gave {\"b\":43,\"a\":true}");
-    should_drift = false;
+    should_answer_wrongly = false;
 }
 
 void test_tools(void) {

@@ -9,7 +9,9 @@ class Reports(unittest.TestCase):
         log.warn("half of \ud83d")
         progress.report(1, 2)
         progress.partial("a")
-        self.assertEqual((host.logs, host.progress, host.partials), ([("warn", "half of ?")], [(1, 2, None)], ["a"]))
+        self.assertEqual(host.logs, [("warn", "half of ?")])
+        self.assertEqual(host.progress, [(1, 2, None)])
+        self.assertEqual(host.partials, ["a"])
 
 
 class Storage(unittest.TestCase):
@@ -43,7 +45,7 @@ class Calls(unittest.TestCase):
 
 class Http(unittest.TestCase):
     def serve(self, *responses):
-        """Answers with each in turn, and returns the list in which the requests gather."""
+        """Answers with each response in turn, and repeats the last. Returns the list in which the requests gather."""
         requests = []
 
         def answer(request):
@@ -66,16 +68,18 @@ class Http(unittest.TestCase):
         self.assertEqual(requests, [])
 
     def test_secrets_do_not_follow_a_redirect_to_another_origin(self):
-        moves = [http.Response(307, headers={"location": to}) for to in ("/next", "https://b.test")]
-        requests = self.serve(*moves, http.Response(200))
+        to_same_origin = http.Response(307, headers={"location": "/next"})
+        to_other_origin = http.Response(307, headers={"location": "https://b.test"})
+        requests = self.serve(to_same_origin, to_other_origin, http.Response(200))
         http.get("https://a.test", headers={"X-Key": "secret", "Accept": "*/*"})
-        self.assertEqual([list(it.headers) for it in requests], [["x-key", "accept"]] * 2 + [["accept"]])
+        header_names = [list(request.headers) for request in requests]
+        self.assertEqual(header_names, [["x-key", "accept"], ["x-key", "accept"], ["accept"]])
 
     def test_a_post_becomes_a_get_only_after_a_303(self):
         for status, methods in [(302, ["POST"]), (303, ["POST", "GET"]), (308, ["POST", "POST"])]:
             requests = self.serve(http.Response(status, headers={"location": "/next"}), http.Response(200))
             http.post("https://a.test", json={})
-            self.assertEqual([it.method for it in requests], methods)
+            self.assertEqual([request.method for request in requests], methods)
 
     def test_redirects_end(self):
         self.serve(http.Response(302, headers={"location": "/"}))
@@ -87,4 +91,5 @@ class Http(unittest.TestCase):
             http.get("https://a.test/?key=secret").raise_for_status()
         error = caught.exception
         self.assertEqual(error.message, "https://a.test answered with status 429: slow down")
-        self.assertEqual((error.code, error.details), ("rate_limited", {"status": 429, "retry_after": "5"}))
+        self.assertEqual(error.code, "rate_limited")
+        self.assertEqual(error.details, {"status": 429, "retry_after": "5"})

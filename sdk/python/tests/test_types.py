@@ -103,7 +103,7 @@ class Reading(unittest.TestCase):
             self.assertEqual(str(caught.exception), message)
 
 
-def any_type(rng, depth=3):
+def random_type(rng, depth=3):
     """A random type, and a function that makes a random value of it."""
     leaves = [
         (bool, lambda: rng.random() < 0.5),
@@ -117,7 +117,8 @@ def any_type(rng, depth=3):
     ]
     if depth == 0 or rng.random() < 0.2:
         return rng.choice(leaves)
-    (first, one), (second, other) = any_type(rng, depth - 1), any_type(rng, depth - 1)
+    first, make_first = random_type(rng, depth - 1)
+    second, make_second = random_type(rng, depth - 1)
     pair = make_dataclass("Pair", [("z", first), ("a", second)])
 
     class Partial(TypedDict):
@@ -126,12 +127,12 @@ def any_type(rng, depth=3):
 
     return rng.choice(
         [
-            (first | None, lambda: rng.choice([one(), None])),
-            (list[first], lambda: [one() for _ in range(rng.randrange(3))]),
-            (tuple[first, second], lambda: (one(), other())),
-            (dict[str, first], lambda: {key: one() for key in rng.sample("zyx", rng.randrange(3))}),
-            (pair, lambda: pair(one(), other())),
-            (Partial, lambda: rng.choice([{"z": one()}, {"z": one(), "a": other()}])),
+            (first | None, lambda: rng.choice([make_first(), None])),
+            (list[first], lambda: [make_first() for _ in range(rng.randrange(3))]),
+            (tuple[first, second], lambda: (make_first(), make_second())),
+            (dict[str, first], lambda: {key: make_first() for key in rng.sample("zyx", rng.randrange(3))}),
+            (pair, lambda: pair(make_first(), make_second())),
+            (Partial, lambda: rng.choice([{"z": make_first()}, {"z": make_first(), "a": make_second()}])),
         ]
     )
 
@@ -139,7 +140,9 @@ def any_type(rng, depth=3):
 def mutate(rng, value):
     """`value` with one part of it replaced, dropped or added."""
     if isinstance(value, dict | list) and value and rng.random() < 0.8:
-        key, value = rng.choice(list(value) if isinstance(value, dict) else range(len(value))), value.copy()
+        keys = list(value) if isinstance(value, dict) else range(len(value))
+        key = rng.choice(keys)
+        value = value.copy()
         if rng.random() < 0.2:
             del value[key]
         else:
@@ -150,32 +153,69 @@ def mutate(rng, value):
     return rng.choice([None, True, -1, 1, 6, 2.0, 2.5, "", "aGk=", [], [1], {}])
 
 
+def json_types_of(value):
+    if value is None:
+        return {"null"}
+    if isinstance(value, bool):
+        return {"boolean"}
+    if isinstance(value, str):
+        return {"string"}
+    if isinstance(value, list):
+        return {"array"}
+    if isinstance(value, dict):
+        return {"object"}
+    if value == int(value):
+        return {"number", "integer"}
+    return {"number"}
+
+
 def fits(schema, value):
     """Validates by JSON Schema's rules, with none of the SDK's code."""
-    kind = {type(None): "null", bool: "boolean", str: "string", list: "array", dict: "object"}.get(type(value))
-    kinds = {kind} if kind else {"number", "integer"} if value == int(value) else {"number"}
-    allowed = schema.get("type", kinds)
-    checks = [kinds & ({allowed} if isinstance(allowed, str) else set(allowed))]
-    checks.append(any(fits(member, value) for member in schema["anyOf"]) if "anyOf" in schema else True)
-    checks.append("enum" not in schema or (value in schema["enum"] and kind != "boolean"))
-    if kind is None:
-        checks.append(schema.get("minimum", value) <= value <= schema.get("maximum", value))
-    if kind == "array":
-        checks.append(schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", len(value)))
-        checks += map(fits, schema.get("prefixItems") or [schema.get("items", {})] * len(value), value)
-    if kind == "object":
-        checks += (key in value for key in schema.get("required", ()))
-        for key, item in value.items():
-            part = schema.get("properties", {}).get(key, schema.get("additionalProperties", {}))
-            checks.append(part is not False and fits(part, item))
-    return all(checks)
+    json_types = json_types_of(value)
+    if "type" in schema:
+        allowed = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+        if json_types.isdisjoint(allowed):
+            return False
+    if "anyOf" in schema and not any(fits(member, value) for member in schema["anyOf"]):
+        return False
+    # No enum in these tests has a boolean, but to Python, True equals 1.
+    if "enum" in schema and (value not in schema["enum"] or isinstance(value, bool)):
+        return False
+    if "number" in json_types:
+        return schema.get("minimum", value) <= value <= schema.get("maximum", value)
+    if "array" in json_types:
+        return array_fits(schema, value)
+    if "object" in json_types:
+        return object_fits(schema, value)
+    return True
+
+
+def array_fits(schema, items):
+    if not schema.get("minItems", 0) <= len(items) <= schema.get("maxItems", len(items)):
+        return False
+    if "prefixItems" in schema:
+        return all(fits(item_schema, item) for item_schema, item in zip(schema["prefixItems"], items))
+    return all(fits(schema.get("items", {}), item) for item in items)
+
+
+def object_fits(schema, members):
+    for key in schema.get("required", ()):
+        if key not in members:
+            return False
+    properties = schema.get("properties", {})
+    for key, member in members.items():
+        member_schema = properties.get(key, schema.get("additionalProperties", {}))
+        if member_schema is False or not fits(member_schema, member):
+            return False
+    return True
 
 
 class Properties(unittest.TestCase):
     def test_a_value_fits_its_schemas_and_survives_the_trip(self):
         for seed in range(300):
-            hint, make = any_type(random.Random(seed))
-            (schema, read), value = shape_of(hint), make()
+            hint, make = random_type(random.Random(seed))
+            schema, read = shape_of(hint)
+            value = make()
             written = json.loads(_json.dumps(value))
             with self.subTest(seed=seed):
                 self.assertTrue(fits(schema, written))
@@ -185,8 +225,9 @@ class Properties(unittest.TestCase):
     def test_a_reader_takes_just_what_its_schema_allows(self):
         for seed in range(600):
             rng = random.Random(seed)
-            hint, make = any_type(rng)
-            (schema, read), value = shape_of(hint), mutate(rng, _json.plain(make()))
+            hint, make = random_type(rng)
+            schema, read = shape_of(hint)
+            value = mutate(rng, _json.round_trip(make()))
             with self.subTest(seed=seed):
                 if fits(schema, value):
                     read(value)

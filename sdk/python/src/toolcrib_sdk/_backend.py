@@ -1,4 +1,4 @@
-"""The backend's role."""
+"""The `backend` role: a plugin that lists its tools while it runs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 # A heading, and the indented or empty lines under it.
 _SECTION = re.compile(r"^(Args|Arguments|Attributes|Returns|Notes?):[ \t]*\n((?:[ \t].*\n|\n)*)", re.MULTILINE)
+# A name, perhaps a type in brackets, a colon, and a description that may go on in indented lines.
 _ENTRY = re.compile(r"^(\w+)(?: *\(.*?\))?:(.*\n(?:[ \t].*\n|\n)*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Docstring:
+    """The parts of a docstring. `fields` has the description of each parameter or attribute."""
+
     description: str
     fields: dict[str, str]
     returns: str
@@ -19,7 +22,7 @@ class Docstring:
 
 
 def parse(docstring: str | None) -> Docstring:
-    """Takes the sections that it knows out of the description."""
+    """Splits a docstring into the known sections and the description, which is all the rest."""
     text = inspect.cleandoc(docstring or "") + "\n"
     sections = {heading: textwrap.dedent(body) for heading, body in _SECTION.findall(text)}
     entries = "".join(sections.get(heading, "") for heading in ("Args", "Arguments", "Attributes"))

@@ -1,4 +1,4 @@
-"""How a call fails, and how a build does."""
+"""The exceptions with which a call or a build fails."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -33,5 +33,5 @@ class Host(Protocol):
     def send(self, request: "Request") -> "Response": ...
 
 
-# A component puts the real one here.
+# In a component, `_guest.exports.prepare` replaces the stand-in with the real host.
 current: Host = StandIn()

@@ -1,4 +1,4 @@
-"""The text that crosses to the host and back."""
+"""Reads and writes the JSON that passes between a plugin and the host, with no loss of digits."""
 
 import binascii
 import dataclasses
@@ -11,26 +11,30 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 # A float has at most this many significant digits.
-_MOST_DIGITS = 17
+_MAX_FLOAT_DIGITS = 17
 # A float holds every decimal of this many significant digits, within its range.
-_SAFE_DIGITS = 15
+_SAFE_FLOAT_DIGITS = 15
 # What the encoder makes of a key that is not a string. Only such a key can turn out the same as another.
 _CONVERTED_KEY = re.compile(r'"(?:-?\d[\d.e+-]*|true|false|null)":')
 
 
-def _read_decimal(written: str) -> float | Decimal:
+def _read_decimal(text: str) -> float | Decimal:
     """A JSON number that has a fraction or an exponent. It is a float only if that loses nothing."""
-    number = float(written)
-    if (len(written) <= _SAFE_DIGITS and "e" not in written and "E" not in written) or repr(number) == written:
+    number = float(text)
+    if len(text) <= _SAFE_FLOAT_DIGITS and "e" not in text and "E" not in text:
+        return number
+    if repr(number) == text:
         return number
     try:
-        exact = Decimal(written)
+        exact = Decimal(text)
     except InvalidOperation:
-        raise ValueError(f"the exponent of {written} is too large for Python") from None
+        raise ValueError(f"the exponent of {text} is too large for Python") from None
     if Decimal(repr(number)) == exact:
         return number
-    digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
-    if digits <= _MOST_DIGITS and Decimal(f"{number:.{digits - 1}e}") == exact:
+    # The text may be a float that was printed with more digits than it needs, as 0.10000000000000001 is.
+    significant_digits = "".join(map(str, exact.as_tuple().digits)).rstrip("0")
+    digit_count = len(significant_digits)
+    if digit_count <= _MAX_FLOAT_DIGITS and Decimal(f"{number:.{digit_count - 1}e}") == exact:
         return number
     return exact
 
@@ -43,20 +47,21 @@ def fits_float(number: int | Decimal) -> bool:
 _DECODER = json.JSONDecoder(parse_float=_read_decimal)
 
 
-def loads(written: str | bytes) -> Any:
+def loads(text: str | bytes) -> Any:
     """The value of JSON text. An integer of any size is an `int`, and a number that a float cannot hold a `Decimal`."""
-    if isinstance(written, bytes):
-        written = written.decode(json.detect_encoding(written), "surrogatepass")
+    if isinstance(text, bytes):
+        text = text.decode(json.detect_encoding(text), "surrogatepass")
     try:
-        return _DECODER.decode(written)
+        return _DECODER.decode(text)
     except json.JSONDecodeError:
         raise
     except ValueError:
         # `int` refuses text of over 4300 digits, which `Decimal` takes.
-        return json.loads(written, parse_float=_read_decimal, parse_int=lambda digits: int(Decimal(digits)))
+        return json.loads(text, parse_float=_read_decimal, parse_int=lambda digits: int(Decimal(digits)))
 
 
 def _simplify(value: object) -> object:
+    """Converts a value that the encoder does not know to a type that it does."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, enum.Enum):
@@ -73,10 +78,12 @@ def _simplify(value: object) -> object:
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_simplify)
 
 
-def text(value: object) -> str:
+def safe_text(value: object) -> str:
     """`value` as a string that the host can take. A lone surrogate would trap, so it becomes `?`."""
     string = str(value)
-    return string if string.isascii() else string.encode(errors="replace").decode()
+    if string.isascii():
+        return string
+    return string.encode(errors="replace").decode()
 
 
 def dumps(value: object, name: str = "value") -> str:
@@ -88,9 +95,9 @@ def dumps(value: object, name: str = "value") -> str:
     try:
         written = _ENCODER.encode(value)
     except (TypeError, ValueError):
-        return _write(value, name, set())
+        return _write_checked(value, name, set())
     if _has_surrogate(written) or _CONVERTED_KEY.search(written):
-        return _write(value, name, set())
+        return _write_checked(value, name, set())
     return written
 
 
@@ -104,8 +111,8 @@ def _has_surrogate(string: str) -> bool:
     return False
 
 
-def _write(value: object, path: str, parents: set[int]) -> str:
-    """Writes the value at `path`, and checks each part of it. `parents` has the IDs of the values that contain it."""
+def _write_checked(value: object, path: str, ancestor_ids: set[int]) -> str:
+    """Writes the value at `path`, and checks each part of it. `ancestor_ids` are those of the values around it."""
     if isinstance(value, str):
         if _has_surrogate(value):
             raise ValueError(f"`{path}` has half of a character (a lone surrogate)")
@@ -121,38 +128,40 @@ def _write(value: object, path: str, parents: set[int]) -> str:
         return str(value)
     if isinstance(value, float | Decimal):
         raise ValueError(f"`{path}` is {value}, which JSON does not have")  # noqa: TRY004
-    if id(value) in parents:
+    if id(value) in ancestor_ids:
         raise ValueError(f"`{path}` contains itself (a circular reference), so it cannot be JSON")
 
-    inner = parents | {id(value)}
+    ids_with_value = ancestor_ids | {id(value)}
     if isinstance(value, dict):
-        return _write_object(value, path, inner)
+        return _write_object(value, path, ids_with_value)
     if isinstance(value, list | tuple):
-        return "[" + ",".join(_write(item, f"{path}[{index}]", inner) for index, item in enumerate(value)) + "]"
+        items = [_write_checked(item, f"{path}[{index}]", ids_with_value) for index, item in enumerate(value)]
+        return "[" + ",".join(items) + "]"
     try:
         simpler = _simplify(value)
     except TypeError as error:
         raise TypeError(f"at `{path}`, {error}") from None
-    return _write(simpler, path, inner)
+    return _write_checked(simpler, path, ids_with_value)
 
 
-def _write_object(members: dict[object, object], path: str, parents: set[int]) -> str:
+def _write_object(members: dict[object, object], path: str, ancestor_ids: set[int]) -> str:
     written: dict[str, str] = {}
     for key, item in members.items():
         if key is not None and not isinstance(key, str | int | float):
             raise TypeError(f"`{path}` has a key of the type `{type(key).__name__}`, which cannot be written as JSON")
-        quoted = _write(key, path, parents)
+        quoted = _write_checked(key, path, ancestor_ids)
         if not isinstance(key, str):
             quoted = f'"{quoted}"'
         if quoted in written:
             raise ValueError(f"`{path}` has two keys that are both {quoted} as text")
         name = quoted[1:-1]
-        written[quoted] = _write(item, f"{path}.{name}" if name.isidentifier() else f"{path}[{quoted}]", parents)
+        item_path = f"{path}.{name}" if name.isidentifier() else f"{path}[{quoted}]"
+        written[quoted] = _write_checked(item, item_path, ancestor_ids)
     return "{" + ",".join(f"{quoted}:{item}" for quoted, item in written.items()) + "}"
 
 
-def plain(value: object) -> Any:
-    """`value` as its reader will see it."""
+def round_trip(value: object) -> Any:
+    """A copy of `value` as it would be after being written as JSON and read back."""
     return loads(dumps(value))
 
 

@@ -8,14 +8,14 @@ from ._backend import Backend
 from ._errors import DefinitionError, ToolError
 from ._readers import Mismatch
 from ._shapes import shape_of
-from ._signature import require_plain
+from ._signature import require_plain_function
 from ._skill import Skill, Step
 from ._tool import Options, Tool
 
 Config = TypeVar("Config")
 Function = TypeVar("Function", bound=Callable[..., Any])
-Run = Callable[[str], object]
-Executor = TypeVar("Executor", bound=Run)
+RunProgram = Callable[[str], object]
+Executor = TypeVar("Executor", bound=RunProgram)
 BackendClass = TypeVar("BackendClass", bound=type[Backend])
 Entry = TypeVar("Entry")
 
@@ -61,14 +61,21 @@ class Plugin(Generic[Config]):
         config: type[Any] | None = None,
         requests: Mapping[str, Any] | None = None,
     ) -> None:
-        schema, self._read_config = shape_of(config or Any)
-        if config and schema.get("type") != "object":
+        config_shape = shape_of(config or Any)
+        if config and config_shape.schema.get("type") != "object":
             raise DefinitionError("`config` must be a dataclass or a TypedDict")
-        manifest = {"name": name, "version": version, "description": description}
-        self._manifest = _json.plain(_json.without_empty(manifest | {"configSchema": schema, "requests": requests}))
+        self._read_config = config_shape.read
+        manifest = {
+            "name": name,
+            "version": version,
+            "description": description,
+            "configSchema": config_shape.schema,
+            "requests": requests,
+        }
+        self._manifest = _json.round_trip(_json.without_empty(manifest))
         self._tools: dict[str, Tool] = {}
         self._backend: Backend | None = None
-        self._executors: dict[str, Run] = {}
+        self._executors: dict[str, RunProgram] = {}
         self._skills: dict[str, Skill] = {}
 
     def config(self) -> Config:
@@ -100,10 +107,12 @@ class Plugin(Generic[Config]):
 
         def register(function: Function) -> Function:
             tool = Tool(function, options)
-            _add(self._tools, "tool", tool.name, tool)
+            _add_entry(self._tools, "tool", tool.name, tool)
             return function
 
-        return register if function is None else register(_require_function(function))
+        if function is None:
+            return register
+        return register(_require_function(function))
 
     def backend(self, cls: BackendClass) -> BackendClass:
         """Makes a subclass of `Backend` the plugin's backend. It is instantiated once, while the plugin is built."""
@@ -124,9 +133,9 @@ class Plugin(Generic[Config]):
             raise DefinitionError('name the language in lower case, as in `@plugin.executor("forth")`')
 
         def register(function: Executor) -> Executor:
-            require_plain(function)
-            run: Run = function
-            _add(self._executors, "language", language, run)
+            require_plain_function(function)
+            run: RunProgram = function
+            _add_entry(self._executors, "language", language, run)
             return function
 
         return register
@@ -153,29 +162,34 @@ class Plugin(Generic[Config]):
 
         def register(function: Callable[..., None]) -> Skill:
             skill = Skill(function, name, outline)
-            _add(self._skills, "skill", skill.name, skill)
+            _add_entry(self._skills, "skill", skill.name, skill)
             return skill
 
-        return register if function is None else register(_require_function(function))
+        if function is None:
+            return register
+        return register(_require_function(function))
 
     def _roles(self) -> list[str]:
-        """The interfaces that it exports beside the manifest."""
-        taken = {
-            "tool-provider": self._tools,
-            "backend": self._backend is not None,
-            "executor": self._executors,
-            "skill": self._skills,
-        }
-        return list(_json.without_empty(taken))
+        """The interfaces that the plugin exports beside the manifest."""
+        roles = []
+        if self._tools:
+            roles.append("tool-provider")
+        if self._backend is not None:
+            roles.append("backend")
+        if self._executors:
+            roles.append("executor")
+        if self._skills:
+            roles.append("skill")
+        return roles
 
 
-def find(entries: Mapping[str, Entry], kind: str, name: str) -> Entry:
+def find_entry(entries: Mapping[str, Entry], kind: str, name: str) -> Entry:
     if name not in entries:
         raise ToolError(f"this plugin has no {kind} `{name}`")
     return entries[name]
 
 
-def _add(entries: dict[str, Entry], kind: str, name: str, entry: Entry) -> None:
+def _add_entry(entries: dict[str, Entry], kind: str, name: str, entry: Entry) -> None:
     if name in entries:
         raise DefinitionError(f"the {kind} `{name}` is defined twice; rename one")
     entries[name] = entry

@@ -9,34 +9,46 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _json
 
 Reader = Callable[[Any], Any]
 
 # Past this, a float may not be the integer that its sender wrote.
-_EXACT = 2**53
-_NUMBERS = (int, float, Decimal)
-_TOO_MANY_DIGITS = "has more digits than a double holds"
+_EXACT_INTEGER_LIMIT = 2**53
+_NUMBER_TYPES = (int, float, Decimal)
+_SIZED_TYPES = (str, list, dict)
 
 
 class Mismatch(Exception):
-    """A value does not fit its type."""
+    """A value does not fit its type.
 
-    def __init__(self, problem: str, *path: str | int) -> None:
+    Attributes:
+        problem: What is wrong, as the rest of a sentence about the value.
+        path: The keys and indexes that lead to the value.
+        is_only_too_precise: Whether the value is a number whose one fault is that a float would round it.
+    """
+
+    def __init__(self, problem: str, *path: str | int, is_only_too_precise: bool = False) -> None:
         self.problem = problem
         self.path = path
+        self.is_only_too_precise = is_only_too_precise
 
     def __str__(self) -> str:
-        return f"`{'.'.join(map(str, self.path))}` {self.problem}" if self.path else f"the value {self.problem}"
+        if not self.path:
+            return f"the value {self.problem}"
+        dotted_path = ".".join(map(str, self.path))
+        return f"`{dotted_path}` {self.problem}"
 
 
-def _within(key: str | int, read: Reader, value: Any) -> Any:
+def _read_member(key: str | int, read: Reader, value: Any) -> Any:
+    """Reads the member `key` of an array or object, and puts the key into the path of a mismatch."""
     try:
         return read(value)
     except Mismatch as mismatch:
-        raise Mismatch(mismatch.problem, key, *mismatch.path) from None
+        path = (key, *mismatch.path)
+        raise Mismatch(mismatch.problem, *path, is_only_too_precise=mismatch.is_only_too_precise) from None
 
 
 def anything(value: Any) -> Any:
@@ -52,19 +64,21 @@ def exactly(kind: type, name: str) -> Reader:
     return read
 
 
-_array = exactly(list, "an array")
-_object = exactly(dict, "an object")
+_require_array = exactly(list, "an array")
+_require_object = exactly(dict, "an object")
 
 
 def integer(value: Any) -> int:
+    if type(value) is int:
+        return value
     # To JSON Schema, 3.0 is an integer.
-    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < _EXACT):
+    if type(value) is float and value.is_integer() and abs(value) < _EXACT_INTEGER_LIMIT:
         return int(value)
     raise Mismatch("must be an integer")
 
 
 def number(value: Any) -> float:
-    if type(value) not in _NUMBERS:
+    if type(value) not in _NUMBER_TYPES:
         raise Mismatch("must be a number")
     try:
         nearest = float(value)
@@ -73,7 +87,7 @@ def number(value: Any) -> float:
     if math.isinf(nearest):
         raise Mismatch("is too large")
     if type(value) is not float and not _json.fits_float(value):
-        raise Mismatch(_TOO_MANY_DIGITS)
+        raise Mismatch("has more digits than a double holds", is_only_too_precise=True)
     return nearest
 
 
@@ -85,54 +99,73 @@ def binary(value: Any) -> bytes:
 
 
 def choice(options: Sequence[tuple[Any, Any]]) -> Reader:
-    """Each option is a JSON value and what it stands for."""
-    problem = f"must be one of {', '.join(_json.dumps(written) for written, _ in options)}"
+    """Reads a `Literal` or an `Enum`. Each option is a JSON value and the Python value that it stands for."""
+    allowed = ", ".join(_json.dumps(json_value) for json_value, _ in options)
+    problem = f"must be one of {allowed}"
 
     def read(value: Any) -> Any:
-        for written, meant in options:
+        for json_value, python_value in options:
             # To Python, True equals 1.
-            if written == value and isinstance(written, bool) == isinstance(value, bool):
-                return meant
+            if json_value == value and isinstance(json_value, bool) == isinstance(value, bool):
+                return python_value
         raise Mismatch(problem)
 
     return read
 
 
-def array(item: Reader, make: Reader = anything) -> Reader:
-    return lambda value: make([_within(index, item, it) for index, it in enumerate(_array(value))])
+def array(read_item: Reader, make: Reader = anything) -> Reader:
+    """Reads an array of any length. `make` turns the list of its items into the wanted type."""
 
-
-def row(items: Sequence[Reader]) -> Reader:
-    def read(value: Any) -> tuple[Any, ...]:
-        if len(_array(value)) != len(items):
-            raise Mismatch(f"must have a length of {len(items)}")
-        return tuple(_within(index, items[index], it) for index, it in enumerate(value))
+    def read(value: Any) -> Any:
+        items = _require_array(value)
+        return make([_read_member(index, read_item, item) for index, item in enumerate(items)])
 
     return read
 
 
-def mapping(item: Reader) -> Reader:
-    return lambda value: {key: _within(key, item, it) for key, it in _object(value).items()}
+def fixed_tuple(item_readers: Sequence[Reader]) -> Reader:
+    """Reads an array that has one item for each reader."""
+
+    def read(value: Any) -> tuple[Any, ...]:
+        items = _require_array(value)
+        if len(items) != len(item_readers):
+            raise Mismatch(f"must have a length of {len(item_readers)}")
+        return tuple(_read_member(index, item_readers[index], item) for index, item in enumerate(items))
+
+    return read
+
+
+def mapping(read_item: Reader) -> Reader:
+    """Reads an object that may have any keys."""
+
+    def read(value: Any) -> dict[str, Any]:
+        members = _require_object(value)
+        return {key: _read_member(key, read_item, item) for key, item in members.items()}
+
+    return read
 
 
 def record(fields: Mapping[str, Reader], required: Collection[str], make: Callable[..., Any]) -> Reader:
+    """Reads an object that has known keys, and passes its members to `make` as keyword arguments."""
+
     def read(value: Any) -> Any:
-        for key in _object(value):
+        for key in _require_object(value):
             if key not in fields:
                 raise Mismatch("is not known", key)
         for key in required:
             if key not in value:
                 raise Mismatch("is missing", key)
-        return make(**{key: _within(key, fields[key], it) for key, it in value.items()})
+        members = {key: _read_member(key, fields[key], item) for key, item in value.items()}
+        return make(**members)
 
     return read
 
 
-def union(members: Sequence[Reader], as_they_are: Collection[type]) -> Reader:
-    """Takes the first member that fits. `as_they_are` come before all, so that `float | int` keeps an integer."""
+def union(members: Sequence[Reader], unconverted_types: Collection[type]) -> Reader:
+    """Takes the first member that fits. `unconverted_types` come before all, so that `float | int` keeps an integer."""
 
     def read(value: Any) -> Any:
-        if type(value) in as_they_are:
+        if type(value) in unconverted_types:
             return value
         mismatches = []
         for member in members:
@@ -140,35 +173,50 @@ def union(members: Sequence[Reader], as_they_are: Collection[type]) -> Reader:
                 return member(value)
             except Mismatch as mismatch:
                 mismatches.append(mismatch)
-        # The member that got furthest is most likely the one that was meant. A float that refused only the
-        # digits got further than a member of another type.
-        raise max(mismatches, key=lambda mismatch: (len(mismatch.path), mismatch.problem == _TOO_MANY_DIGITS))
+        raise max(mismatches, key=_closeness)
 
     return read
 
 
+def _closeness(mismatch: Mismatch) -> tuple[int, bool]:
+    """Ranks the mismatches of a union's members. The member that got furthest is most likely the one that was meant.
+
+    A float that refused only the digits got further than a member of another type.
+    """
+    return len(mismatch.path), mismatch.is_only_too_precise
+
+
 def _comparable(value: Any, bound: Any) -> Any:
     """A bound such as 0.1 is a rounded float, so a `Decimal` is rounded as well before it is compared with one."""
-    return float(value) if type(value) is Decimal and type(bound) is float else value
+    if type(value) is Decimal and type(bound) is float:
+        return float(value)
+    return value
+
+
+class _Constraint(NamedTuple):
+    applies_to: tuple[type, ...]
+    is_met: Callable[[Any], object]
+    problem: str
+
+
+def _constraint(keyword: str, bound: Any) -> _Constraint:
+    if keyword == "pattern":
+        return _Constraint((str,), re.compile(bound).search, f"must match {bound}")
+    if keyword == "minimum":
+        return _Constraint(_NUMBER_TYPES, lambda value: _comparable(value, bound) >= bound, f"must be at least {bound}")
+    if keyword == "maximum":
+        return _Constraint(_NUMBER_TYPES, lambda value: _comparable(value, bound) <= bound, f"must be at most {bound}")
+    if keyword in ("minLength", "minItems", "minProperties"):
+        return _Constraint(_SIZED_TYPES, lambda value: len(value) >= bound, f"must have a length of {bound} or more")
+    return _Constraint(_SIZED_TYPES, lambda value: len(value) <= bound, f"must have a length of {bound} or less")
 
 
 def bounded(inner: Reader, keyword: str, bound: Any) -> Reader:
-    """Adds one of JSON Schema's bounds. As there, it says nothing of a value of another type."""
-    kinds: tuple[type, ...]
-    fits: Callable[[Any], object]
-    if keyword == "pattern":
-        kinds, fits, problem = (str,), re.compile(bound).search, f"must match {bound}"
-    elif keyword == "minimum":
-        kinds, fits, problem = _NUMBERS, lambda it: _comparable(it, bound) >= bound, f"must be at least {bound}"
-    elif keyword == "maximum":
-        kinds, fits, problem = _NUMBERS, lambda it: _comparable(it, bound) <= bound, f"must be at most {bound}"
-    elif keyword.startswith("min"):
-        kinds, fits, problem = (str, list, dict), lambda it: len(it) >= bound, f"must have a length of {bound} or more"
-    else:
-        kinds, fits, problem = (str, list, dict), lambda it: len(it) <= bound, f"must have a length of {bound} or less"
+    """Adds one of JSON Schema's bounds to `inner`. As in JSON Schema, a bound lets a value of another type pass."""
+    applies_to, is_met, problem = _constraint(keyword, bound)
 
     def read(value: Any) -> Any:
-        if type(value) in kinds and not fits(value):
+        if type(value) in applies_to and not is_met(value):
             raise Mismatch(problem)
         return inner(value)
 

@@ -15,34 +15,38 @@ class Signature:
         """The first `skip` parameters are the SDK's to fill, and are no arguments."""
         self.name = function.__name__
         self.docs = _docstring.parse(function.__doc__)
-        require_plain(function)
+        require_plain_function(function)
         if not self.docs.description:
             raise DefinitionError(f"`{self.name}` needs a docstring: it is how a model finds and understands it")
         self._hints = hints_of(function)
         parameters = inspect.signature(function).parameters
-        if strays := [name for name in self.docs.fields if name not in parameters]:
-            raise DefinitionError(f"the docstring of `{self.name}` describes `{strays[0]}`, which is no parameter")
+        for name in self.docs.fields:
+            if name not in parameters:
+                raise DefinitionError(f"the docstring of `{self.name}` describes `{name}`, which is no parameter")
         try:
-            fields = [self._field(parameter) for parameter in list(parameters.values())[skip:]]
+            fields = [self._to_field(parameter) for parameter in list(parameters.values())[skip:]]
             self.input_schema, self._read = shape_of_fields(fields, self.docs.fields)
         except DefinitionError as error:
             raise DefinitionError(f"in the parameters of `{self.name}`, {error}") from None
 
-    def _field(self, parameter: inspect.Parameter) -> Field:
+    def _to_field(self, parameter: inspect.Parameter) -> Field:
         name = parameter.name
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise DefinitionError(f"`{name}` cannot be passed by name; use no `*args`, `**kwargs` or `/`")
         if name not in self._hints:
             raise DefinitionError(f"`{name}` needs a type hint; `Any` takes any JSON value")
-        return Field(name, self._hints[name], parameter.default is parameter.empty, parameter.default)
+        is_required = parameter.default is parameter.empty
+        return Field(name, self._hints[name], is_required, parameter.default)
 
     def output_schema(self) -> Schema:
-        """It is empty if the function may return anything."""
+        """The schema of the function's result, which is empty if the function may return anything."""
         try:
             schema = shape_of(self._hints.get("return", Any), is_output=True).schema
         except DefinitionError as error:
             raise DefinitionError(f"in the result of `{self.name}`, {error}") from None
-        return schema | {"description": self.docs.returns} if self.docs.returns else schema
+        if self.docs.returns:
+            return schema | {"description": self.docs.returns}
+        return schema
 
     def read(self, args: str) -> dict[str, Any]:
         """The keyword arguments that a JSON object stands for."""
@@ -53,7 +57,7 @@ class Signature:
         return arguments
 
 
-def require_plain(function: Callable[..., Any]) -> None:
+def require_plain_function(function: Callable[..., Any]) -> None:
     """Refuses a function whose body would not run when it is called."""
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise DefinitionError(f"`{function.__name__}` cannot be async; `tools.call_all` overlaps calls without that")

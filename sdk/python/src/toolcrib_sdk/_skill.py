@@ -1,4 +1,4 @@
-"""The skill's role."""
+"""The `skill` role: workflows that call other tools, step by step."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -42,13 +42,20 @@ class Steps:
 
     def note(self, id: str, outcome: object) -> None:
         """Notes the value of the step `id`, or the `ToolError` with which it failed."""
-        ending = {"error": error_json(outcome)} if isinstance(outcome, ToolError) else {"value": outcome}
-        # A copy, since the skill may go on to change the value.
-        self.results.append(_json.plain({"step_id": id, **ending}))
+        result: dict[str, Any] = {"step_id": id}
+        if isinstance(outcome, ToolError):
+            result["error"] = error_to_json(outcome)
+        else:
+            result["value"] = outcome
+        # The result is copied, since the skill may go on to change the value.
+        self.results.append(_json.round_trip(result))
 
 
-def error_json(error: ToolError) -> dict[str, Any]:
-    return {"code": error.code, "message": _json.text(error.message)} | _json.without_empty({"details": error.details})
+def error_to_json(error: ToolError) -> dict[str, Any]:
+    fields: dict[str, Any] = {"code": error.code, "message": _json.safe_text(error.message)}
+    if error.details:
+        fields["details"] = error.details
+    return fields
 
 
 Planner = TypeVar("Planner", bound=Callable[..., Iterable[Step]])
@@ -63,7 +70,8 @@ class Skill:
 
     def __init__(self, function: Callable[..., None], name: str | None, outline: Sequence[Step]) -> None:
         hints = hints_of(function)
-        if hints.get(next(iter(inspect.signature(function).parameters), "")) is not Steps:
+        parameter_names = list(inspect.signature(function).parameters)
+        if not parameter_names or hints.get(parameter_names[0]) is not Steps:
             raise DefinitionError(f"the first parameter of the skill `{function.__name__}` must be `steps: Steps`")
         self._function = function
         self._signature = Signature(function, skip=1)
@@ -89,8 +97,12 @@ class Skill:
 
     def _plan(self, input: str) -> list[Step]:
         parameters = list(inspect.signature(self._function).parameters.values())[1:]
-        defaults = {it.name: it.default for it in parameters if it.default is not it.empty}
-        return list(self._planner(**defaults | self._signature.read(input)))
+        arguments = {}
+        for parameter in parameters:
+            if parameter.default is not parameter.empty:
+                arguments[parameter.name] = parameter.default
+        arguments.update(self._signature.read(input))
+        return list(self._planner(**arguments))
 
     def _run(self, input: str, steps: Steps) -> None:
         self._function(steps, **self._signature.read(input))

@@ -18,12 +18,14 @@ FAILURE_MARK = "toolcrib-sdk could not load: "
 
 
 class _NoHost:
+    """Takes the host's place while the plugin is loaded, and refuses every use."""
+
     def __getattr__(self, name: str) -> NoReturn:
         raise DefinitionError("this runs while the plugin is built, when there is no host; move it into a function")
 
 
 class Source:
-    """The folder that holds `plugin.py`. It must be on `sys.path`."""
+    """The folder that holds `plugin.py`, which must be on `sys.path`."""
 
     def __init__(self, folder: str) -> None:
         self._prefix = os.path.join(folder, "")
@@ -35,52 +37,67 @@ class Source:
         plugin = getattr(importlib.import_module("plugin"), "plugin", None)
         if not isinstance(plugin, Plugin):
             raise DefinitionError("there is no `plugin` in it; add `plugin = Plugin()`")
-        seen: set[str] = set()
-        while modules := {name: it for name, it in list(sys.modules.items()) if name not in seen}:
-            seen.update(modules)
-            for module in modules.values():
-                if self._own(getattr(module, "__file__", None)):
-                    _import_ahead(module)
+        self._import_all_dependencies()
         if not plugin._roles():
             raise DefinitionError("the plugin offers nothing; put `@plugin.tool` on a function")
         return plugin
 
-    def place(self, error: BaseException) -> str:
+    def _import_all_dependencies(self) -> None:
+        """Runs the imports inside the author's functions, and then inside those of the modules that they bring in."""
+        seen: set[str] = set()
+        while True:
+            new_modules = {name: module for name, module in list(sys.modules.items()) if name not in seen}
+            if not new_modules:
+                return
+            seen.update(new_modules)
+            for module in new_modules.values():
+                if self._authors_file(getattr(module, "__file__", None)):
+                    _run_function_imports(module)
+
+    def locate(self, error: BaseException) -> str:
         """The last of the author's lines that `error` passed through, as `FILE:LINE`."""
-        if isinstance(error, SyntaxError) and (file := self._own(error.filename)):
-            return f"{file}:{error.lineno}"
-        place, entry = "plugin.py", error.__traceback__
+        if isinstance(error, SyntaxError):
+            file = self._authors_file(error.filename)
+            if file:
+                return f"{file}:{error.lineno}"
+        location = "plugin.py"
+        entry = error.__traceback__
         while entry:
-            if file := self._own(entry.tb_frame.f_code.co_filename):
-                place = f"{file}:{entry.tb_lineno}"
+            file = self._authors_file(entry.tb_frame.f_code.co_filename)
+            if file:
+                location = f"{file}:{entry.tb_lineno}"
             entry = entry.tb_next
-        return place
+        return location
 
     def explain(self, error: BaseException) -> str:
         """Why `load` failed, and what would help."""
         if isinstance(error, DefinitionError):
-            return f"{self.place(error)}: {error}"
+            return f"{self.locate(error)}: {error}"
         message = error.msg if isinstance(error, SyntaxError) else error
-        explanation = f"{self.place(error)}: {type(error).__name__}: {message}"
+        explanation = f"{self.locate(error)}: {type(error).__name__}: {message}"
         if isinstance(error, ImportError):
             explanation += "\nhint: list packages in requirements.txt; they can use no native code, sockets or threads"
         return explanation
 
-    def _own(self, path: str | None) -> str | None:
+    def _authors_file(self, path: str | None) -> str | None:
         """`path` within the folder, if it is the author's. The SDK and packages are in a hidden folder there."""
         if not isinstance(path, str) or not path.startswith(self._prefix) or not path.endswith(".py"):
             return None
         file = path.removeprefix(self._prefix)
-        return None if file.startswith(".") or "site-packages" in file else file
+        if file.startswith(".") or "site-packages" in file:
+            return None
+        return file
 
 
-def _import_ahead(module: ModuleType) -> None:
+def _run_function_imports(module: ModuleType) -> None:
     """Runs the imports that stand inside functions, since a component has no source files to import from."""
     tree = ast.parse(Path(str(module.__file__)).read_bytes())
     for function in ast.walk(tree):
-        for node in ast.walk(function) if isinstance(function, ast.FunctionDef) else ():
+        if not isinstance(function, ast.FunctionDef):
+            continue
+        for node in ast.walk(function):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                # The function may be ready for one that fails.
+                # The function may be ready for an import that fails.
                 with contextlib.suppress(ImportError):
                     code = compile(ast.Module([node], []), str(module.__file__), "exec")
                     exec(code, {"__name__": module.__name__, "__package__": module.__package__})

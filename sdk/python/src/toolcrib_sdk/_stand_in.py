@@ -76,43 +76,45 @@ class StandIn:
         for tool in self.catalogue:
             if tool["id"] == tool_id:
                 return _json.dumps(tool)
-        raise _absent(f"tool `{tool_id}`; set the stand-in's `catalogue`")
+        raise _not_available(f"tool `{tool_id}`; set the stand-in's `catalogue`")
 
     def namespaces(self) -> list[str]:
         return sorted({tool["id"].partition(":")[0] for tool in self.catalogue})
 
     def call(self, tool_id: str, args: str) -> str:
         if self.on_call is None:
-            raise _absent("other tools; set the stand-in's `on_call`")
+            raise _not_available("other tools; set the stand-in's `on_call`")
         return _json.dumps(self.on_call(tool_id, _json.loads(args)))
 
     def start(self, tool_id: str, args: str) -> int:
         try:
-            return self._finish(self.call(tool_id, args))
+            return self._store_outcome(self.call(tool_id, args))
         except ToolError as error:
-            return self._finish(error)
+            return self._store_outcome(error)
 
     def start_chain(self, steps: str) -> int:
-        return self._finish(_absent("chains"))
+        return self._store_outcome(_not_available("chains"))
 
-    def _finish(self, outcome: str | ToolError) -> int:
+    def _store_outcome(self, outcome: str | ToolError) -> int:
         ticket = next(self._tickets)
         self._finished[ticket] = outcome
         return ticket
 
     def wait(self, timeout_ms: int | None) -> tuple[int, str | ToolError] | None:
-        # The last comes first, so that a test notices code which relies on their order.
-        return self._finished.popitem() if self._finished else None
+        if not self._finished:
+            return None
+        # The call that started last ends first, so that a test notices code which relies on the order.
+        return self._finished.popitem()
 
     def cancel(self, ticket: int) -> None:
         self._finished.pop(ticket, None)
 
     def send(self, request: "Request") -> "Response":
         if self.on_request is None:
-            raise _absent("network; set the stand-in's `on_request`")
+            raise _not_available("network; set the stand-in's `on_request`")
         return self.on_request(request)
 
 
-def _absent(what: str) -> ToolError:
-    """As a host that has granted nothing would answer."""
+def _not_available(what: str) -> ToolError:
+    """The error for what a test has not set up. Its code is that of a host that has granted nothing."""
     return ToolError(f"a native test has no {what}", code="permission_denied")

@@ -1,4 +1,4 @@
-"""The tool provider's role."""
+"""The `tool-provider` role: a fixed list of tools, each made from a function."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -6,10 +6,11 @@ from typing import Any, TypedDict
 
 from . import _json
 from ._errors import DefinitionError
-from ._result import result_of
+from ._result import call_and_build_result
 from ._signature import Signature
 
-_HINTS = {
+# The key in MCP's `annotations` for each option that is a hint.
+_ANNOTATION_KEYS = {
     "read_only": "readOnlyHint",
     "destructive": "destructiveHint",
     "idempotent": "idempotentHint",
@@ -51,18 +52,23 @@ class Options(TypedDict, total=False):
 
 
 class Tool:
+    """A function that is offered as a tool, with its MCP definition as JSON."""
+
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
-        if unknown := [key for key in options if key not in Options.__annotations__]:
-            raise DefinitionError(f"a tool has no option `{unknown[0]}`; it has {', '.join(Options.__annotations__)}")
+        known_options = Options.__annotations__
+        for option in options:
+            if option not in known_options:
+                raise DefinitionError(f"a tool has no option `{option}`; it has {', '.join(known_options)}")
         if isinstance(options.get("tags"), str):
             raise DefinitionError("`tags` must be a list of strings")
+        signature = Signature(function)
         self._function = function
-        self._signature = signature = Signature(function)
+        self._signature = signature
         self.name = options.get("name", signature.name)
         meta = {
             "toolcrib/tags": options.get("tags"),
             "toolcrib/notes": signature.docs.notes,
-            "toolcrib/examples": [_declare(example) for example in options.get("examples", ())],
+            "toolcrib/examples": [_example_to_json(example) for example in options.get("examples", ())],
         }
         definition = {
             "name": self.name,
@@ -70,18 +76,23 @@ class Tool:
             "description": signature.docs.description,
             "inputSchema": signature.input_schema,
             "outputSchema": signature.output_schema(),
-            "annotations": {hint: options.get(key) for key, hint in _HINTS.items() if key in options},
+            "annotations": {key: options.get(option) for option, key in _ANNOTATION_KEYS.items() if option in options},
             "_meta": _json.without_empty(meta),
         }
         self.definition = _json.dumps(_json.without_empty(definition))
 
     def call(self, args: str) -> str:
-        return result_of(lambda: self._function(**self._signature.read(args)))
+        return call_and_build_result(lambda: self._function(**self._signature.read(args)))
 
 
-def _declare(example: Example) -> dict[str, Any]:
-    declared = {"title": example.title, "args": example.args}
-    declared |= _json.without_empty({"description": example.description, "resultHint": example.hint})
+def _example_to_json(example: Example) -> dict[str, Any]:
+    fields: dict[str, Any] = {"title": example.title, "args": example.args}
+    if example.description:
+        fields["description"] = example.description
+    if example.hint:
+        fields["resultHint"] = example.hint
+    # `...` stands for no result, because None is a result like any other.
     if example.result is not ...:
-        declared |= {"result": example.result, "resultHint": _json.dumps(example.result)}
-    return declared
+        fields["result"] = example.result
+        fields["resultHint"] = _json.dumps(example.result)
+    return fields

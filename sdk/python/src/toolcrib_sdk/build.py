@@ -15,68 +15,75 @@ from pathlib import Path
 
 from ._source import FAILURE_MARK, Source
 
-_SCRATCH = Path(".toolcrib")
-_PACKAGES, _STAGE, _WIT = _SCRATCH / "packages", _SCRATCH / "stage", _SCRATCH / "wit"
-_APP = "_toolcrib_app"
+_BUILD_FOLDER = Path(".toolcrib")
+_PACKAGES = _BUILD_FOLDER / "packages"
+_STAGE = _BUILD_FOLDER / "stage"
+_WIT = _BUILD_FOLDER / "wit"
+_APP_MODULE = "_toolcrib_app"
 
 
-class _Failure(Exception):
+class _BuildError(Exception):
     """What the author is told, with no traceback."""
 
 
 def _build(name: str, output: Path) -> None:
     if not Path("plugin.py").is_file():
-        raise _Failure("there is no plugin.py in this folder")
+        raise _BuildError("there is no plugin.py in this folder")
     roles = _find_roles()
     if not (_WIT / "deps").is_dir():
-        raise _Failure(f"there is no {_WIT / 'deps'}\nhint: build with `toolcrib plugin build`, which writes it")
-    (_WIT / "world.wit").write_text(_world(roles))
-    _stage(name)
+        raise _BuildError(f"there is no {_WIT / 'deps'}\nhint: build with `toolcrib plugin build`, which writes it")
+    (_WIT / "world.wit").write_text(_render_world(roles))
+    _prepare_stage(name)
     shutil.move(_componentize(), output)
 
 
 def _find_roles() -> list[str]:
     """Loads the plugin natively, which also finds most mistakes in an instant."""
-    sys.path[:0] = [os.getcwd(), str(_PACKAGES.absolute())]
+    sys.path.insert(0, os.getcwd())
+    sys.path.insert(1, str(_PACKAGES.absolute()))
     source = Source(os.getcwd())
     try:
         return source.load()._roles()
     except (Exception, SystemExit) as error:
-        raise _Failure(source.explain(error)) from None
+        raise _BuildError(source.explain(error)) from None
 
 
-def _world(roles: Iterable[str]) -> str:
+def _render_world(roles: Iterable[str]) -> str:
     lines = ["include toolcrib:plugin/host@0.1.0;", "import wasi:http/outgoing-handler@0.2.0;"]
     lines += [f"export toolcrib:plugin/{interface}@0.1.0;" for interface in ("manifest", *roles)]
     body = "".join(f"    {line}\n" for line in lines)
     return f"package toolcrib:python;\n\nworld plugin {{\n{body}}}\n"
 
 
-def _stage(name: str) -> None:
+def _prepare_stage(name: str) -> None:
+    """Writes the folder in which componentize-py finds the SDK and the module that it starts from."""
     shutil.rmtree(_STAGE, ignore_errors=True)
-    # A copy, because the SDK may be installed among packages that are no part of the plugin.
+    # The SDK is copied, because it may be installed among packages that are no part of the plugin.
     shutil.copytree(Path(__file__).parent, _STAGE / "toolcrib_sdk", ignore=shutil.ignore_patterns("__pycache__"))
     app = f"from toolcrib_sdk._guest.exports import *\n\nprepare({name!r})\n"
-    (_STAGE / f"{_APP}.py").write_text(app, encoding="utf-8")
-    # Named as the environment, so that none of this machine's packages gets in.
+    (_STAGE / f"{_APP_MODULE}.py").write_text(app, encoding="utf-8")
+    # This empty folder is named as the virtual environment, so that none of this machine's packages gets in.
     (_STAGE / "empty/lib/python3/site-packages").mkdir(parents=True)
     _PACKAGES.mkdir(exist_ok=True)
 
 
 def _componentize() -> Path:
-    program, component = shutil.which("componentize-py"), _STAGE / "plugin.wasm"
+    component = _STAGE / "plugin.wasm"
+    program = shutil.which("componentize-py")
     if program is None:
-        raise _Failure("componentize-py is not on PATH\nhint: build with `toolcrib plugin build`, which installs it")
-    command = [program, "--wit-path", str(_WIT), "--world", "plugin", "componentize", _APP, "--output", str(component)]
+        raise _BuildError("componentize-py is not on PATH\nhint: build with `toolcrib plugin build`, which installs it")
+    command = [program, "--wit-path", str(_WIT), "--world", "plugin"]
+    command += ["componentize", _APP_MODULE, "--output", str(component)]
     # The component relies on this order to tell whose code is whose.
     command += [f"--python-path={path}" for path in (".", _PACKAGES, _STAGE)]
     environment = os.environ | {"VIRTUAL_ENV": str((_STAGE / "empty").absolute())}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
     if run.returncode == 0:
         return component
-    if marked := re.search(f'{FAILURE_MARK}(".*")', run.stderr):
-        raise _Failure(json.loads(marked[1]))
-    raise _Failure(f"componentize-py failed:\n{run.stderr.strip()}")
+    load_failure = re.search(f'{FAILURE_MARK}(".*")', run.stderr)
+    if load_failure:
+        raise _BuildError(json.loads(load_failure[1]))
+    raise _BuildError(f"componentize-py failed:\n{run.stderr.strip()}")
 
 
 def main() -> None:
@@ -87,7 +94,7 @@ def main() -> None:
     args = parser.parse_args()
     try:
         _build(args.name, args.output)
-    except (_Failure, OSError) as failure:
+    except (_BuildError, OSError) as failure:
         sys.exit(f"error: {failure}")
 
 

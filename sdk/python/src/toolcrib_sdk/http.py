@@ -17,11 +17,19 @@ __all__ = ["Options", "Request", "Response", "get", "post", "request"]
 
 _MAX_REDIRECTS = 10
 # How many bytes of a failed response's body its error quotes.
-_QUOTED = 1000
+_QUOTED_BODY_SIZE = 1000
 # What a request keeps when it is redirected to another origin. Any other header may be a secret.
 _HARMLESS_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
+# The characters that a URL's path and query keep unescaped.
 _URL_PUNCTUATION = "!$%&'()*+,/:;=?@[]"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+_SEE_OTHER = 303
+_TOO_MANY_REQUESTS = 429
+_REDIRECT_STATUSES = (301, 302, 303, 307, 308)
+# After a 301 or 302, browsers drop a POST's body and send a GET, which would pass for success.
+_POST_REDIRECT_STATUSES = (303, 307, 308)
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,11 @@ class Response:
         """Fails unless the status is 2xx, with the start of the body, and `details.status`."""
         if 200 <= self.status < 300:
             return self
-        start = self.body[:_QUOTED].decode(errors="replace").strip()
+        body_start = self.body[:_QUOTED_BODY_SIZE].decode(errors="replace").strip()
         headers = {"retry_after": self.headers.get("retry-after"), "location": self.headers.get("location")}
         raise ToolError(
-            f"{_origin(self.url)} answered with status {self.status}: {start}",
-            code="rate_limited" if self.status == 429 else "execution_failed",
+            f"{_origin(self.url)} answered with status {self.status}: {body_start}",
+            code="rate_limited" if self.status == _TOO_MANY_REQUESTS else "execution_failed",
             details={"status": self.status} | _json.without_empty(headers),
         )
 
@@ -106,7 +114,8 @@ def post(url: str, **options: Unpack[Options]) -> Response:
 
 def request(method: str, url: str, **options: Unpack[Options]) -> Response:
     """Sends a request, and reads the whole response. An origin that is not granted is `permission_denied`."""
-    if unknown := options.keys() - Options.__optional_keys__:
+    unknown = options.keys() - Options.__optional_keys__
+    if unknown:
         raise TypeError(f"a request has no option `{min(unknown)}`")
     headers = {name.lower(): value for name, value in options.get("headers", {}).items()}
     body = options.get("body", b"")
@@ -117,31 +126,34 @@ def request(method: str, url: str, **options: Unpack[Options]) -> Response:
         body = body.encode()
         headers.setdefault("content-type", "text/plain; charset=utf-8")
     url = _normalise(url, urlencode(options.get("params", {}), doseq=True))
-    return _follow(Request(method.upper(), url, headers, body), options.get("max_redirects", _MAX_REDIRECTS))
+    max_redirects = options.get("max_redirects", _MAX_REDIRECTS)
+    return _send_following_redirects(Request(method.upper(), url, headers, body), max_redirects)
 
 
-def _follow(request: Request, max_redirects: int) -> Response:
+def _send_following_redirects(request: Request, max_redirects: int) -> Response:
     redirects = 0
     while True:
         response = replace(_host.current.send(request), url=request.url)
-        # After a 301 or 302, browsers drop a POST's body and send a GET, which would pass for success.
-        moves = (303, 307, 308) if request.method == "POST" else (301, 302, 303, 307, 308)
-        if max_redirects <= 0 or response.status not in moves or "location" not in response.headers:
+        statuses = _POST_REDIRECT_STATUSES if request.method == "POST" else _REDIRECT_STATUSES
+        is_redirect = response.status in statuses and "location" in response.headers
+        if max_redirects <= 0 or not is_redirect:
             return response
         if redirects == max_redirects:
             raise ToolError(f"{_origin(request.url)} still redirects after {redirects} redirects")
         redirects += 1
-        request = _redirect(request, response)
+        request = _redirected_request(request, response)
 
 
-def _redirect(request: Request, response: Response) -> Request:
+def _redirected_request(request: Request, response: Response) -> Request:
     try:
         url = _normalise(urljoin(request.url, response.headers["location"]))
     except (ToolError, ValueError):
         raise ToolError(f"{_origin(request.url)} redirects to no valid URL") from None
-    is_same_origin = _origin(url) == _origin(request.url)
-    headers = {name: value for name, value in request.headers.items() if is_same_origin or name in _HARMLESS_HEADERS}
-    if response.status == 303 and request.method != "HEAD":
+    if _origin(url) == _origin(request.url):
+        headers = dict(request.headers)
+    else:
+        headers = {name: value for name, value in request.headers.items() if name in _HARMLESS_HEADERS}
+    if response.status == _SEE_OTHER and request.method != "HEAD":
         headers.pop("content-type", None)
         return Request("GET", url, headers, b"")
     return Request(request.method, url, headers, request.body)
@@ -151,15 +163,23 @@ def _normalise(url: str, more_query: str = "") -> str:
     """`url` in ASCII, with no fragment."""
     try:
         parts = urlsplit(url)
-        authority = (parts.netloc if parts.netloc.isascii() else parts.netloc.encode("idna").decode()).lower()
-        if parts.port == {"http": 80, "https": 443}.get(parts.scheme, -1):
+        authority = parts.netloc
+        if not authority.isascii():
+            authority = authority.encode("idna").decode()
+        authority = authority.lower()
+        port = parts.port
+        if port is not None and port == _DEFAULT_PORTS.get(parts.scheme):
             authority = authority.rpartition(":")[0]
     except ValueError:
         raise ToolError.invalid_input("the URL's host or port is not valid") from None
     if parts.scheme not in ("http", "https") or not parts.hostname or "@" in authority:
         raise ToolError.invalid_input("a URL must start with http:// or https://, and hold no user name or password")
-    query = "&".join(filter(None, [quote(parts.query, _URL_PUNCTUATION), more_query]))
-    return urlunsplit((parts.scheme, authority, quote(parts.path or "/", _URL_PUNCTUATION), query, ""))
+    query = quote(parts.query, _URL_PUNCTUATION)
+    if query and more_query:
+        query += "&"
+    query += more_query
+    path = quote(parts.path or "/", _URL_PUNCTUATION)
+    return urlunsplit((parts.scheme, authority, path, query, ""))
 
 
 def _origin(url: str) -> str:

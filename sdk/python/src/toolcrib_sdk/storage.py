@@ -16,18 +16,18 @@ Value = TypeVar("Value")
 
 def get(key: str, default: Any = None) -> Any:
     """The value under `key`, or `default` if there is none."""
-    stored = _host.current.storage_get(_json.text(key))
+    stored = _host.current.storage_get(_json.safe_text(key))
     return default if stored is None else _json.loads(stored)
 
 
 def set(key: str, value: object) -> None:
     """Puts `value` under `key`. Past the quota it fails with `limit_exceeded`, and changes nothing."""
-    _host.current.storage_set(_json.text(key), _json.dumps(value).encode())
+    _host.current.storage_set(_json.safe_text(key), _json.dumps(value).encode())
 
 
 def delete(key: str) -> None:
     """Removes `key`, if it is there."""
-    _host.current.storage_delete(_json.text(key))
+    _host.current.storage_delete(_json.safe_text(key))
 
 
 def update(key: str, change: Callable[[Any], Value], default: Any = None) -> Value:
@@ -35,17 +35,23 @@ def update(key: str, change: Callable[[Any], Value], default: Any = None) -> Val
 
     If another call gets in between, `change` runs again on that call's value, so no update is lost.
     """
-    key = _json.text(key)
+    key = _json.safe_text(key)
     while True:
         stored = _host.current.storage_get(key)
-        value = change(default if stored is None else _json.loads(stored))
+        current = default if stored is None else _json.loads(stored)
+        value = change(current)
         if _host.current.storage_swap(key, stored, _json.dumps(value).encode()):
             return value
 
 
 def keys(prefix: str = "") -> list[str]:
     """All the keys that start with `prefix`, sorted."""
+    prefix = _json.safe_text(prefix)
     found: list[str] = []
-    while page := _host.current.storage_keys(_json.text(prefix), found[-1] if found else None):
+    last_key = None
+    while True:
+        page = _host.current.storage_keys(prefix, last_key)
+        if not page:
+            return found
         found += page
-    return found
+        last_key = page[-1]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _host, _json
-from ._plugin import Plugin, find
+from ._plugin import Plugin, find_entry
 from ._skill import Skill, Step, Steps
 from ._stand_in import StandIn
 
@@ -28,21 +28,22 @@ def call(plugin: Plugin[Any], name: str, args: Mapping[str, Any] | None = None) 
 
 def call_for_result(plugin: Plugin[Any], name: str, args: Mapping[str, Any] | None = None) -> Any:
     """Like `call`, but returns the whole MCP result, whose `content` has what the tool attached."""
-    return _json.loads(find(plugin._tools, "tool", name).call(_json.dumps(args or {})))
+    tool = find_entry(plugin._tools, "tool", name)
+    return _json.loads(tool.call(_json.dumps(args or {})))
 
 
 def definition(plugin: Plugin[Any], name: str) -> Any:
     """The MCP definition of a tool."""
-    return _json.loads(find(plugin._tools, "tool", name).definition)
+    return _json.loads(find_entry(plugin._tools, "tool", name).definition)
 
 
 def check_examples(plugin: Plugin[Any]) -> None:
     """Runs the examples of every tool. It fails if there are none, or one gives another `result` than it declares."""
-    examples = [
-        (name, example)
-        for name in plugin._tools
-        for example in definition(plugin, name).get("_meta", {}).get("toolcrib/examples", ())
-    ]
+    examples = []
+    for name in plugin._tools:
+        meta = definition(plugin, name).get("_meta", {})
+        for example in meta.get("toolcrib/examples", ()):
+            examples.append((name, example))
     if not examples:
         raise AssertionError("no tool has an example")
     for name, example in examples:
@@ -51,7 +52,7 @@ def check_examples(plugin: Plugin[Any]) -> None:
             result = call(plugin, name, example["args"])
         except Exception as error:
             raise AssertionError(f"{label} failed: {error}") from error
-        if result != example.get("result", result):
+        if "result" in example and result != example["result"]:
             raise AssertionError(f"{label} gives {_json.dumps(result)}, not {example['resultHint']}")
 
 

@@ -23,28 +23,30 @@ class Call:
     def __init__(self, ticket: int) -> None:
         self._ticket = ticket
         self._outcome: str | ToolError | None = None
-        _running[ticket] = self
+        _calls_by_ticket[ticket] = self
 
     def result(self) -> Any:
-        """Waits for it to end, and returns its result or raises its failure."""
+        """Waits for the call to end, and returns its result or raises its failure."""
         wait([self])
         if isinstance(self._outcome, str):
             return _json.loads(self._outcome)
-        raise self._outcome or ToolError("the call was cancelled when the call that started it returned")
+        if self._outcome is None:
+            raise ToolError("the call was cancelled when the call that started it returned")
+        raise self._outcome
 
     def cancel(self) -> None:
-        """Gives it up, unless it has ended."""
+        """Gives the call up, unless it has ended."""
         if self._outcome is None:
             _host.current.cancel(self._ticket)
             self._outcome = ToolError("the call was cancelled")
 
 
-_running: weakref.WeakValueDictionary[int, Call] = weakref.WeakValueDictionary()
+_calls_by_ticket: weakref.WeakValueDictionary[int, Call] = weakref.WeakValueDictionary()
 
 
 def call(tool_id: str, args: Mapping[str, Any] | None = None) -> Any:
     """Calls a tool, and returns its structured result."""
-    return _json.loads(_host.current.call(_json.text(tool_id), _json.dumps(args or {}, "args")))
+    return _json.loads(_host.current.call(_json.safe_text(tool_id), _json.dumps(args or {}, "args")))
 
 
 def call_all(calls: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Any]:
@@ -54,15 +56,15 @@ def call_all(calls: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Any]:
     """
     started = [start(tool_id, args) for tool_id, args in calls]
     try:
-        return [it.result() for it in started]
+        return [started_call.result() for started_call in started]
     finally:
-        for it in started:
-            it.cancel()
+        for started_call in started:
+            started_call.cancel()
 
 
 def start(tool_id: str, args: Mapping[str, Any] | None = None) -> Call:
     """Begins a call without waiting for it."""
-    return Call(_host.current.start(_json.text(tool_id), _json.dumps(args or {}, "args")))
+    return Call(_host.current.start(_json.safe_text(tool_id), _json.dumps(args or {}, "args")))
 
 
 def start_chain(steps: Sequence[Mapping[str, Any]]) -> Call:
@@ -74,27 +76,32 @@ def wait(calls: Sequence[Call], timeout: float | None = None) -> Call | None:
     """One of `calls` that has ended, as soon as there is one. After `timeout` seconds it is None."""
     deadline = None if timeout is None else time.monotonic() + timeout
     while calls:
-        for it in calls:
-            if it._outcome is not None:
-                return it
-        finished = _host.current.wait(None if deadline is None else _u32((deadline - time.monotonic()) * 1000))
+        for candidate in calls:
+            if candidate._outcome is not None:
+                return candidate
+        timeout_ms = None
+        if deadline is not None:
+            timeout_ms = _clamp_to_u32((deadline - time.monotonic()) * 1000)
+        finished = _host.current.wait(timeout_ms)
         if finished is None:
             break
+        # The host reports whichever call ends next, which need not be one of `calls`.
         ticket, outcome = finished
-        if ended := _running.pop(ticket, None):
-            ended._outcome = outcome
+        ended_call = _calls_by_ticket.pop(ticket, None)
+        if ended_call is not None:
+            ended_call._outcome = outcome
     return None
 
 
 def search(query: str, limit: int = 10) -> list[dict[str, Any]]:
     """The best matches for `query`, each `{id, name, namespace, shortDescription, tags}`. `limit` is 1 to 100."""
-    matches: list[dict[str, Any]] = _json.loads(_host.current.search(_json.text(query), _u32(limit)))
+    matches: list[dict[str, Any]] = _json.loads(_host.current.search(_json.safe_text(query), _clamp_to_u32(limit)))
     return matches
 
 
 def describe(tool_id: str) -> dict[str, Any]:
     """All that is known of a tool. Its MCP definition is under `tool`."""
-    description: dict[str, Any] = _json.loads(_host.current.describe(_json.text(tool_id)))
+    description: dict[str, Any] = _json.loads(_host.current.describe(_json.safe_text(tool_id)))
     return description
 
 
@@ -103,6 +110,6 @@ def namespaces() -> list[str]:
     return _host.current.namespaces()
 
 
-def _u32(number: float) -> int:
-    """A number out of this range would trap on its way to the host."""
+def _clamp_to_u32(number: float) -> int:
+    """Rounds `number` up and into the range of a `u32`. Any other number would trap on its way to the host."""
     return math.ceil(min(max(number, 0), _MAX_U32))

@@ -14,9 +14,9 @@ from wit_world.imports.toolcrib_plugin_types import Error
 
 from .. import _host, _json, log
 from .._errors import ToolError
-from .._plugin import Plugin, find
-from .._result import result_of
-from .._skill import Steps, error_json
+from .._plugin import Plugin, find_entry
+from .._result import call_and_build_result
+from .._skill import Steps, error_to_json
 from .._source import FAILURE_MARK, Source
 from . import library
 from .imports import Imports
@@ -27,14 +27,15 @@ Params = ParamSpec("Params")
 Value = TypeVar("Value")
 
 # componentize-py mounts each folder of its Python path under its number.
-_SOURCE, _PACKAGES = Source("/0"), "/1"
+_SOURCE = Source("/0")
+_PACKAGES = "/1"
 
 _plugin: Plugin[Any]
 _manifest: str
 
 
 def prepare(name: str) -> None:
-    """Loads the plugin. It runs once, in the build, and every instance starts from the memory that it leaves."""
+    """Loads the plugin. This runs once, in the build, and every instance starts from the memory that it leaves."""
     global _plugin, _manifest
     try:
         _plugin = _SOURCE.load()
@@ -54,37 +55,38 @@ def prepare(name: str) -> None:
     gc.freeze()
 
 
-def _for_caller(error: BaseException) -> ToolError:
+def _to_tool_error(error: BaseException) -> ToolError:
     """What the caller may see of `error`. The place of an unexpected one goes to the log."""
     if isinstance(error, ToolError):
         try:
             _json.dumps(error.details)
             return error
         except (TypeError, ValueError) as cause:
-            log.error(f"{_SOURCE.place(error)}: the error's details were left out: {cause}")
+            log.error(f"{_SOURCE.locate(error)}: the error's details were left out: {cause}")
             return ToolError(error.message, code=error.code)
     kind = type(error).__name__
-    log.error(f"{_SOURCE.place(error)}: {kind}: {error}")
-    # Their messages are a bare key and a bare status.
-    is_cryptic = isinstance(error, KeyError | SystemExit)
-    return ToolError(f"{kind}: {error}" if is_cryptic else str(error) or kind)
+    log.error(f"{_SOURCE.locate(error)}: {kind}: {error}")
+    # The message of a `KeyError` is a bare key, and that of a `SystemExit` a bare status.
+    if isinstance(error, KeyError | SystemExit):
+        return ToolError(f"{kind}: {error}")
+    return ToolError(str(error) or kind)
 
 
-def _fallible(export: Callable[Params, Value]) -> Callable[Params, Value]:
-    """Turns any exception into the export's error. Left alone, it would trap."""
+def _catch_errors(export: Callable[Params, Value]) -> Callable[Params, Value]:
+    """Turns any exception into the export's error. An exception that escaped would trap."""
 
     @functools.wraps(export)
     def guarded(*args: Params.args, **kwargs: Params.kwargs) -> Value:
         try:
             return export(*args, **kwargs)
         except BaseException as cause:
-            error = _for_caller(cause)
+            error = _to_tool_error(cause)
         finally:
             # The instance is dropped, not shut down, so an unfinished line would be lost.
             sys.stdout.flush()
             sys.stderr.flush()
         details = _json.dumps(error.details) if error.details else None
-        raise Err(Error(_json.text(error.code), _json.text(error.message), details))
+        raise Err(Error(_json.safe_text(error.code), _json.safe_text(error.message), details))
 
     return guarded
 
@@ -98,9 +100,9 @@ class ToolProvider:
     def list_tools(self) -> list[str]:
         return [tool.definition for tool in _plugin._tools.values()]
 
-    @_fallible
+    @_catch_errors
     def call_tool(self, name: str, args: str) -> str:
-        return find(_plugin._tools, "tool", name).call(args)
+        return find_entry(_plugin._tools, "tool", name).call(args)
 
 
 class Backend:
@@ -108,43 +110,50 @@ class Backend:
         assert _plugin._backend is not None, "only a plugin that has a backend exports one"
         self._backend = _plugin._backend
 
-    @_fallible
+    @_catch_errors
     def list_tools(self) -> list[Any]:
-        listed = self._backend.list_tools()
-        return [exports.backend.Tool(_json.dumps(it.definition), _json.dumps(it.data).encode()) for it in listed]
+        tools = []
+        for listed in self._backend.list_tools():
+            definition = _json.dumps(listed.definition)
+            data = _json.dumps(listed.data).encode()
+            tools.append(exports.backend.Tool(definition, data))
+        return tools
 
-    @_fallible
+    @_catch_errors
     def health(self) -> None:
         self._backend.health()
 
-    @_fallible
+    @_catch_errors
     def call_tool(self, name: str, data: bytes, args: str) -> str:
-        return result_of(lambda: self._backend.call(name, _json.loads(data), _json.loads(args)))
+        return call_and_build_result(lambda: self._backend.call(name, _json.loads(data), _json.loads(args)))
 
 
 class Executor:
     def languages(self) -> list[str]:
         return [_json.dumps({"name": language}) for language in _plugin._executors]
 
-    @_fallible
+    @_catch_errors
     def execute(self, request: str) -> str:
         program = _json.loads(request)
-        return _json.dumps({"value": find(_plugin._executors, "language", program["language"])(program["code"])})
+        run_program = find_entry(_plugin._executors, "language", program["language"])
+        return _json.dumps({"value": run_program(program["code"])})
 
 
 class Skill:
     def describe(self) -> list[str]:
         return [skill._definition for skill in _plugin._skills.values()]
 
-    @_fallible
+    @_catch_errors
     def plan(self, name: str, input: str) -> str:
-        return _json.dumps({"steps": find(_plugin._skills, "skill", name)._plan(input)})
+        skill = find_entry(_plugin._skills, "skill", name)
+        return _json.dumps({"steps": skill._plan(input)})
 
-    @_fallible
+    @_catch_errors
     def run(self, name: str, input: str) -> str:
         steps = Steps()
         try:
-            find(_plugin._skills, "skill", name)._run(input, steps)
+            skill = find_entry(_plugin._skills, "skill", name)
+            skill._run(input, steps)
         except Exception as error:
-            return _json.dumps({"results": steps.results, "error": error_json(_for_caller(error))})
+            return _json.dumps({"results": steps.results, "error": error_to_json(_to_tool_error(error))})
         return _json.dumps({"results": steps.results})

@@ -14,35 +14,44 @@ _LEVELS = {level.name.lower(): level for level in log.Level}
 _KEYS_PER_PAGE = 1000
 
 
-def _tool_error(error: Any) -> ToolError:
-    return ToolError(error.message, code=error.code, details=error.details and _json.loads(error.details))
+def _to_tool_error(error: Any) -> ToolError:
+    details = _json.loads(error.details) if error.details else None
+    return ToolError(error.message, code=error.code, details=details)
 
 
-def _fallible(function: Callable[..., Any]) -> Callable[..., Any]:
+def _raising_tool_error(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a static method of an imported function, which raises the host's error as a `ToolError`."""
+
     def call(*args: object) -> Any:
         try:
             return function(*args)
         except Err as failure:
-            raise _tool_error(failure.value) from None
+            raise _to_tool_error(failure.value) from None
 
     return staticmethod(call)
 
 
+def _list_keys(prefix: str, after: str | None) -> Any:
+    return storage.keys(prefix, after, _KEYS_PER_PAGE)
+
+
 class Imports:
+    """Implements `_host.Host`."""
+
     read_config = staticmethod(config.get)
     report = staticmethod(progress.report)
     partial = staticmethod(progress.partial)
 
-    storage_get = _fallible(storage.get)
-    storage_set = _fallible(storage.set)
-    storage_delete = _fallible(storage.delete)
-    storage_swap = _fallible(storage.swap)
-    storage_keys = _fallible(lambda prefix, after: storage.keys(prefix, after, _KEYS_PER_PAGE))
+    storage_get = _raising_tool_error(storage.get)
+    storage_set = _raising_tool_error(storage.set)
+    storage_delete = _raising_tool_error(storage.delete)
+    storage_swap = _raising_tool_error(storage.swap)
+    storage_keys = _raising_tool_error(_list_keys)
 
-    search = _fallible(tools.search)
-    describe = _fallible(tools.describe)
-    namespaces = _fallible(tools.namespaces)
-    call = _fallible(tools.call)
+    search = _raising_tool_error(tools.search)
+    describe = _raising_tool_error(tools.describe)
+    namespaces = _raising_tool_error(tools.namespaces)
+    call = _raising_tool_error(tools.call)
     start = staticmethod(tools.start)
     start_chain = staticmethod(tools.start_chain)
     cancel = staticmethod(tools.cancel)
@@ -53,7 +62,10 @@ class Imports:
         log.write(_LEVELS[level], message)
 
     def wait(self, timeout_ms: int | None) -> tuple[int, str | ToolError] | None:
-        if (finished := tools.wait(timeout_ms)) is None:
+        finished = tools.wait(timeout_ms)
+        if finished is None:
             return None
         outcome = finished.outcome
-        return finished.ticket, _tool_error(outcome.value) if isinstance(outcome, Err) else outcome.value
+        if isinstance(outcome, Err):
+            return finished.ticket, _to_tool_error(outcome.value)
+        return finished.ticket, outcome.value

@@ -28,40 +28,41 @@ _FAILURES = {
 def send(request: Request) -> Response:
     origin = _origin(request.url)
     content = bytes(memoryview(request.body))
-    outgoing = _prepare(request)
+    outgoing = _build_request(request)
     body = outgoing.body()
     try:
         pending = outgoing_handler.handle(outgoing, None)
     except Err as failure:
-        raise _explain(failure.value, origin) from None
+        raise _to_tool_error(failure.value, origin) from None
     with pending:
         # If the body cannot be sent, the response says why.
         with contextlib.suppress(Err):
-            _write(body, content)
+            _write_body(body, content)
         with pending.subscribe() as ready:
             ready.block()
         outcome = pending.get().value
     if isinstance(outcome, Err):
-        raise _explain(outcome.value, origin)
+        raise _to_tool_error(outcome.value, origin)
     with outcome.value as incoming:
-        return Response(incoming.status(), headers=_headers(incoming), body=_read(incoming, origin))
+        return Response(incoming.status(), headers=_read_headers(incoming), body=_read_body(incoming, origin))
 
 
-def _prepare(request: Request) -> Any:
+def _build_request(request: Request) -> Any:
     headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-    # Without it the body would be chunked, which many servers refuse.
+    # Without a length the body would be chunked, which many servers refuse.
     if request.body or request.method in ("POST", "PUT", "PATCH"):
         headers["content-length"] = str(len(request.body))
     fields = types.Fields()
     for name, value in headers.items():
         try:
-            fields.append(_json.text(name), _json.text(value).encode())
+            fields.append(_json.safe_text(name), _json.safe_text(value).encode())
         except Err:
             problem = f"the header `{name}` cannot be sent: it is reserved, too long, or has a line break"
             raise ToolError.invalid_input(problem) from None
-    url, outgoing = urlsplit(request.url), types.OutgoingRequest(fields)
+    url = urlsplit(request.url)
+    outgoing = types.OutgoingRequest(fields)
     try:
-        outgoing.set_method(types.Method_Other(_json.text(request.method)))
+        outgoing.set_method(types.Method_Other(_json.safe_text(request.method)))
         outgoing.set_scheme(types.Scheme_Https() if url.scheme == "https" else types.Scheme_Http())
         outgoing.set_authority(url.netloc)
         outgoing.set_path_with_query(f"{url.path}?{url.query}" if url.query else url.path)
@@ -70,18 +71,18 @@ def _prepare(request: Request) -> Any:
     return outgoing
 
 
-def _write(body: Any, content: bytes) -> None:
+def _write_body(body: Any, content: bytes) -> None:
     with body.write() as stream, stream.subscribe() as ready:
         sent = 0
         while sent < len(content):
             ready.block()
-            room = stream.check_write()
-            stream.write(content[sent : sent + room])
-            sent += room
+            writable_size = stream.check_write()
+            stream.write(content[sent : sent + writable_size])
+            sent += writable_size
     types.OutgoingBody.finish(body, None)
 
 
-def _headers(incoming: Any) -> dict[str, str]:
+def _read_headers(incoming: Any) -> dict[str, str]:
     headers: dict[str, list[str]] = {}
     with incoming.headers() as fields:
         for name, value in fields.entries():
@@ -89,7 +90,7 @@ def _headers(incoming: Any) -> dict[str, str]:
     return {name: ", ".join(values) for name, values in headers.items()}
 
 
-def _read(incoming: Any, origin: str) -> bytes:
+def _read_body(incoming: Any, origin: str) -> bytes:
     content = bytearray()
     with incoming.consume() as body, body.stream() as stream:
         try:
@@ -101,8 +102,14 @@ def _read(incoming: Any, origin: str) -> bytes:
     return bytes(content)
 
 
-def _explain(code: Any, origin: str) -> ToolError:
-    if refusal := _REFUSALS.get(type(code)):
+def _to_tool_error(code: Any, origin: str) -> ToolError:
+    refusal = _REFUSALS.get(type(code))
+    if refusal is not None:
         return ToolError(f"{origin} {refusal}", code="permission_denied")
-    stated = code.value if isinstance(code, types.ErrorCode_InternalError) else _FAILURES.get(type(code))
-    return ToolError(f"the request to {origin} failed: {stated or type(code).__name__.removeprefix('ErrorCode_')}")
+    if isinstance(code, types.ErrorCode_InternalError):
+        reason = code.value
+    else:
+        reason = _FAILURES.get(type(code))
+    if not reason:
+        reason = type(code).__name__.removeprefix("ErrorCode_")
+    return ToolError(f"the request to {origin} failed: {reason}")
