@@ -1,7 +1,10 @@
 /** A value, or a promise of one. */
 export type Awaitable<T> = T | PromiseLike<T>;
 
-/** A JSON object. In any JSON value, an integer beyond 2^53 is a `bigint`, and a decimal that a `number` cannot hold is an `ExactNumber`. */
+/**
+ * A JSON object. In any JSON value, an integer beyond 2^53 is a `bigint`, and a decimal that a `number` cannot hold is
+ * an `ExactNumber`.
+ */
 export type JsonObject = Record<string, unknown>;
 
 /** A schema from zod, or from another library that implements Standard Schema and Standard JSON Schema. */
@@ -105,7 +108,9 @@ export interface Steps {
   run<Result>(id: string, work: () => Awaitable<Result>): Promise<Result>;
 }
 
-/** A workflow. The host may run it again from the start, so its calls should follow from its input and earlier results. */
+/**
+ * A workflow. The host may run it again from the start, so its calls should follow from its input and earlier results.
+ */
 export interface Skill<Input = never> {
   readonly run: (input: Input, steps: Steps) => unknown;
 }
@@ -158,7 +163,9 @@ export type ErrorCode =
   | "no_backends"
   | (string & {});
 
-/** A failure that a tool means, or that the host reports. Any other exception is a bug, and is logged with its place. */
+/**
+ * A failure that a tool means, or that the host reports. Any other exception is a bug, and is logged with its place.
+ */
 export class ToolError extends Error {
   /** Say why, and what would help: a model will read it. The code is `execution_failed` by default. */
   constructor(message: string, options?: { code?: ErrorCode; details?: JsonObject; cause?: unknown });

@@ -33,7 +33,8 @@ export interface TestOptions {
 
 /**
  * Stands in for toolcrib, so that a plugin runs in Node with no WebAssembly. Values pass through JSON as a caller's do,
- * and a failure rejects with a `ToolError`. A plugin talks to the host that was last made or used, so use one at a time.
+ * and a failure rejects with a `ToolError`. A plugin talks to the host that was last made or used, so use one at a
+ * time.
  */
 export class TestHost {
   constructor(plugin: Plugin, options?: TestOptions);

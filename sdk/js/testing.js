@@ -5,7 +5,11 @@ import { ToolError, toFailure } from "./src/error.js";
 import { connect } from "./src/host.js";
 import { json } from "./src/json.js";
 import { Plugin } from "./src/plugin.js";
-import { standIn } from "./src/stand-in.js";
+import { createFakeHost } from "./src/fake-host.js";
+
+function findTool(tools, name) {
+  return tools.find(({ definition }) => definition.name === name);
+}
 
 export class TestHost {
   events = [];
@@ -16,16 +20,17 @@ export class TestHost {
   constructor(plugin, options = {}) {
     if (!(plugin instanceof Plugin)) throw new TypeError("a TestHost needs what plugin({…}) gives");
     this.#roles = plugin.roles;
-    this.#host = standIn(options, this.events);
+    this.#host = createFakeHost(options, this.events);
     connect(this.#host);
   }
 
   async definitions() {
-    return (await this.#tools()).map(({ definition }) => definition);
+    const tools = await this.#listTools();
+    return tools.map(({ definition }) => definition);
   }
 
   async call(name, args = {}) {
-    const tool = (await this.#tools(name)).find(({ definition }) => definition.name === name);
+    const tool = findTool(await this.#listTools(name), name);
     if (!tool) throw new ToolError(`this plugin has no tool \`${name}\``);
     const { structuredContent, content = [] } = json.parse(await tool.call(json.stringify(args)));
     this.content = content;
@@ -33,47 +38,69 @@ export class TestHost {
   }
 
   async checkExamples() {
-    const examples = (await this.definitions()).flatMap(({ name, _meta }) => {
-      return (_meta?.["toolcrib/examples"] ?? []).map((example) => ({ name, ...example }));
-    });
+    const examples = [];
+    for (const { name, _meta } of await this.definitions()) {
+      for (const example of _meta?.["toolcrib/examples"] ?? []) {
+        examples.push({ name, ...example });
+      }
+    }
     assert.ok(examples.length > 0, "the plugin has no examples");
-    for (const { name, title, args, result } of examples) {
-      const which = `the example "${title}" of \`${name}\``;
-      const actual = await this.call(name, args).catch((cause) => {
-        throw new Error(`${which} failed: ${cause.message}`, { cause });
-      });
-      if (result !== undefined)
-        assert.deepEqual(actual, result, `${which} gives ${json.stringify(actual)}, not ${json.stringify(result)}`);
+    for (const example of examples) {
+      await this.#checkExample(example);
     }
   }
 
   async execute(language, code) {
-    return json.parse(await this.#invoke("executor", "execute", json.stringify({ language, code }))).value;
+    const outcome = await this.#invoke("executor", "execute", json.stringify({ language, code }));
+    return json.parse(outcome).value;
   }
 
   async planSkill(name, input = {}) {
-    return json.parse(await this.#invoke("skill", "plan", name, json.stringify(input))).steps;
+    const plan = await this.#invoke("skill", "plan", name, json.stringify(input));
+    return json.parse(plan).steps;
   }
 
   async runSkill(name, input = {}) {
-    return json.parse(await this.#invoke("skill", "run", name, json.stringify(input)));
+    const outcome = await this.#invoke("skill", "run", name, json.stringify(input));
+    return json.parse(outcome);
   }
 
-  /** Each tool's definition and a way to call it. The backend is not asked if a fixed tool has the name `wanted`. */
-  async #tools(wanted) {
-    const fixed = (this.#roles["tool-provider"]?.listTools() ?? []).map((text) => {
-      const definition = json.parse(text);
+  async #checkExample({ name, title, args, result }) {
+    const subject = `the example "${title}" of \`${name}\``;
+    const actual = await this.call(name, args).catch((cause) => {
+      throw new Error(`${subject} failed: ${cause.message}`, { cause });
+    });
+    if (result === undefined) return;
+    assert.deepEqual(actual, result, `${subject} gives ${json.stringify(actual)}, not ${json.stringify(result)}`);
+  }
+
+  /** Each tool's definition and a way to call it. The backend is not asked if a fixed tool has `wantedName`. */
+  async #listTools(wantedName) {
+    const fixedTools = this.#listFixedTools();
+    if (!this.#roles.backend || findTool(fixedTools, wantedName)) return fixedTools;
+    const backendTools = await this.#listBackendTools();
+    // A fixed tool hides a backend's tool of the same name.
+    const visibleBackendTools = backendTools.filter(({ definition }) => !findTool(fixedTools, definition.name));
+    return [...fixedTools, ...visibleBackendTools];
+  }
+
+  #listFixedTools() {
+    const definitions = this.#roles["tool-provider"]?.listTools() ?? [];
+    return definitions.map((definitionJson) => {
+      const definition = json.parse(definitionJson);
       return { definition, call: (args) => this.#invoke("tool-provider", "callTool", definition.name, args) };
     });
-    const isFixed = (name) => fixed.some(({ definition }) => definition.name === name);
-    if (!this.#roles.backend || isFixed(wanted)) return fixed;
-    const listed = (await this.#invoke("backend", "listTools")).map(({ definition: text, data }) => {
-      const definition = json.parse(text);
-      return { definition, call: (args) => this.#invoke("backend", "callTool", definition.name, data, args) };
-    });
-    return [...fixed, ...listed.filter(({ definition }) => !isFixed(definition.name))];
   }
 
+  async #listBackendTools() {
+    const tools = await this.#invoke("backend", "listTools");
+    return tools.map(({ definition: definitionJson, data }) => {
+      const definition = json.parse(definitionJson);
+      return { definition, call: (args) => this.#invoke("backend", "callTool", definition.name, data, args) };
+    });
+  }
+
+  /** Calls a function of one of the plugin's WIT interfaces, as toolcrib would. */
   async #invoke(role, name, ...args) {
     if (!this.#roles[role]) throw new TypeError(`this plugin has no ${role}`);
     connect(this.#host);

@@ -1,70 +1,120 @@
 // The Activity view: totals and charts of the last minutes, and the latest calls.
 import { get } from "./api.js";
-import { chart } from "./chart.js";
-import { el, onChange, put } from "./dom.js";
-import { clock, count, duration } from "./format.js";
-import { visible } from "./json.js";
-import { empty, heading, pill } from "./parts.js";
+import { Chart } from "./chart.js";
+import { el, setChildren, skipUnchanged } from "./dom.js";
+import { formatCount, formatDuration, formatTime } from "./format.js";
+import { escapeInvisible } from "./json.js";
+import { definition, emptyState, pageHeading, pill } from "./parts.js";
 import { poll } from "./poll.js";
 
-const TONES = { ok: "good", confirmation_required: "warn" };
+const POLL_INTERVAL_MS = 2000;
+const NO_VALUE = "–";
+const TONES_BY_OUTCOME = { ok: "good", confirmation_required: "warn" };
 
-function totals({ series, step_s }) {
-  const sum = (key) => series.reduce((total, bucket) => total + bucket[key], 0);
-  const [calls, errors] = [sum("calls"), sum("errors")];
-  const peak = Math.max(...series.map((bucket) => bucket.p95_ms ?? -1));
+const RATE_CHART = { title: "Call rate", kind: "bars", format: formatCount, series: [{ key: "calls", tone: "first" }] };
+const ERROR_CHART = { title: "Errors", kind: "bars", format: formatCount, series: [{ key: "errors", tone: "wrong" }] };
+const LATENCY_CHART = {
+  title: "Latency",
+  kind: "lines",
+  format: formatDuration,
+  series: [
+    { key: "p50_ms", tone: "first", label: "p50" },
+    { key: "p95_ms", tone: "second", label: "p95" },
+  ],
+};
+
+function sum(buckets, key) {
+  return buckets.reduce((total, bucket) => total + bucket[key], 0);
+}
+
+function formatErrorRate(errors, calls) {
+  if (!calls) return NO_VALUE;
+  const percent = (100 * errors) / calls;
+  return `${Number(percent.toFixed(1))}%`;
+}
+
+function formatHighestP95(buckets) {
+  // A bucket with no calls has no latency.
+  const latencies = buckets.map((bucket) => bucket.p95_ms).filter((ms) => ms != null);
+  return latencies.length > 0 ? formatDuration(Math.max(...latencies)) : NO_VALUE;
+}
+
+function computeTotals({ series: buckets, step_s }) {
+  const minutes = Math.round((buckets.length * step_s) / 60);
+  const calls = sum(buckets, "calls");
+  const errors = sum(buckets, "errors");
   return [
-    [`Calls in ${Math.round((series.length * step_s) / 60)} min`, count(calls)],
-    ["Errors", count(errors)],
-    ["Error rate", calls ? `${Number(((100 * errors) / calls).toFixed(1))}%` : "–"],
-    ["Highest p95", peak < 0 ? "–" : duration(peak)],
+    { name: `Calls in ${minutes} min`, value: formatCount(calls) },
+    { name: "Errors", value: formatCount(errors) },
+    { name: "Error rate", value: formatErrorRate(errors, calls) },
+    { name: "Highest p95", value: formatHighestP95(buckets) },
   ];
 }
 
-function table(calls) {
-  const tools = new Map(calls.map(({ id, tool }) => [id, tool]));
-  const via = (parent) => el("span.via", {}, tools.has(parent) ? `from ${visible(tools.get(parent))}` : "nested");
-  const row = ({ time, parent, caller, tool, outcome, duration_ms }) => el("tr", {},
-    el("td.muted", {}, el("time", { datetime: time, title: new Date(time).toLocaleString() }, clock(time))),
-    el("td.called", {}, el("code", {}, visible(tool)), parent != null && [" ", via(parent)]),
-    el("td.caller", {}, visible(caller)),
-    el("td", {}, pill(TONES[outcome] ?? "bad", outcome)),
-    el("td.number", {}, duration(duration_ms)));
-  const columns = [["th", "Time"], ["th", "Tool"], ["th", "Caller"], ["th", "Outcome"], ["th.number", "Duration"]];
-  return el("table", { "aria-label": "Recent calls" },
-    el("thead", {}, el("tr", {}, columns.map(([cell, name]) => el(cell, { scope: "col" }, name)))),
-    el("tbody", {}, calls.map(row)));
+/** Says which call made a nested one, if that call is still in the list. */
+function parentNote(parentId, toolsByCallId) {
+  const text = toolsByCallId.has(parentId) ? `from ${escapeInvisible(toolsByCallId.get(parentId))}` : "nested";
+  return el("span.via", {}, text);
+}
+
+function callRow({ time, parent, caller, tool, outcome, duration_ms }, toolsByCallId) {
+  const timeNode = el("time", { datetime: time, title: new Date(time).toLocaleString() }, formatTime(time));
+  const nesting = parent != null && [" ", parentNote(parent, toolsByCallId)];
+  return el("tr", {},
+    el("td.muted", {}, timeNode),
+    el("td.called", {}, el("code", {}, escapeInvisible(tool)), nesting),
+    el("td.caller", {}, escapeInvisible(caller)),
+    el("td", {}, pill(TONES_BY_OUTCOME[outcome] ?? "bad", outcome)),
+    el("td.number", {}, formatDuration(duration_ms)));
+}
+
+function callsTable(calls) {
+  if (calls.length === 0) {
+    const toolsLink = el("a", { href: "#/tools" }, "tools");
+    return emptyState("activity", "No calls yet", "Run one of the ", toolsLink, ", or connect a client.");
+  }
+  const toolsByCallId = new Map(calls.map(({ id, tool }) => [id, tool]));
+  const headerRow = el("tr", {},
+    el("th", { scope: "col" }, "Time"),
+    el("th", { scope: "col" }, "Tool"),
+    el("th", { scope: "col" }, "Caller"),
+    el("th", { scope: "col" }, "Outcome"),
+    el("th.number", { scope: "col" }, "Duration"));
+  const rows = calls.map((call) => callRow(call, toolsByCallId));
+  return el("table", { "aria-label": "Recent calls" }, el("thead", {}, headerRow), el("tbody", {}, rows));
 }
 
 export function activityView() {
-  const rate = chart({ title: "Call rate", counts: true, format: count, series: [{ key: "calls", tone: "first" }] });
-  const errors = chart({ title: "Errors", counts: true, format: count, series: [{ key: "errors", tone: "wrong" }] });
-  const percentiles = [{ key: "p50_ms", tone: "first", label: "p50" }, { key: "p95_ms", tone: "second", label: "p95" }];
-  const latency = chart({ title: "Latency", format: duration, series: percentiles });
-  const figures = el("dl.card.totals");
-  const recent = el("div.card.calls");
+  const rateChart = new Chart(RATE_CHART);
+  const errorChart = new Chart(ERROR_CHART);
+  const latencyChart = new Chart(LATENCY_CHART);
+  const totalsCard = el("dl.card.totals");
+  const callsCard = el("div.card.calls");
   const body = el("div.stack", { hidden: true },
-    figures,
-    el("div.charts", {}, rate.node, errors.node, latency.node),
-    el("section", {}, el("h2.group", {}, "Recent calls"), recent));
+    totalsCard,
+    el("div.charts", {}, rateChart.node, errorChart.node, latencyChart.node),
+    el("section", {}, el("h2.group", {}, "Recent calls"), callsCard));
 
-  const drawTotals = onChange((all) => put(figures, all.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value)))));
-  const drawCalls = onChange((calls) => {
-    put(recent, calls.length ? table(calls) : empty("activity", "No calls yet", "Run one of the ", el("a", { href: "#/tools" }, "tools"), ", or connect a client."));
+  const drawTotals = skipUnchanged((totals) => {
+    const entries = totals.map(({ name, value }) => definition(name, value));
+    setChildren(totalsCard, entries);
   });
+  const drawCalls = skipUnchanged((calls) => setChildren(callsCard, callsTable(calls)));
 
-  function use(data) {
+  function draw(activity) {
     body.hidden = false;
-    drawTotals(totals(data));
-    drawCalls(data.calls);
-    rate.update(data.series, `Calls per ${data.step_s} s`);
-    errors.update(data.series, `Failed calls per ${data.step_s} s`);
-    latency.update(data.series, "How long calls took");
+    drawTotals(computeTotals(activity));
+    drawCalls(activity.calls);
+    rateChart.update(activity.series, `Calls per ${activity.step_s} s`);
+    errorChart.update(activity.series, `Failed calls per ${activity.step_s} s`);
+    latencyChart.update(activity.series, "How long calls took");
   }
 
   return {
     title: "Activity",
-    node: el("section.page", {}, heading("Activity", "What this server has been asked to do."), body),
-    show: (signal) => poll({ signal, every: 2000, read: () => get("calls", {}, JSON.parse), use }),
+    node: el("section.page", {}, pageHeading("Activity", "What this server has been asked to do."), body),
+    show(signal) {
+      poll({ signal, intervalMs: POLL_INTERVAL_MS, read: () => get("calls", {}, JSON.parse), onData: draw });
+    },
   };
 }

@@ -11,12 +11,27 @@ const ICONS = {
   back: "M14 6l-6 6 6 6",
 };
 
-export const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+export function icon(name) {
+  const attributes = { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" };
+  return svg("svg", attributes, svg("path", { d: ICONS[name] }));
+}
 
 /** A state in a word. `tone` is `good`, `warn`, `bad` or `plain`. */
-export const pill = (tone, text) => el(`span.pill.${tone}`, {}, text);
+export function pill(tone, text) {
+  return el(`span.pill.${tone}`, {}, text);
+}
 
-export const empty = (name, title, ...text) => el("div.empty", {}, icon(name), el("h2", {}, title), el("p", {}, ...text));
+/** What stands in the place of a list or a page that has nothing to show. */
+export function emptyState(iconName, title, ...text) {
+  return el("div.empty", {}, icon(iconName), el("h2", {}, title), el("p", {}, ...text));
+}
 
-export const heading = (title, text, ...actions) =>
-  el("header.heading", {}, el("div", {}, el("h1", { tabindex: -1 }, title), el("p.muted", {}, text)), ...actions);
+export function pageHeading(title, subtitle, ...actions) {
+  const titles = el("div", {}, el("h1", { tabindex: -1 }, title), el("p.muted", {}, subtitle));
+  return el("header.heading", {}, titles, ...actions);
+}
+
+/** One entry of a `<dl>`. */
+export function definition(term, value) {
+  return el("div", {}, el("dt", {}, term), el("dd", {}, value));
+}

@@ -1,46 +1,84 @@
 // Reads that are repeated, and the banner that shows while any of them fails.
-import { el, onChange, put } from "./dom.js";
+import { el, setChildren, skipUnchanged } from "./dom.js";
 
 const RETRY_MS = 1500;
+
+/** By poll, the message of each read that is failing. The banner shows the oldest. */
 const failures = new Map();
 
-const banner = onChange((message) => {
-  put(document.getElementById("trouble"), message && el("p", {}, el("strong", {}, message), " ", el("span", {}, "Trying again…")));
+const drawBanner = skipUnchanged((message) => {
+  const banner = message && el("p", {}, el("strong", {}, message), " ", el("span", {}, "Trying again…"));
+  setChildren(document.getElementById("trouble"), banner);
 });
 
-function report(job, error) {
-  if (error) failures.set(job, error.message);
-  else failures.delete(job);
-  banner([...failures.values()][0] ?? "");
+function updateBanner() {
+  const [oldestMessage] = failures.values();
+  drawBanner(oldestMessage ?? "");
+}
+
+function setFailure(pollId, error) {
+  failures.set(pollId, error.message);
+  updateBanner();
+}
+
+function clearFailure(pollId) {
+  failures.delete(pollId);
+  updateBanner();
+}
+
+function sleep(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Gives `{data}` or `{error}`. */
+async function tryRead(read) {
+  try {
+    return { data: await read() };
+  } catch (error) {
+    return { error };
+  }
 }
 
 /**
- * Gives `use` what `read` returns, until `signal` aborts: every `every` ms, or else once.
+ * Gives `onData` what `read` returns, until `signal` aborts: every `intervalMs`, or else once.
  * A failed read is tried again, so that the page recovers when the server does.
  */
-export async function poll({ read, use, every, signal }) {
-  const job = {};
-  const forget = () => report(job);
-  signal.addEventListener("abort", forget);
+export async function poll({ read, onData, intervalMs, signal }) {
+  const pollId = Symbol("poll");
+  const onAbort = () => clearFailure(pollId);
+  signal.addEventListener("abort", onAbort);
   while (!signal.aborted) {
-    const { data, error } = await read().then((data) => ({ data }), (error) => ({ error }));
+    const { data, error } = await tryRead(read);
     if (signal.aborted) break;
-    report(job, error);
-    if (!error) use(data);
-    if (!error && !every) break;
-    await new Promise((resolve) => setTimeout(resolve, error ? RETRY_MS : every));
+    if (error) {
+      setFailure(pollId, error);
+      await sleep(RETRY_MS);
+      continue;
+    }
+    clearFailure(pollId);
+    onData(data);
+    if (!intervalMs) break;
+    await sleep(intervalMs);
   }
-  signal.removeEventListener("abort", forget);
+  signal.removeEventListener("abort", onAbort);
 }
 
-/** Returns a function that gives a new signal and aborts the one before, so that only the latest read is shown. */
-export function latest(outer) {
-  let current;
-  outer.addEventListener("abort", () => current?.abort());
-  return () => {
-    current?.abort();
-    current = new AbortController();
-    if (outer.aborted) current.abort();
-    return current.signal;
-  };
+/** Hands out abort signals of which only the newest is live, so that only the latest read is shown. */
+export class LatestSignal {
+  #parentSignal;
+  #controller;
+
+  /** All signals abort when `parentSignal` does. */
+  constructor(parentSignal) {
+    this.#parentSignal = parentSignal;
+    parentSignal.addEventListener("abort", () => this.#controller?.abort());
+  }
+
+  /** Aborts the previous signal, and gives a new one. */
+  next() {
+    this.#controller?.abort();
+    this.#controller = new AbortController();
+    if (this.#parentSignal.aborted) this.#controller.abort();
+    return this.#controller.signal;
+  }
 }

@@ -1,45 +1,73 @@
 // What came of a call.
-import { el, put } from "./dom.js";
-import { duration } from "./format.js";
-import { code, pretty, toDouble } from "./json.js";
+import { el, setChildren } from "./dom.js";
+import { formatDuration } from "./format.js";
+import { jsonBlock, prettyPrint, toDouble } from "./json.js";
 import { pill } from "./parts.js";
 
 // A result may be megabytes, which a browser takes many seconds to lay out.
-const SHOWN = 200_000;
+const MAX_SHOWN_LENGTH = 200_000;
 
-const card = (notes, ...body) => el("div.card", {}, el("header", {}, el("h3", {}, "Result"), notes), el("div.body", {}, ...body));
+function card(headerNotes, ...body) {
+  return el("div.card", {},
+    el("header", {}, el("h3", {}, "Result"), headerNotes),
+    el("div.body", {}, ...body));
+}
 
 function copyButton(text) {
-  const copy = () => navigator.clipboard.writeText(text).then(() => put(button, "Copied"), () => put(button, "Not copied"));
-  const button = el("button.quiet.end", { type: "button", onclick: copy }, "Copy");
   // Only a secure origin has a clipboard.
-  return navigator.clipboard && button;
+  if (!navigator.clipboard) return undefined;
+  const button = el("button.quiet.end", { type: "button" }, "Copy");
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(text);
+      setChildren(button, "Copied");
+    } catch {
+      setChildren(button, "Not copied");
+    }
+  });
+  return button;
 }
 
-function success({ structured = null, text: remark, durationMs }) {
-  const text = typeof structured === "string" ? structured : pretty(structured);
-  const cut = text.length > SHOWN;
-  const shown = cut || (text && typeof structured === "string") ? el("pre.code", {}, text.slice(0, SHOWN)) : code(structured);
-  const took = durationMs !== undefined && el("span.muted", {}, duration(toDouble(durationMs)));
-  const beside = remark && el("p.prose", {}, remark.slice(0, SHOWN));
-  return card([pill("good", "ok"), took, copyButton(text)], beside, shown, cut && el("p.muted", {}, "Only the start is shown. Copy takes all of it."));
-}
-
-function waiting({ details }, again) {
+function successCard({ structured = null, text: remark, durationMs }) {
+  const isString = typeof structured === "string";
+  const text = isString ? structured : prettyPrint(structured);
+  const isTruncated = text.length > MAX_SHOWN_LENGTH;
+  // An empty string is shown as JSON, since as plain text there would be nothing to see.
+  const isPlainText = isTruncated || (isString && text !== "");
+  const value = isPlainText ? el("pre.code", {}, text.slice(0, MAX_SHOWN_LENGTH)) : jsonBlock(structured);
+  const duration = durationMs !== undefined && el("span.muted", {}, formatDuration(toDouble(durationMs)));
   return card(
-    pill("warn", "waits for approval"),
-    el("p", {}, "This call waits for a person, as ", el("code", {}, details?.approval_id), ". Once it is approved, run it again."),
-    el("div.actions", {}, el("a.button", { href: "#/approvals" }, "Review it"), el("button", { type: "button", onclick: again }, "Run again")),
+    [pill("good", "ok"), duration, copyButton(text)],
+    remark && el("p.prose", {}, remark.slice(0, MAX_SHOWN_LENGTH)),
+    value,
+    isTruncated && el("p.muted", {}, "Only the start is shown. Copy takes all of it."),
   );
 }
 
-export const running = () => card(pill("plain", "running…"));
+function awaitingApprovalCard({ details }, runAgain) {
+  const approvalId = el("code", {}, details?.approval_id);
+  return card(
+    pill("warn", "waits for approval"),
+    el("p", {}, "This call waits for a person, as ", approvalId, ". Once it is approved, run it again."),
+    el("div.actions", {},
+      el("a.button", { href: "#/approvals" }, "Review it"),
+      el("button", { type: "button", onclick: runAgain }, "Run again")),
+  );
+}
 
-/** `again` sends the same request once more. */
-export function result(answer, again) {
+function errorCard({ code, message, details }) {
+  const hasDetails = Object.keys(details ?? {}).length > 0;
+  return card(pill("bad", code ?? "failed"), el("p.prose", {}, message), hasDetails && jsonBlock(details));
+}
+
+export function runningCard() {
+  return card(pill("plain", "running…"));
+}
+
+/** `runAgain` sends the same request once more. */
+export function resultCard(answer, runAgain) {
   const { error } = answer;
-  if (!error) return success(answer);
-  if (error.code === "confirmation_required") return waiting(error, again);
-  const details = Object.keys(error.details ?? {}).length > 0 && code(error.details);
-  return card(pill("bad", error.code ?? "failed"), el("p.prose", {}, error.message), details);
+  if (!error) return successCard(answer);
+  if (error.code === "confirmation_required") return awaitingApprovalCard(error, runAgain);
+  return errorCard(error);
 }

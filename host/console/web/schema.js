@@ -4,56 +4,90 @@ import { isObject, toDouble } from "./json.js";
 // A schema may refer to itself, and by several branches at once.
 const MAX_DEPTH = 16;
 const MAX_STEPS = 2000;
+// A string that may be longer than this is taken to have line breaks.
+const MAX_LINE_LENGTH = 100;
+const LOCAL_REFERENCE = /^#(\/|$)/;
 
-function pointer(root, ref) {
+/** What the JSON Pointer in `ref` names within `root`, if anything. */
+function followPointer(root, ref) {
   try {
-    const keys = decodeURIComponent(ref).split("/").slice(1);
-    return keys.reduce((node, key) => node[key.replaceAll("~1", "/").replaceAll("~0", "~")], root);
+    const [, ...segments] = decodeURIComponent(ref).split("/");
+    let node = root;
+    for (const segment of segments) {
+      const key = segment.replaceAll("~1", "/").replaceAll("~0", "~");
+      node = node[key];
+    }
+    return node;
   } catch {
     return undefined;
   }
 }
 
-/** Follows local references, and folds the ways of saying "or null" into `nullable`. */
-function resolve(schema, root, budget = { steps: MAX_STEPS }, depth = 0) {
-  if (!isObject(schema) || depth > MAX_DEPTH || budget.steps-- <= 0) return {};
-  const inner = (next) => resolve(next, root, budget, depth + 1);
-  const { $ref, allOf, anyOf, oneOf, ...own } = schema;
-  if (typeof $ref === "string") return /^#(\/|$)/.test($ref) ? { ...inner(pointer(root, $ref)), ...own } : own;
-  if (allOf?.length === 1) return { ...inner(allOf[0]), ...own };
-  if (Array.isArray(anyOf ?? oneOf)) {
-    const all = (anyOf ?? oneOf).map(inner);
-    const rest = all.filter((branch) => branch.type !== "null");
-    const nullable = rest.length < all.length;
-    if (rest.length === 1) return { ...rest[0], ...own, nullable };
-    const choices = rest.map(choicesOf);
-    return { ...own, nullable, ...(choices.every(Boolean) && { enum: choices.flat() }) };
-  }
-  if (!Array.isArray(own.type)) return own;
-  const types = own.type.filter((type) => type !== "null");
-  return { ...own, type: types.length === 1 ? types[0] : undefined, nullable: types.length < own.type.length };
+/** Makes one schema of the resolved `branches` of an `anyOf` or a `oneOf`, and of the `keywords` beside that. */
+function mergeBranches(branches, keywords) {
+  const nonNullBranches = branches.filter((branch) => branch.type !== "null");
+  const nullable = nonNullBranches.length < branches.length;
+  if (nonNullBranches.length === 1) return { ...nonNullBranches[0], ...keywords, nullable };
+
+  const merged = { ...keywords, nullable };
+  const choicesByBranch = nonNullBranches.map(choicesOf);
+  if (choicesByBranch.every(Boolean)) merged.enum = choicesByBranch.flat();
+  return merged;
 }
 
+/** Reduces a schema's list of types to one type, if it has only one beside `null`. */
+function mergeTypes(schema) {
+  const nonNullTypes = schema.type.filter((type) => type !== "null");
+  const type = nonNullTypes.length === 1 ? nonNullTypes[0] : undefined;
+  return { ...schema, type, nullable: nonNullTypes.length < schema.type.length };
+}
+
+/** Follows local references, and folds the ways of saying "or null" into `nullable`. */
+function resolve(schema, root, budget = { steps: MAX_STEPS }, depth = 0) {
+  if (!isObject(schema) || depth > MAX_DEPTH || budget.steps <= 0) return {};
+  budget.steps--;
+
+  const resolveChild = (child) => resolve(child, root, budget, depth + 1);
+  const { $ref, allOf, anyOf, oneOf, ...keywords } = schema;
+  if (typeof $ref === "string") {
+    if (!LOCAL_REFERENCE.test($ref)) return keywords;
+    return { ...resolveChild(followPointer(root, $ref)), ...keywords };
+  }
+  if (allOf?.length === 1) return { ...resolveChild(allOf[0]), ...keywords };
+  const branches = anyOf ?? oneOf;
+  if (Array.isArray(branches)) return mergeBranches(branches.map(resolveChild), keywords);
+  if (Array.isArray(keywords.type)) return mergeTypes(keywords);
+  return keywords;
+}
+
+/** The values that a schema allows, if it lists them. */
 function choicesOf(schema) {
   if (Array.isArray(schema.enum)) return schema.enum;
   if ("const" in schema) return [schema.const];
-  return schema.type === "boolean" ? [true, false] : undefined;
+  if (schema.type === "boolean") return [true, false];
+  return undefined;
 }
 
-function kindOf(schema) {
+function controlKindOf(schema) {
   if (choicesOf(schema)) return "choice";
   if (schema.type === "integer" || schema.type === "number") return "number";
   if (schema.type !== "string") return "json";
   // A one-line input drops the line breaks of what is pasted, so it is only for strings that can have none.
-  return schema.format || toDouble(schema.maxLength) <= 100 ? "line" : "text";
+  if (schema.format || toDouble(schema.maxLength) <= MAX_LINE_LENGTH) return "line";
+  return "text";
 }
 
-/** Each top-level property, the required ones first. */
-export function fieldsOf(root) {
+/** Gives `{name, schema, kind, choices, required}` for each top-level property, the required ones first. */
+export function toFieldSpecs(root) {
   const { properties, required } = resolve(root, root);
-  const fields = Object.entries(isObject(properties) ? properties : {}).map(([name, property]) => {
+  if (!isObject(properties)) return [];
+  const requiredNames = Array.isArray(required) ? required : [];
+  const specs = Object.entries(properties).map(([name, property]) => {
     const schema = resolve(property, root);
-    return { name, schema, kind: kindOf(schema), choices: choicesOf(schema), required: Array.isArray(required) && required.includes(name) };
+    const kind = controlKindOf(schema);
+    return { name, schema, kind, choices: choicesOf(schema), required: requiredNames.includes(name) };
   });
-  return fields.sort((a, b) => b.required - a.required);
+  const requiredSpecs = specs.filter((spec) => spec.required);
+  const optionalSpecs = specs.filter((spec) => !spec.required);
+  return [...requiredSpecs, ...optionalSpecs];
 }

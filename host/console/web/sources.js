@@ -1,39 +1,59 @@
 // The Sources view: where tools come from, and what each source may reach.
 import { get } from "./api.js";
-import { el, onChange, put } from "./dom.js";
-import { plural } from "./format.js";
-import { visible } from "./json.js";
-import { empty, heading, icon, pill } from "./parts.js";
+import { el, setChildren, skipUnchanged } from "./dom.js";
+import { pluralize } from "./format.js";
+import { escapeInvisible } from "./json.js";
+import { emptyState, icon, pageHeading, pill } from "./parts.js";
 import { poll } from "./poll.js";
 
+const POLL_INTERVAL_MS = 2000;
 const KINDS = {
-  provider: { title: "Plugins", ungranted: "Has only clocks, randomness and a log." },
-  mcp: { title: "Upstream servers", ungranted: "Runs outside the sandbox." },
-  local: { title: "Part of the server", ungranted: "Runs in toolcrib itself." },
+  provider: { title: "Plugins", noGrantsText: "Has only clocks, randomness and a log." },
+  mcp: { title: "Upstream servers", noGrantsText: "Runs outside the sandbox." },
+  local: { title: "Part of the server", noGrantsText: "Runs in toolcrib itself." },
 };
-const TONES = { ready: "good", loading: "warn", failed: "bad" };
+const TONES_BY_STATE = { ready: "good", loading: "warn", failed: "bad" };
 
-function card({ name, kind, namespace, state, error, tools, grants }) {
-  const granted = grants.map((grant) => el("li", {}, icon("key"), el("span", {}, visible(grant))));
+function grantList(grants, kind) {
+  if (grants.length === 0) return el("p.muted", {}, KINDS[kind].noGrantsText);
+  const items = grants.map((grant) => el("li", {}, icon("key"), el("span", {}, escapeInvisible(grant))));
+  return el("ul", { "aria-label": "Grants" }, items);
+}
+
+function sourceCard({ name, kind, namespace, state, error, tools, grants }) {
   return el("article.card.source", { "aria-label": name },
-    el("div.title", {}, el("h3", {}, visible(name)), pill(TONES[state] ?? "plain", state)),
-    el("p.muted", {}, plural(tools, "tool"), namespace && [" in ", el("code", {}, visible(namespace))], state === "idle" && " · starts when needed"),
+    el("div.title", {}, el("h3", {}, escapeInvisible(name)), pill(TONES_BY_STATE[state] ?? "plain", state)),
+    el("p.muted", {},
+      pluralize(tools, "tool"),
+      namespace && [" in ", el("code", {}, escapeInvisible(namespace))],
+      state === "idle" && " · starts when needed"),
     error && el("p.notice.bad.prose", {}, error),
-    el("div.reach", {}, granted.length ? el("ul", { "aria-label": "Grants" }, granted) : el("p.muted", {}, KINDS[kind].ungranted)));
+    el("div.reach", {}, grantList(grants, kind)));
+}
+
+/** A section for each kind of source that there is. */
+function sourceSections(sources) {
+  if (sources.length === 0) {
+    const advice = "Drop a plugin into the plugin folder, or list an MCP server in the config.";
+    return [emptyState("sources", "No sources", advice)];
+  }
+  const sections = [];
+  for (const [kind, { title }] of Object.entries(KINDS)) {
+    const cards = sources.filter((source) => source.kind === kind).map(sourceCard);
+    if (cards.length > 0) sections.push(el("section", {}, el("h2.group", {}, title), el("div.grid", {}, cards)));
+  }
+  return sections;
 }
 
 export function sourcesView() {
+  const heading = pageHeading("Sources", "Where the tools come from, and what each plugin is granted.");
   const body = el("div.stack");
-  const draw = onChange(({ sources }) => {
-    const groups = Object.entries(KINDS).map(([kind, { title }]) => {
-      const cards = sources.filter((source) => source.kind === kind).map(card);
-      return cards.length > 0 && el("section", {}, el("h2.group", {}, title), el("div.grid", {}, cards));
-    });
-    put(body, sources.length ? groups : empty("sources", "No sources", "Drop a plugin into the plugin folder, or list an MCP server in the config."));
-  });
+  const draw = skipUnchanged(({ sources }) => setChildren(body, sourceSections(sources)));
   return {
     title: "Sources",
-    node: el("section.page", {}, heading("Sources", "Where the tools come from, and what each plugin is granted."), body),
-    show: (signal) => poll({ signal, every: 2000, read: () => get("sources"), use: draw }),
+    node: el("section.page", {}, heading, body),
+    show(signal) {
+      poll({ signal, intervalMs: POLL_INTERVAL_MS, read: () => get("sources"), onData: draw });
+    },
   };
 }

@@ -1,65 +1,94 @@
 // One tool: what it does, its form, and the result of running it.
 import { post } from "./api.js";
-import { el, put } from "./dom.js";
-import { argumentsForm } from "./form.js";
-import { code, isObject, visible } from "./json.js";
+import { el, setChildren } from "./dom.js";
+import { ArgumentsForm } from "./form.js";
+import { escapeInvisible, isObject, jsonBlock } from "./json.js";
 import { pill } from "./parts.js";
-import { result, running } from "./result.js";
+import { resultCard, runningCard } from "./result.js";
 
 const HINTS = [
-  ["readOnlyHint", "good", "read-only"],
-  ["destructiveHint", "bad", "destructive"],
-  ["idempotentHint", "plain", "idempotent"],
-  ["openWorldHint", "warn", "reaches outside"],
+  { annotation: "readOnlyHint", tone: "good", label: "read-only" },
+  { annotation: "destructiveHint", tone: "bad", label: "destructive" },
+  { annotation: "idempotentHint", tone: "plain", label: "idempotent" },
+  { annotation: "openWorldHint", tone: "warn", label: "reaches outside" },
 ];
 
-function hints(annotations) {
-  const claimed = HINTS.filter(([key]) => annotations?.[key] === true).map(([, tone, text]) => pill(tone, text));
-  return el("div.chips", { title: "The source's own claims" }, claimed);
+function hintPills(annotations) {
+  const claimedHints = HINTS.filter(({ annotation }) => annotations?.[annotation] === true);
+  const pills = claimedHints.map(({ tone, label }) => pill(tone, label));
+  return el("div.chips", { title: "The source's own claims" }, pills);
 }
 
-function examplesOf(examples, form) {
-  const buttons = examples.filter(({ args }) => isObject(args)).map(({ id, title, description, args }) =>
-    el("button.chip", { type: "button", title: description || undefined, onclick: () => form.write(args) }, title || id));
-  return buttons.length > 0 && el("div.chips.examples", { role: "group", "aria-label": "Examples" }, el("span.muted", {}, "Examples"), buttons);
+function exampleButton({ id, title, description, args }, form) {
+  const attributes = { type: "button", title: description || undefined, onclick: () => form.write(args) };
+  return el("button.chip", attributes, title || id);
 }
 
-const folded = (title, body) => body && el("details", {}, el("summary", {}, title), body);
+function exampleButtons(examples, form) {
+  const usableExamples = examples.filter(({ args }) => isObject(args));
+  if (usableExamples.length === 0) return undefined;
+  return el("div.chips.examples", { role: "group", "aria-label": "Examples" },
+    el("span.muted", {}, "Examples"),
+    usableExamples.map((example) => exampleButton(example, form)));
+}
 
-export function toolPage(id, { summary, tool, notes, examples }) {
-  const form = argumentsForm(tool.inputSchema);
-  const run = el("button.primary", {}, "Run");
-  const outcome = el("section.result", { "aria-label": "Result", "aria-live": "polite", tabindex: -1 });
+function collapsible(title, body) {
+  return el("details", {}, el("summary", {}, title), body);
+}
 
-  async function call(args) {
-    // Not `disabled`, which would take the focus away.
-    if (!args || run.ariaDisabled) return;
-    run.ariaDisabled = "true";
-    if (outcome.contains(document.activeElement)) outcome.focus();
-    put(outcome, running());
-    // Never sent again unasked: a request that got no answer may still have run.
-    const answer = await post("call", { tool_id: id, args }).catch(({ message }) => ({ error: { message } }));
-    run.ariaDisabled = null;
-    put(outcome, result(answer, () => call(args)));
-    outcome.scrollIntoView({ block: "nearest" });
-  }
+/** The card with the form. `onRun` gets the arguments when the person submits valid ones. */
+function argumentsCard(inputSchema, examples, runButton, onRun) {
+  const form = new ArgumentsForm(inputSchema);
 
   function submit(event) {
     event.preventDefault();
-    call(form.read());
+    const args = form.read();
+    if (args) onRun(args);
+  }
+
+  function submitOnCtrlEnter(event) {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit(event);
+  }
+
+  const shortcut = el("span.shortcut", {}, el("kbd", {}, "Ctrl"), " ", el("kbd", {}, "Enter"));
+  return el("form.card", { onsubmit: submit, onkeydown: submitOnCtrlEnter },
+    el("header", {}, el("h3", {}, "Arguments"), form.modeSwitch),
+    el("div.body", {}, exampleButtons(examples, form), form.body, el("div.actions", {}, runButton, shortcut)));
+}
+
+/** A failed request is given as an answer, and never sent again unasked: one that got no answer may still have run. */
+async function callTool(toolId, args) {
+  try {
+    return await post("call", { tool_id: toolId, args });
+  } catch (error) {
+    return { error: { message: error.message } };
+  }
+}
+
+export function toolPage(toolId, { summary, tool, notes, examples }) {
+  const runButton = el("button.primary", {}, "Run");
+  const resultArea = el("section.result", { "aria-label": "Result", "aria-live": "polite", tabindex: -1 });
+
+  async function run(args) {
+    // The button is not `disabled`, which would take the focus away.
+    if (runButton.ariaDisabled) return;
+    runButton.ariaDisabled = "true";
+    if (resultArea.contains(document.activeElement)) resultArea.focus();
+    setChildren(resultArea, runningCard());
+    const answer = await callTool(toolId, args);
+    runButton.ariaDisabled = null;
+    setChildren(resultArea, resultCard(answer, () => run(args)));
+    resultArea.scrollIntoView({ block: "nearest" });
   }
 
   return el("article.tool", {},
     el("header", {},
-      el("div.title", {}, el("h2.mono", { tabindex: -1 }, visible(id)), hints(tool.annotations)),
+      el("div.title", {}, el("h2.mono", { tabindex: -1 }, escapeInvisible(toolId)), hintPills(tool.annotations)),
       el("p.prose.muted", {}, tool.description || summary)),
-    el("form.card", { onsubmit: submit, onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && submit(event) },
-      el("header", {}, el("h3", {}, "Arguments"), form.modes),
-      el("div.body", {}, examplesOf(examples ?? [], form), form.body,
-        el("div.actions", {}, run, el("span.shortcut", {}, el("kbd", {}, "Ctrl"), " ", el("kbd", {}, "Enter"))))),
-    outcome,
+    argumentsCard(tool.inputSchema, examples ?? [], runButton, run),
+    resultArea,
     el("div", {},
-      folded("Notes", notes && el("p.prose", {}, notes)),
-      folded("Input schema", tool.inputSchema && code(tool.inputSchema)),
-      folded("Output schema", tool.outputSchema && code(tool.outputSchema))));
+      notes && collapsible("Notes", el("p.prose", {}, notes)),
+      tool.inputSchema && collapsible("Input schema", jsonBlock(tool.inputSchema)),
+      tool.outputSchema && collapsible("Output schema", jsonBlock(tool.outputSchema))));
 }

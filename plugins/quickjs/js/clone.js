@@ -1,6 +1,31 @@
 // `structuredClone`.
 const { ExactNumber } = require("json");
 
+// Copies an object whose properties are not cloned one by one. Gives `undefined` for any other object.
+function copyBuiltIn(value, copies) {
+  if (value instanceof Date || value instanceof RegExp) return new value.constructor(value);
+  if (value instanceof ArrayBuffer) return value.slice(0);
+  if (ArrayBuffer.isView(value)) {
+    const buffer = clone(value.buffer, copies);
+    // A DataView has no `length`.
+    return new value.constructor(buffer, value.byteOffset, value.length ?? value.byteLength);
+  }
+  if (value instanceof Error) {
+    const error = new Error(value.message);
+    error.name = value.name;
+    return error;
+  }
+  return undefined;
+}
+
+function createEmptyLike(value) {
+  if (value instanceof Map) return new Map();
+  if (value instanceof Set) return new Set();
+  if (Array.isArray(value)) return Array(value.length);
+  return {};
+}
+
+// `copies` has the copy of each object that has been met, so that shared and circular references stay so.
 function clone(value, copies) {
   if (typeof value === "function" || typeof value === "symbol") {
     throw new DOMException(`a ${typeof value} cannot be cloned`, "DataCloneError");
@@ -8,20 +33,20 @@ function clone(value, copies) {
   if (typeof value !== "object" || value === null || value instanceof ExactNumber) return value;
   if (copies.has(value)) return copies.get(value);
 
-  const inner = (item) => clone(item, copies);
-  const begin = (copy) => copies.set(value, copy).get(value);
-  if (value instanceof Date || value instanceof RegExp) return begin(new value.constructor(value));
-  if (value instanceof ArrayBuffer) return begin(value.slice(0));
-  if (ArrayBuffer.isView(value)) {
-    return begin(new value.constructor(inner(value.buffer), value.byteOffset, value.length ?? value.byteLength));
+  const builtInCopy = copyBuiltIn(value, copies);
+  if (builtInCopy !== undefined) {
+    copies.set(value, builtInCopy);
+    return builtInCopy;
   }
-  if (value instanceof Error) return begin(Object.assign(new Error(value.message), { name: value.name }));
 
-  const copy = begin(value instanceof Map ? new Map() : value instanceof Set ? new Set() : Array.isArray(value) ? Array(value.length) : {});
-  if (value instanceof Map) value.forEach((item, key) => copy.set(inner(key), inner(item)));
-  if (value instanceof Set) value.forEach((item) => copy.add(inner(item)));
+  const copy = createEmptyLike(value);
+  copies.set(value, copy);
+  if (value instanceof Map) value.forEach((item, key) => copy.set(clone(key, copies), clone(item, copies)));
+  if (value instanceof Set) value.forEach((item) => copy.add(clone(item, copies)));
   for (const [key, item] of Object.entries(value)) {
-    Object.defineProperty(copy, key, { value: inner(item), writable: true, enumerable: true, configurable: true });
+    // Assigning to the key `__proto__` would set the copy's prototype.
+    const property = { value: clone(item, copies), writable: true, enumerable: true, configurable: true };
+    Object.defineProperty(copy, key, property);
   }
   return copy;
 }

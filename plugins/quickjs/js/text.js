@@ -12,12 +12,15 @@ exports.TextDecoder = class TextDecoder {
 
   constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
     if (!/^utf-?8$/i.test(label)) throw new RangeError(`only UTF-8 can be decoded, not ${label}`);
-    Object.assign(this, { fatal, ignoreBOM });
+    this.fatal = fatal;
+    this.ignoreBOM = ignoreBOM;
   }
 
   decode(input = []) {
-    const bytes = ArrayBuffer.isView(input) ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength) : new Uint8Array(input);
-    const text = native.fromUtf8(Array.from(bytes), !!this.fatal);
+    const bytes = ArrayBuffer.isView(input)
+      ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength)
+      : new Uint8Array(input);
+    const text = native.fromUtf8(Array.from(bytes), Boolean(this.fatal));
     if (text === undefined) throw new TypeError("the bytes are not valid UTF-8");
     return this.ignoreBOM ? text : text.replace(/^\ufeff/, "");
   }

@@ -3,80 +3,102 @@ import { isBuiltin } from "node:module";
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { BuildError, load } from "./project.js";
-import { toPlaceTable } from "./source-map.js";
+import { BuildError, loadBuildTool } from "./project.js";
+import { toLocationTable } from "./source-map.js";
 
-const sdk = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
-const MAIN = "<main>";
+/** What esbuild calls the module that `mainModuleSource` writes. */
+const MAIN_MODULE = "<main>";
 
-const mainModule = ({ entry, ...about }, roles) => `
-  import ${JSON.stringify(sdk("component/globals.js"))};
-  import plugin from "./${entry}";
-  import { exportsOf } from ${JSON.stringify(sdk("component/exports.js"))};
-  export const { manifest, toolProvider, backend, executor, skill } =
-    exportsOf(plugin, ${JSON.stringify({ ...about, roles })}, () => toolcribPlaceTable);
-`;
+function sdkPath(path) {
+  return fileURLToPath(new URL(`../${path}`, import.meta.url));
+}
 
-const imports = {
+/** The bundle's entry point. `bundle` adds the variable `toolcribLocationTable` afterwards. */
+function mainModuleSource({ entry, name, version, description }, roles) {
+  return `
+    import ${JSON.stringify(sdkPath("component/globals.js"))};
+    import plugin from "./${entry}";
+    import { createExports } from ${JSON.stringify(sdkPath("component/exports.js"))};
+    export const { manifest, toolProvider, backend, executor, skill } =
+      createExports(plugin, ${JSON.stringify({ name, version, description, roles })}, () => toolcribLocationTable);
+  `;
+}
+
+/** A shared node_modules may hold another copy of the SDK, and the bundle must have only one. */
+const resolveToThisSdk = {
   name: "toolcrib",
   setup(build) {
-    // A shared node_modules may hold another copy of the SDK, and the bundle must have only one.
-    build.onResolve({ filter: /^toolcrib-sdk$/ }, () => ({ path: sdk("index.js") }));
+    build.onResolve({ filter: /^toolcrib-sdk$/ }, () => ({ path: sdkPath("index.js") }));
   },
 };
 
-function explain({ text, location }, entry) {
-  if (location?.file === MAIN)
+/** Puts one of esbuild's errors into the author's terms. esbuild tells its errors apart only by their text. */
+function describeEsbuildError({ text, location }, entry) {
+  if (location?.file === MAIN_MODULE) {
     return `${entry} has no default export\nhint: end it with \`export default plugin({ tools: { … } })\``;
-  const where = location ? `${location.file}:${location.line}: ` : "";
-  const missing = /^Could not resolve "(.*)"/.exec(text)?.[1];
-  if (missing && isBuiltin(missing)) {
-    return `${where}a plugin cannot use Node's module ${missing}\nhint: toolcrib-sdk has \`files\`, \`fetch\` and \`env\``;
   }
-  if (text.startsWith("Top-level await"))
-    return `${where}a plugin cannot await at the top level\nhint: await within a tool`;
-  return where + text;
+  const prefix = location ? `${location.file}:${location.line}: ` : "";
+  const missingModule = /^Could not resolve "(.*)"/.exec(text)?.[1];
+  if (missingModule && isBuiltin(missingModule)) {
+    const hint = "toolcrib-sdk has `files`, `fetch` and `env`";
+    return `${prefix}a plugin cannot use Node's module ${missingModule}\nhint: ${hint}`;
+  }
+  if (text.startsWith("Top-level await")) {
+    return `${prefix}a plugin cannot await at the top level\nhint: await within a tool`;
+  }
+  return prefix + text;
+}
+
+const ESBUILD_OPTIONS = {
+  // Nothing is written, but the source map's paths are relative to this.
+  outfile: "bundle.js",
+  write: false,
+  bundle: true,
+  format: "esm",
+  platform: "neutral",
+  mainFields: ["browser", "module", "main"],
+  conditions: ["browser", "module"],
+  define: { "process.env.NODE_ENV": '"production"' },
+  external: ["toolcrib:*", "wasi:*"],
+  plugins: [resolveToThisSdk],
+  target: "es2024",
+  // The engine never runs its own promise jobs, so these become uses of the `Promise` in component/promise.js.
+  supported: {
+    "async-await": false,
+    "async-generator": false,
+    "for-await": false,
+    "top-level-await": false,
+    "dynamic-import": false,
+  },
+  sourcemap: "external",
+  sourcesContent: false,
+  logLevel: "silent",
+};
+
+async function runEsbuild(project, roles) {
+  const esbuild = loadBuildTool("esbuild");
+  const stdin = { contents: mainModuleSource(project, roles), resolveDir: ".", sourcefile: MAIN_MODULE };
+  try {
+    return await esbuild.build({ stdin, ...ESBUILD_OPTIONS });
+  } catch (failure) {
+    const { errors } = /** @type {{errors?: any[]}} */ (failure);
+    if (!errors?.length) throw failure;
+    throw new BuildError(describeEsbuildError(errors[0], project.entry));
+  }
+}
+
+function isAuthorFile(file) {
+  if (file === MAIN_MODULE || file.includes("node_modules/")) return false;
+  const isOutsideSdk = relative(sdkPath(""), file).startsWith("..");
+  return isOutsideSdk;
 }
 
 export async function bundle(project, roles) {
-  const options = {
-    stdin: { contents: mainModule(project, roles), resolveDir: ".", sourcefile: MAIN },
-    // Nothing is written, but the source map's paths are relative to this.
-    outfile: "bundle.js",
-    write: false,
-    bundle: true,
-    format: "esm",
-    platform: "neutral",
-    mainFields: ["browser", "module", "main"],
-    conditions: ["browser", "module"],
-    define: { "process.env.NODE_ENV": '"production"' },
-    external: ["toolcrib:*", "wasi:*"],
-    plugins: [imports],
-    target: "es2024",
-    // See component/promise.js.
-    supported: {
-      "async-await": false,
-      "async-generator": false,
-      "for-await": false,
-      "top-level-await": false,
-      "dynamic-import": false,
-    },
-    sourcemap: "external",
-    sourcesContent: false,
-    logLevel: "silent",
-  };
-  const { outputFiles } = await load("esbuild")
-    .build(options)
-    .catch((failure) => {
-      throw failure.errors?.length ? new BuildError(explain(failure.errors[0], project.entry)) : failure;
-    });
-  const output = (ending) => outputFiles.find(({ path }) => path.endsWith(ending)).text;
-  const isAuthors = (file) =>
-    file !== MAIN && !file.includes("node_modules/") && relative(sdk(""), file).startsWith("..");
-  const placeTable = toPlaceTable(JSON.parse(output(".map")), isAuthors);
-  // At the end, it moves no line.
-  return {
-    source: `${output(".js")}\nvar toolcribPlaceTable = ${JSON.stringify(JSON.stringify(placeTable))};\n`,
-    placeTable,
-  };
+  const { outputFiles } = await runEsbuild(project, roles);
+  const code = outputFiles.find(({ path }) => path.endsWith(".js")).text;
+  const sourceMap = outputFiles.find(({ path }) => path.endsWith(".map")).text;
+  const locationTable = toLocationTable(JSON.parse(sourceMap), isAuthorFile);
+  // The table is a string of JSON, and goes at the end, where it moves none of the lines that it describes.
+  const tableLiteral = JSON.stringify(JSON.stringify(locationTable));
+  return { source: `${code}\nvar toolcribLocationTable = ${tableLiteral};\n`, locationTable };
 }

@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 
-const ENTRIES = ["src/plugin.ts", "src/plugin.js"];
+const ENTRY_FILES = ["src/plugin.ts", "src/plugin.js"];
 
 /** A failure whose message tells the author all that they need. */
 export class BuildError extends Error {}
@@ -12,7 +12,7 @@ export class BuildError extends Error {}
 const require = createRequire(resolve("package.json"));
 
 /** Loads a build tool, or a file of one. */
-export function load(specifier) {
+export function loadBuildTool(specifier) {
   try {
     require.resolve(specifier);
   } catch {
@@ -23,8 +23,8 @@ export function load(specifier) {
 }
 
 export function readProject(name) {
-  const entry = ENTRIES.find((path) => existsSync(path));
-  if (!entry) throw new BuildError(`there is neither ${ENTRIES.join(" nor ")}`);
+  const entry = ENTRY_FILES.find((path) => existsSync(path));
+  if (!entry) throw new BuildError(`there is neither ${ENTRY_FILES.join(" nor ")}`);
   const { version, description } = JSON.parse(readFileSync("package.json", "utf8"));
   return { entry, name, version, description };
 }
@@ -35,7 +35,7 @@ export function checkTypes() {
       'there is no tsconfig.json\nhint: write one with {"extends": "toolcrib-sdk/tsconfig", "include": ["src"]}',
     );
   }
-  const { bin } = load("typescript/package.json");
+  const { bin } = loadBuildTool("typescript/package.json");
   const tsc = join(dirname(require.resolve("typescript/package.json")), bin.tsc);
   const { status, stdout, stderr } = spawnSync(process.execPath, [tsc, "--noEmit", "--pretty", "false"], {
     encoding: "utf8",

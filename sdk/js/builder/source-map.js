@@ -1,40 +1,53 @@
 // Reduces a source map to the little that a component needs in order to name the author's lines.
 
-const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+/** @typedef {import("../component/locations.js").LocationTable} LocationTable */
+
+const BASE64_DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+const BITS_PER_DIGIT = 5;
+const VALUE_MASK = 0b011111;
+const CONTINUATION_BIT = 0b100000;
 
 /** Base64 VLQ: five bits a digit, the sixth says that more follow, and a number's lowest bit is its sign. */
-function decode(segment) {
+function decodeVlq(segment) {
   const numbers = [];
-  let [bits, shift] = [0, 0];
+  let bits = 0;
+  let shift = 0;
   for (const character of segment) {
-    const digit = DIGITS.indexOf(character);
-    bits |= (digit & 31) << shift;
-    shift += 5;
-    if (digit & 32) continue;
-    numbers.push(bits & 1 ? -(bits >>> 1) : bits >>> 1);
-    [bits, shift] = [0, 0];
+    const digit = BASE64_DIGITS.indexOf(character);
+    bits |= (digit & VALUE_MASK) << shift;
+    shift += BITS_PER_DIGIT;
+    if (digit & CONTINUATION_BIT) continue;
+    const isNegative = (bits & 1) === 1;
+    const magnitude = bits >>> 1;
+    numbers.push(isNegative ? -magnitude : magnitude);
+    bits = 0;
+    shift = 0;
   }
   return numbers;
 }
 
-/** @returns {import("../component/places.js").PlaceTable} */
-export function toPlaceTable({ sources, mappings }, isAuthors) {
-  const files = sources.map((file) => (isAuthors(file) ? file : undefined));
-  /** @type {import("../component/places.js").PlaceTable} */
+/** @returns {LocationTable} */
+export function toLocationTable({ sources, mappings }, isAuthorFile) {
+  const authorFiles = sources.map((file) => (isAuthorFile(file) ? file : undefined));
+  /** @type {LocationTable} */
   const table = [];
-  let [source, sourceLine] = [0, 0];
-  mappings.split(";").forEach((segments, line) => {
+  let sourceIndex = 0;
+  let sourceLine = 0;
+  let previousLocation;
+  for (const [line, segments] of mappings.split(";").entries()) {
     let column = 0;
     for (const segment of segments.split(",").filter(Boolean)) {
-      const [columnStep, sourceStep = 0, lineStep = 0] = decode(segment);
-      column += columnStep;
-      source += sourceStep;
-      sourceLine += lineStep;
-      const place = files[source] && `${files[source]}:${sourceLine + 1}`;
-      if (place === table.at(-1)?.[2]) continue;
-      // The engine counts lines and columns from 1.
-      table.push(place ? [line + 1, column + 1, place] : [line + 1, column + 1]);
+      const [columnDelta, sourceDelta = 0, lineDelta = 0] = decodeVlq(segment);
+      column += columnDelta;
+      sourceIndex += sourceDelta;
+      sourceLine += lineDelta;
+      // A source map counts lines and columns from 0, and the engine from 1.
+      const file = authorFiles[sourceIndex];
+      const location = file ? `${file}:${sourceLine + 1}` : undefined;
+      if (location === previousLocation) continue;
+      previousLocation = location;
+      table.push(location ? [line + 1, column + 1, location] : [line + 1, column + 1]);
     }
-  });
+  }
   return table;
 }

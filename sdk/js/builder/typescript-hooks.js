@@ -1,7 +1,7 @@
 // Node's module hooks, to import TypeScript as the bundler does.
 import { readFile } from "node:fs/promises";
 
-import { load as loadTool } from "./project.js";
+import { loadBuildTool } from "./project.js";
 
 /** @type {import("node:module").ResolveHook} */
 export const resolve = async (specifier, context, next) => {
@@ -9,8 +9,13 @@ export const resolve = async (specifier, context, next) => {
     return await next(specifier, context);
   } catch (error) {
     if (!specifier.startsWith(".")) throw error;
-    // TypeScript lets `./a` and `./a.js` stand for `./a.ts`.
-    return Promise.resolve(next(specifier.replace(/(\.js)?$/, ".ts"), context)).catch(() => Promise.reject(error));
+    try {
+      // TypeScript lets `./a` and `./a.js` stand for `./a.ts`.
+      return await next(specifier.replace(/(\.js)?$/, ".ts"), context);
+    } catch {
+      // The first error names the file as the author wrote it.
+      throw error;
+    }
   }
 };
 
@@ -24,6 +29,8 @@ export const load = async (url, context, next) => {
     sourcemap: "inline",
     sourcefile: url,
   };
-  const { code } = await loadTool("esbuild").transform(await readFile(new URL(url), "utf8"), options);
+  const esbuild = loadBuildTool("esbuild");
+  const source = await readFile(new URL(url), "utf8");
+  const { code } = await esbuild.transform(source, options);
   return { format: "module", source: code, shortCircuit: true };
 };

@@ -5,40 +5,45 @@ import stdout from "wasi:cli/stdout@0.2.0";
 import { toBytes } from "../src/bytes.js";
 import { isConnected } from "../src/host.js";
 import { json } from "../src/json.js";
-import { attempt } from "./failure.js";
+import { callImport } from "./failure.js";
 import { writeAll } from "./streams.js";
 
-function show(value) {
+function formatValue(value) {
   if (typeof value !== "object" || value instanceof Error || value instanceof RegExp) return String(value);
   try {
     return json.stringify(value);
   } catch {
-    return showRoughly(value);
+    return formatInexactly(value);
   }
 }
 
-/** For an object that has something in it which JSON lacks, such as NaN. */
-function showRoughly(object) {
-  const isSpelledOut = (item) => typeof item === "bigint" || (typeof item === "number" && !Number.isFinite(item));
+/** A replacer for `JSON.stringify`, which would throw on a bigint and write NaN as null. */
+function quoteUnusualNumbers(_, value) {
+  if (typeof value === "bigint") return String(value);
+  if (typeof value === "number" && !Number.isFinite(value)) return String(value);
+  return value;
+}
+
+/** Formats an object that has something in it which JSON lacks, such as NaN. */
+function formatInexactly(object) {
   try {
-    return JSON.stringify(object, (_, item) => (isSpelledOut(item) ? String(item) : item));
+    return JSON.stringify(object, quoteUnusualNumbers);
   } catch {
     return Object.prototype.toString.call(object);
   }
 }
 
-const printTo =
-  (open) =>
-  (...values) => {
-    // While the plugin is built there is nowhere to print.
-    if (!isConnected()) return;
-    using stream = open();
-    attempt(
-      () => writeAll(stream, toBytes(`${values.map(show).join(" ")}\n`)),
-      () => new Error("the host takes no more output"),
-    );
-  };
+function printLine(openStream, values) {
+  // While the plugin is built there is nowhere to print.
+  if (!isConnected()) return;
+  using stream = openStream();
+  callImport(
+    () => writeAll(stream, toBytes(`${values.map(formatValue).join(" ")}\n`)),
+    () => new Error("the host takes no more output"),
+  );
+}
 
-const [out, err] = [printTo(stdout.getStdout), printTo(stderr.getStderr)];
+const log = (...values) => printLine(stdout.getStdout, values);
+const error = (...values) => printLine(stderr.getStderr, values);
 
-export const console = { log: out, info: out, debug: out, warn: err, error: err };
+export const console = { log, info: log, debug: log, warn: error, error };

@@ -3,47 +3,56 @@ import { connect } from "../src/host.js";
 import { json } from "../src/json.js";
 import { forgetReceivedFloats } from "../src/number.js";
 import { Plugin } from "../src/plugin.js";
-import { toWit } from "./failure.js";
-import { componentHost } from "./host.js";
-import { runToEnd } from "./loop.js";
+import { toWitError } from "./failure.js";
+import { createComponentHost } from "./host.js";
+import { runToCompletion } from "./loop.js";
 import { runJobs } from "./promise.js";
 
 /** How much a call can allocate, at least, before the engine collects garbage. */
-const HEADROOM = 1 << 20;
+const HEADROOM_BYTES = 1 << 20;
 
-const toExport =
-  (work) =>
-  (...args) => {
+/** Makes a synchronous WIT export of a function that may give a promise. */
+function toExport(implementation) {
+  return (...args) => {
     forgetReceivedFloats();
     try {
-      return runToEnd(() => work(...args));
+      return runToCompletion(() => implementation(...args));
     } catch (thrown) {
-      throw toWit(thrown);
+      throw toWitError(thrown);
     }
   };
+}
 
-const toInterface = (role = {}) =>
-  Object.fromEntries(Object.entries(role).map(([name, work]) => [name, toExport(work)]));
+function toInterface(role = {}) {
+  const functions = {};
+  for (const [name, implementation] of Object.entries(role)) {
+    functions[name] = toExport(implementation);
+  }
+  return functions;
+}
 
 /**
  * A collection touches the whole heap, so one that was nearly due in the snapshot would slow every call.
  * The engine checks when it makes an object, and then puts the next collection off in proportion to what is in use.
  */
-function putOffCollection() {
-  return [new ArrayBuffer(HEADROOM), {}].length;
+function postponeGarbageCollection() {
+  const bufferThenObject = [new ArrayBuffer(HEADROOM_BYTES), {}];
+  return bufferThenObject.length;
 }
 
 /** The last thing to run before the snapshot is taken. `roles` are those of the world that it is being built for. */
-export function exportsOf(plugin, { roles, name, version, description }, placeTable) {
+export function createExports(plugin, { roles, name, version, description }, getLocationTable) {
   if (!(plugin instanceof Plugin)) throw new TypeError("the default export must be what plugin({…}) gives");
-  const actual = Object.keys(plugin.roles).filter((role) => plugin.roles[role]);
-  // The builder reads this, and starts again with the right world.
-  if (`${actual}` !== `${roles}`) throw new Error(`toolcrib-roles=${actual}`);
+  const actualRoles = Object.keys(plugin.roles).filter((role) => plugin.roles[role]);
+  if (actualRoles.join(",") !== roles.join(",")) {
+    // builder/snapshot.js reads this message, and the build starts again with the right world.
+    throw new Error(`toolcrib-roles=${actualRoles.join(",")}`);
+  }
 
   const manifest = json.stringify({ ...plugin.manifest, name: plugin.manifest.name ?? name, version, description });
   runJobs();
-  connect(componentHost(placeTable));
-  putOffCollection();
+  connect(createComponentHost(getLocationTable));
+  postponeGarbageCollection();
   return {
     manifest: { get: () => manifest },
     toolProvider: toInterface(plugin.roles["tool-provider"]),

@@ -3,23 +3,29 @@ import { wellFormed } from "../src/bytes.js";
 import { ToolError, toFailure } from "../src/error.js";
 import { json } from "../src/json.js";
 
-export const fromWit = ({ code, message, details }) =>
-  new ToolError(message, { code, details: details ? json.parse(details) : undefined });
+export function fromWitError({ code, message, details }) {
+  return new ToolError(message, { code, details: details ? json.parse(details) : undefined });
+}
 
-export function toWit(thrown) {
+export function toWitError(thrown) {
   const { code, message, details } = toFailure(thrown);
   try {
     return { code: wellFormed(code), message, details: details ? json.stringify(details) : null };
   } catch (cause) {
-    return toWit(cause);
+    // The details cannot be JSON, so the caller is told that.
+    return toWitError(cause);
   }
 }
 
-/** Calls an import. The engine throws the `err` of a result as the `payload` of an error, and `explain` replaces that. */
-export function attempt(call, explain = /** @type {(payload: any) => unknown} */ (fromWit)) {
+/**
+ * Calls an import of the component. The engine throws the `err` of a WIT result as the `payload` of an error.
+ * What `toError` makes of that payload is thrown in its place.
+ */
+export function callImport(call, toError = /** @type {(payload: any) => unknown} */ (fromWitError)) {
   try {
     return call();
   } catch (thrown) {
-    throw thrown instanceof Error && "payload" in thrown ? explain(thrown.payload) : thrown;
+    if (thrown instanceof Error && "payload" in thrown) throw toError(thrown.payload);
+    throw thrown;
   }
 }

@@ -2,35 +2,44 @@
 import preopens from "wasi:filesystem/preopens@0.2.0";
 
 import { concat } from "../src/bytes.js";
-import { attempt } from "./failure.js";
+import { callImport } from "./failure.js";
 
-const CHUNK = 65536;
+const CHUNK_BYTES = 65536;
 
-const open = (folder, path, how, access) => folder.openAt({ symlinkFollow: true }, path, how, access);
+function open(folder, path, openFlags, descriptorFlags) {
+  return folder.openAt({ symlinkFollow: true }, path, openFlags, descriptorFlags);
+}
 
 function read(folder, path) {
   using file = open(folder, path, {}, { read: true });
   const chunks = [];
-  for (let at = 0; ;) {
-    const [chunk, isLast] = file.read(BigInt(CHUNK), BigInt(at));
+  let offset = 0;
+  while (true) {
+    const [chunk, isLast] = file.read(BigInt(CHUNK_BYTES), BigInt(offset));
     chunks.push(chunk);
-    at += chunk.length;
+    offset += chunk.length;
     if (isLast) return concat(chunks);
   }
 }
 
 function write(folder, path, bytes) {
   using file = open(folder, path, { create: true, truncate: true }, { write: true });
-  for (let at = 0; at < bytes.length;) at += Number(file.write(bytes.slice(at, at + CHUNK), BigInt(at)));
+  let offset = 0;
+  while (offset < bytes.length) {
+    const written = file.write(bytes.slice(offset, offset + CHUNK_BYTES), BigInt(offset));
+    offset += Number(written);
+  }
 }
 
 function list(folder, path) {
   using directory = open(folder, path, { directory: true }, { read: true });
   using stream = directory.readDirectory();
   const entries = [];
-  for (let entry; (entry = stream.readDirectoryEntry());)
+  while (true) {
+    const entry = stream.readDirectoryEntry();
+    if (!entry) return entries;
     entries.push({ name: entry.name, isDirectory: entry.type === "directory" });
-  return entries;
+  }
 }
 
 function remove(folder, path) {
@@ -42,28 +51,28 @@ function remove(folder, path) {
   }
 }
 
-const makeDirectory = (folder, path) => folder.createDirectoryAt(path);
+/** A mount's functions throw `{code}`, with WASI's error code. */
+function callFilesystem(call) {
+  return callImport(call, (code) => ({ code }));
+}
 
 /** @returns {import("../src/host.js").Mount} */
-function toMount([folder, path]) {
-  const bind = (operate) => (relative, bytes) =>
-    attempt(
-      () => operate(folder, relative, bytes),
-      (code) => ({ code }),
-    );
-  const writable = folder.getFlags().mutateDirectory;
+function toMount([folder, mountPath]) {
   return {
-    path,
-    writable,
-    read: bind(read),
-    write: bind(write),
-    list: bind(list),
-    makeDirectory: bind(makeDirectory),
-    remove: bind(remove),
+    path: mountPath,
+    writable: folder.getFlags().mutateDirectory,
+    read: (path) => callFilesystem(() => read(folder, path)),
+    write: (path, bytes) => callFilesystem(() => write(folder, path, bytes)),
+    list: (path) => callFilesystem(() => list(folder, path)),
+    makeDirectory: (path) => callFilesystem(() => folder.createDirectoryAt(path)),
+    remove: (path) => callFilesystem(() => remove(folder, path)),
   };
 }
 
 /** @type {import("../src/host.js").Mount[] | undefined} */
-let granted;
+let cachedMounts;
 
-export const mounts = () => (granted ??= /** @type {[unknown, string][]} */ (preopens.getDirectories()).map(toMount));
+export function mounts() {
+  cachedMounts ??= /** @type {[unknown, string][]} */ (preopens.getDirectories()).map(toMount);
+  return cachedMounts;
+}

@@ -1,4 +1,4 @@
-// Installs what globals.d.ts declares. It runs before the author's code.
+// Installs what globals.d.ts declares. This module runs before the author's code.
 import { console } from "./console.js";
 import { clearTimeout, setTimeout } from "./loop.js";
 import { QueuedPromise, queueMicrotask } from "./promise.js";
@@ -10,5 +10,5 @@ import { URL } from "./url.js";
 Object.assign(globalThis, { Promise: QueuedPromise, queueMicrotask, setTimeout, clearTimeout });
 Object.assign(globalThis, { console, crypto, TextDecoder, TextEncoder, URL, URLSearchParams });
 Math.random = random;
-// Deep enough to reach the author's code from within a library.
+// A stack trace has to be deep enough to reach the author's code from within a library.
 Error.stackTraceLimit = 50;

@@ -2,22 +2,23 @@
 import toolsImport from "toolcrib:plugin/tools@0.1.0";
 
 import { logUncaught } from "../src/error.js";
-import { fromWit } from "./failure.js";
-import { runJobs, takeUnhandled } from "./promise.js";
+import { fromWitError } from "./failure.js";
+import { runJobs, takeUnhandledRejections } from "./promise.js";
 
 const MAX_WAIT_MS = 2 ** 32 - 1;
 
 /** By ticket, how to settle each call that is running. */
-const calls = new Map();
-/** The soonest is first. */
+const runningCalls = new Map();
+/** The timers that are set, with the soonest first. */
 let timers = [];
-let lastTimer = 0;
+let lastTimerId = 0;
 
 export function setTimeout(callback, ms, ...args) {
   const due = performance.now() + Math.max(Number(ms) || 0, 0);
-  const at = timers.findLastIndex((timer) => timer.due <= due) + 1;
-  timers.splice(at, 0, { id: ++lastTimer, due, fire: () => callback(...args) });
-  return lastTimer;
+  const index = timers.findLastIndex((timer) => timer.due <= due) + 1;
+  lastTimerId++;
+  timers.splice(index, 0, { id: lastTimerId, due, fire: () => callback(...args) });
+  return lastTimerId;
 }
 
 export function clearTimeout(id) {
@@ -25,44 +26,72 @@ export function clearTimeout(id) {
 }
 
 /** @returns {Promise<string>} */
-export const outcomeOf = (ticket) => new Promise((resolve, reject) => calls.set(ticket, { resolve, reject }));
+export function waitForCall(ticket) {
+  return new Promise((resolve, reject) => runningCalls.set(ticket, { resolve, reject }));
+}
+
+/** Gives `null`, which is WIT's `none`, if no timer is set. */
+function msUntilNextTimer() {
+  if (timers.length === 0) return null;
+  const ms = Math.ceil(timers[0].due - performance.now());
+  return Math.max(Math.min(ms, MAX_WAIT_MS), 0);
+}
+
+function settleCall({ ticket, outcome }) {
+  const { resolve, reject } = runningCalls.get(ticket);
+  runningCalls.delete(ticket);
+  if (outcome.tag === "ok") {
+    resolve(outcome.val);
+  } else {
+    reject(fromWitError(outcome.val));
+  }
+}
 
 function handleNextEvent() {
-  if (calls.size === 0 && timers.length === 0) throw new Error("the call waits for a promise that nothing will settle");
-  const ms = timers.length > 0 ? Math.min(Math.ceil(timers[0].due - performance.now()), MAX_WAIT_MS) : null;
-  const finished = toolsImport.wait(ms === null ? null : Math.max(ms, 0));
-  if (finished) {
-    const { ticket, outcome } = finished;
-    const { resolve, reject } = calls.get(ticket);
-    calls.delete(ticket);
-    if (outcome.tag === "ok") resolve(outcome.val);
-    else reject(fromWit(outcome.val));
-  } else if (timers[0]?.due <= performance.now()) {
+  if (runningCalls.size === 0 && timers.length === 0) {
+    throw new Error("the call waits for a promise that nothing will settle");
+  }
+  const finishedCall = toolsImport.wait(msUntilNextTimer());
+  if (finishedCall) {
+    settleCall(finishedCall);
+  } else if (timers.length > 0 && timers[0].due <= performance.now()) {
     timers.shift().fire();
   }
 }
 
-function waitFor(promise) {
+/** Runs the event loop until `promise` settles, and gives its value or throws its error. */
+function blockOn(promise) {
   /** @type {{value?: unknown, error?: unknown} | undefined} */
   let outcome;
   promise.then(
-    (value) => (outcome = { value }),
-    (error) => (outcome = { error }),
+    (value) => {
+      outcome = { value };
+    },
+    (error) => {
+      outcome = { error };
+    },
   );
-  for (runJobs(); !outcome; runJobs()) handleNextEvent();
+  runJobs();
+  while (!outcome) {
+    handleNextEvent();
+    runJobs();
+  }
   if ("error" in outcome) throw outcome.error;
   return outcome.value;
 }
 
-/** Gives what `work` comes to. What it leaves unfinished is dropped, so that a kept instance starts each call clean. */
-export function runToEnd(work) {
+/**
+ * Gives the value of `work`, waiting for it if it is a promise.
+ * What `work` leaves unfinished is dropped, so that a kept instance starts each call clean.
+ */
+export function runToCompletion(work) {
   try {
     const result = work();
-    return result instanceof Promise ? waitFor(result) : result;
+    return result instanceof Promise ? blockOn(result) : result;
   } finally {
     runJobs();
-    takeUnhandled().forEach(logUncaught);
-    calls.clear();
+    takeUnhandledRejections().forEach(logUncaught);
+    runningCalls.clear();
     timers.length = 0;
   }
 }

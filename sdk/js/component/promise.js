@@ -2,7 +2,7 @@
 // So the builder turns `async` functions into generators over the global `Promise`, which is this one.
 
 let jobs = [];
-/** Promises that were rejected, and that nobody has asked about. */
+/** The promises that were rejected and that nobody has asked about, each with its reason. */
 const unhandled = new Map();
 
 export function queueMicrotask(job) {
@@ -19,7 +19,7 @@ export function runJobs() {
 }
 
 /** The reasons for the rejections that have gone unhandled since this was last called. */
-export function takeUnhandled() {
+export function takeUnhandledRejections() {
   if (unhandled.size === 0) return [];
   const reasons = [...unhandled.values()];
   unhandled.clear();
@@ -33,11 +33,12 @@ export class QueuedPromise {
 
   constructor(executor) {
     if (typeof executor !== "function") throw new TypeError("a promise needs a function");
-    this.#follow(executor);
+    this.#runExecutor(executor);
   }
 
   static resolve(value) {
-    return value instanceof QueuedPromise && value.constructor === this ? value : new this((resolve) => resolve(value));
+    if (value instanceof QueuedPromise && value.constructor === this) return value;
+    return new this((resolve) => resolve(value));
   }
 
   then(onFulfilled, onRejected) {
@@ -45,33 +46,42 @@ export class QueuedPromise {
     return new QueuedPromise((resolve, reject) => {
       const react = ({ isFulfilled, value }) => {
         const handler = isFulfilled ? onFulfilled : onRejected;
-        if (typeof handler !== "function") return (isFulfilled ? resolve : reject)(value);
-        try {
-          resolve(handler(value));
-        } catch (error) {
-          reject(error);
+        if (typeof handler === "function") {
+          try {
+            resolve(handler(value));
+          } catch (error) {
+            reject(error);
+          }
+        } else if (isFulfilled) {
+          resolve(value);
+        } else {
+          reject(value);
         }
       };
       const outcome = this.#outcome;
-      if (outcome) queueMicrotask(() => react(outcome));
-      else this.#reactions.push(react);
+      if (outcome) {
+        queueMicrotask(() => react(outcome));
+      } else {
+        this.#reactions.push(react);
+      }
     });
   }
 
   /** Takes the first outcome that `executor` gives. */
-  #follow(executor) {
-    let isDecided = false;
-    const once = (act) => (value) => {
-      if (isDecided) return;
-      isDecided = true;
-      act(value);
+  #runExecutor(executor) {
+    let isResolved = false;
+    const resolve = (value) => {
+      if (isResolved) return;
+      isResolved = true;
+      this.#resolve(value);
     };
-    const reject = once((reason) => this.#settle(false, reason));
+    const reject = (reason) => {
+      if (isResolved) return;
+      isResolved = true;
+      this.#settle({ isFulfilled: false, value: reason });
+    };
     try {
-      executor(
-        once((value) => this.#resolve(value)),
-        reject,
-      );
+      executor(resolve, reject);
     } catch (error) {
       reject(error);
     }
@@ -80,21 +90,28 @@ export class QueuedPromise {
   #resolve(value) {
     try {
       if (value === this) throw new TypeError("a promise cannot wait for itself");
-      const then = Object(value) === value ? value.then : undefined;
-      if (typeof then === "function") queueMicrotask(() => this.#follow(then.bind(value)));
-      else this.#settle(true, value);
+      const isObject = Object(value) === value;
+      const then = isObject ? value.then : undefined;
+      if (typeof then === "function") {
+        queueMicrotask(() => this.#runExecutor(then.bind(value)));
+      } else {
+        this.#settle({ isFulfilled: true, value });
+      }
     } catch (error) {
-      this.#settle(false, error);
+      this.#settle({ isFulfilled: false, value: error });
     }
   }
 
-  #settle(isFulfilled, value) {
-    const outcome = (this.#outcome = { isFulfilled, value });
-    if (!isFulfilled && this.#reactions.length === 0) unhandled.set(this, value);
-    for (const react of this.#reactions.splice(0)) queueMicrotask(() => react(outcome));
+  #settle(outcome) {
+    this.#outcome = outcome;
+    if (!outcome.isFulfilled && this.#reactions.length === 0) unhandled.set(this, outcome.value);
+    for (const react of this.#reactions.splice(0)) {
+      queueMicrotask(() => react(outcome));
+    }
   }
 }
 
-// `all`, `race`, `catch`, `finally` and the rest are defined in terms of the constructor and `then`, so the engine's serve.
+// The engine defines `all`, `race`, `catch`, `finally` and the rest in terms of the constructor and `then`, so they
+// can be inherited.
 Object.setPrototypeOf(QueuedPromise, Promise);
 Object.setPrototypeOf(QueuedPromise.prototype, Promise.prototype);

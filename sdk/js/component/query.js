@@ -2,21 +2,36 @@
 import { wellFormed } from "../src/bytes.js";
 import { TextDecoder } from "./text.js";
 
-const quote = (text) =>
-  encodeURIComponent(text)
+/** Encodes a name or a value as `application/x-www-form-urlencoded`. */
+function formEncode(text) {
+  return encodeURIComponent(text)
     .replace(/[!'()~]/g, escape)
     .replaceAll("%20", "+");
+}
 
-function decodeRun(run) {
-  const bytes = Uint8Array.from(run.slice(1).split("%"), (hex) => parseInt(String(hex), 16));
+/** Decodes a run of escapes, such as `%C3%A9`. */
+function percentDecode(escapes) {
+  const bytes = Uint8Array.from(escapes.slice(1).split("%"), (hex) => parseInt(String(hex), 16));
   return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
 }
 
-const unquote = (text) => text.replaceAll("+", " ").replace(/(?:%[\da-f]{2})+/gi, decodeRun);
+function formDecode(text) {
+  return text.replaceAll("+", " ").replace(/(?:%[\da-f]{2})+/gi, percentDecode);
+}
 
-function toPair(field) {
-  const [name, ...value] = field.split("=");
-  return [unquote(name), unquote(value.join("="))];
+function parseQuery(query) {
+  const fields = query.replace(/^\?/, "").split("&").filter(Boolean);
+  return fields.map((field) => {
+    const [name, ...valueParts] = field.split("=");
+    return [formDecode(name), formDecode(valueParts.join("="))];
+  });
+}
+
+/** The constructor of `URLSearchParams` takes a query, a list of pairs, or an object. */
+function toPairs(init) {
+  if (typeof init === "string") return parseQuery(init);
+  if (Symbol.iterator in init) return [...init];
+  return Object.entries(init);
 }
 
 export class URLSearchParams {
@@ -24,8 +39,7 @@ export class URLSearchParams {
 
   /** @param {any} init */
   constructor(init = "") {
-    if (typeof init === "string") init = init.replace(/^\?/, "").split("&").filter(Boolean).map(toPair);
-    this.#pairs = (Symbol.iterator in init ? [...init] : Object.entries(init)).map((pair) => pair.map(wellFormed));
+    this.#pairs = toPairs(init).map((pair) => pair.map(wellFormed));
   }
 
   append(name, value) {
@@ -33,13 +47,14 @@ export class URLSearchParams {
   }
 
   set(name, value) {
-    const first = this.#pairs.findIndex(([own]) => own === name);
+    const firstIndex = this.#pairs.findIndex(([pairName]) => pairName === name);
     this.delete(name);
-    this.#pairs.splice(first < 0 ? this.#pairs.length : first, 0, [wellFormed(name), wellFormed(value)]);
+    const index = firstIndex < 0 ? this.#pairs.length : firstIndex;
+    this.#pairs.splice(index, 0, [wellFormed(name), wellFormed(value)]);
   }
 
   delete(name) {
-    this.#pairs = this.#pairs.filter(([own]) => own !== name);
+    this.#pairs = this.#pairs.filter(([pairName]) => pairName !== name);
   }
 
   get(name) {
@@ -47,7 +62,7 @@ export class URLSearchParams {
   }
 
   getAll(name) {
-    return this.#pairs.filter(([own]) => own === name).map(([, value]) => value);
+    return this.#pairs.filter(([pairName]) => pairName === name).map(([, value]) => value);
   }
 
   has(name) {
@@ -59,6 +74,6 @@ export class URLSearchParams {
   }
 
   toString() {
-    return this.#pairs.map((pair) => pair.map(quote).join("=")).join("&");
+    return this.#pairs.map((pair) => pair.map(formEncode).join("=")).join("&");
   }
 }

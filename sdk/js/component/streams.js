@@ -1,15 +1,16 @@
 // Whole byte strings, over `wasi:io`.
 import { concat } from "../src/bytes.js";
 
-const CHUNK = 65536n;
+const CHUNK_BYTES = 65536n;
 
 export function writeAll(stream, bytes) {
   using ready = stream.subscribe();
-  for (let at = 0; at < bytes.length;) {
+  let offset = 0;
+  while (offset < bytes.length) {
     ready.block();
-    const chunk = bytes.slice(at, at + Number(stream.checkWrite()));
+    const chunk = bytes.slice(offset, offset + Number(stream.checkWrite()));
     stream.write(chunk);
-    at += chunk.length;
+    offset += chunk.length;
   }
   stream.blockingFlush();
 }
@@ -17,8 +18,11 @@ export function writeAll(stream, bytes) {
 export function readAll(stream) {
   const chunks = [];
   try {
-    for (;;) chunks.push(stream.blockingRead(CHUNK));
+    while (true) {
+      chunks.push(stream.blockingRead(CHUNK_BYTES));
+    }
   } catch (thrown) {
+    // WASI reports the end of a stream as the error `closed`.
     if (/** @type {{payload?: {tag: string}}} */ (thrown).payload?.tag !== "closed") throw thrown;
   }
   return concat(chunks);

@@ -1,24 +1,31 @@
 // From what a tool returned and attached to an MCP result.
-import { after } from "./after.js";
+import { andThen } from "./and-then.js";
 import { toLatin1 } from "./bytes.js";
 import { stringifyOutput } from "./json.js";
 
-let attached = [];
+/** The MCP content blocks that the running tool has attached. */
+let attachments = [];
 
-const media = (type) => (bytes, mimeType) => void attached.push({ type, data: btoa(toLatin1(bytes)), mimeType });
+function attachMedia(type, bytes, mimeType) {
+  attachments.push({ type, data: btoa(toLatin1(bytes)), mimeType });
+}
 
 /** @type {typeof import("../index.js").attach} */
 export const attach = {
-  image: media("image"),
-  audio: media("audio"),
-  link: (uri, name) => void attached.push({ type: "resource_link", uri, name }),
+  image: (bytes, mimeType) => attachMedia("image", bytes, mimeType),
+  audio: (bytes, mimeType) => attachMedia("audio", bytes, mimeType),
+  link(uri, name) {
+    attachments.push({ type: "resource_link", uri, name });
+  },
 };
 
+function stringifyResult(value) {
+  const content = attachments.length > 0 ? `,"content":${stringifyOutput(attachments, "content")}` : "";
+  return `{"structuredContent":${stringifyOutput(value, "result")}${content}}`;
+}
+
 /** Runs a tool, and gives its MCP result as JSON text, or a promise of that. */
-export function resultOf(run) {
-  attached = [];
-  return after(run(), (value) => {
-    const content = attached.length > 0 ? `,"content":${stringifyOutput(attached, "content")}` : "";
-    return `{"structuredContent":${stringifyOutput(value, "result")}${content}}`;
-  });
+export function runTool(run) {
+  attachments = [];
+  return andThen(run(), stringifyResult);
 }

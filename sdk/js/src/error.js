@@ -19,14 +19,15 @@ export const denied = (message, details) => new ToolError(message, { code: "perm
 
 /** What the caller learns of `thrown`. Unless it is a `ToolError` it is a bug, and the log learns where it is. */
 export function toFailure(thrown) {
-  if (thrown instanceof ToolError)
+  if (thrown instanceof ToolError) {
     return { code: thrown.code, message: wellFormed(thrown.message), details: thrown.details };
+  }
   logUncaught(thrown);
   return { code: "execution_failed", message: wellFormed(thrown?.message || thrown), details: undefined };
 }
 
 export function logUncaught(thrown) {
-  const places = host().places(String(thrown?.stack ?? ""));
-  const where = places.length > 0 ? ` at ${places.join(", called from ")}` : "";
-  host().log("error", wellFormed(`uncaught ${String(thrown)}${where}`));
+  const locations = host().authorLocations(String(thrown?.stack ?? ""));
+  const suffix = locations.length > 0 ? ` at ${locations.join(", called from ")}` : "";
+  host().log("error", wellFormed(`uncaught ${String(thrown)}${suffix}`));
 }

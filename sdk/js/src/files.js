@@ -3,7 +3,8 @@ import { toBytes, wellFormed } from "./bytes.js";
 import { ToolError, denied, invalidInput } from "./error.js";
 import { host } from "./host.js";
 
-const REASONS = {
+/** The words for each of WASI's error codes. */
+const FAILURE_REASONS = {
   "no-entry": "there is no such file or folder",
   exist: "it exists already",
   "is-directory": "it is a folder",
@@ -12,62 +13,91 @@ const REASONS = {
   "not-directory": "it is not a folder",
   "not-empty": "it is not empty",
 };
-const REFUSALS = ["access", "not-permitted", "read-only"];
+const PERMISSION_CODES = ["access", "not-permitted", "read-only"];
 
-/** The names in a path, with `.` and `..` resolved. */
-function split(path) {
-  const names = [];
-  for (const name of path.split("/")) {
-    if (name === "..") names.pop();
-    else if (name !== "" && name !== ".") names.push(name);
+/** The segments of a path, with `.` and `..` resolved. */
+function splitPath(path) {
+  const segments = [];
+  for (const segment of path.split("/")) {
+    if (segment === "..") {
+      segments.pop();
+    } else if (segment !== "" && segment !== ".") {
+      segments.push(segment);
+    }
   }
-  return names;
+  return segments;
 }
 
-/** The innermost granted folder that holds `names`. */
-function mountOf(names) {
-  const holders = host()
-    .mounts()
-    .filter((mount) => split(mount.path).every((name, at) => name === names[at]));
-  return holders.sort((a, b) => a.path.length - b.path.length).at(-1);
+function isWithinMount(segments, mount) {
+  return splitPath(mount.path).every((segment, index) => segment === segments[index]);
+}
+
+/** The innermost granted folder that holds the path with these `segments`. */
+function findMount(segments) {
+  const mounts = host().mounts();
+  const enclosingMounts = mounts.filter((mount) => isWithinMount(segments, mount));
+  enclosingMounts.sort((left, right) => left.path.length - right.path.length);
+  return enclosingMounts.at(-1);
+}
+
+/** The details of a denial, which name the grant that would allow the operation. */
+function suggestGrant(folder, write) {
+  return { allow: { files: [{ path: folder, write }] } };
 }
 
 /**
+ * Checks that `path` is granted for the operation `verb`, and runs that in the mount which holds the path.
+ *
  * @template T
- * @param {(mount: import("./host.js").Mount, relative: string) => T} operate
+ * @param {"read" | "list" | "write" | "make" | "remove"} verb
+ * @param {(mount: import("./host.js").Mount, relativePath: string) => T} operate
  */
-function within(path, verb, operate) {
-  path = wellFormed(path);
+function inMount(rawPath, verb, operate) {
+  const path = wellFormed(rawPath);
   if (!path.startsWith("/")) throw invalidInput(`cannot ${verb} ${path}: the path must be absolute`);
-  const names = split(path);
-  const mount = mountOf(names);
-  const write = verb !== "read" && verb !== "list";
-  if (!mount || (write && !mount.writable)) {
-    const folder = mount?.path ?? `/${(verb === "list" ? names : names.slice(0, -1)).join("/")}`;
-    const why = mount ? "its folder is granted only for reading" : "it is not in a granted folder";
-    throw denied(`cannot ${verb} ${path}: ${why}`, { allow: { files: [{ path: folder, write }] } });
+  const segments = splitPath(path);
+  const mount = findMount(segments);
+  const needsWrite = verb !== "read" && verb !== "list";
+  if (!mount) {
+    const folderSegments = verb === "list" ? segments : segments.slice(0, -1);
+    const details = suggestGrant(`/${folderSegments.join("/")}`, needsWrite);
+    throw denied(`cannot ${verb} ${path}: it is not in a granted folder`, details);
   }
+  if (needsWrite && !mount.writable) {
+    const details = suggestGrant(mount.path, needsWrite);
+    throw denied(`cannot ${verb} ${path}: its folder is granted only for reading`, details);
+  }
+
+  const relativePath = segments.slice(splitPath(mount.path).length).join("/") || ".";
   try {
-    return operate(mount, names.slice(split(mount.path).length).join("/") || ".");
+    return operate(mount, relativePath);
   } catch (thrown) {
     const { code } = /** @type {{code?: string}} */ (thrown);
     if (!code) throw thrown;
-    if (REFUSALS.includes(code)) throw denied(`cannot ${verb} ${path}: it is not permitted`);
-    throw new ToolError(`cannot ${verb} ${path}: ${REASONS[code] ?? code}`, { details: { reason: code } });
+    if (PERMISSION_CODES.includes(code)) throw denied(`cannot ${verb} ${path}: it is not permitted`);
+    throw new ToolError(`cannot ${verb} ${path}: ${FAILURE_REASONS[code] ?? code}`, { details: { reason: code } });
   }
 }
 
 /** @type {typeof import("../index.js").files} */
 export const files = {
-  mounts: () =>
-    host()
-      .mounts()
-      .map(({ path, writable }) => ({ path, writable })),
-  read: (path) => within(path, "read", (mount, at) => mount.read(at)),
-  write: (path, content) => within(path, "write", (mount, at) => mount.write(at, toBytes(content))),
-  list: (path) => within(path, "list", (mount, at) => mount.list(at)).sort((a, b) => (a.name < b.name ? -1 : 1)),
-  makeDirectory: (path) => within(path, "make", (mount, at) => mount.makeDirectory(at)),
-  remove: (path) => within(path, "remove", (mount, at) => mount.remove(at)),
+  read: (path) => inMount(path, "read", (mount, relativePath) => mount.read(relativePath)),
+  makeDirectory: (path) => inMount(path, "make", (mount, relativePath) => mount.makeDirectory(relativePath)),
+  remove: (path) => inMount(path, "remove", (mount, relativePath) => mount.remove(relativePath)),
+
+  write(path, content) {
+    inMount(path, "write", (mount, relativePath) => mount.write(relativePath, toBytes(content)));
+  },
+
+  list(path) {
+    const entries = inMount(path, "list", (mount, relativePath) => mount.list(relativePath));
+    return entries.sort((left, right) => (left.name < right.name ? -1 : 1));
+  },
+
+  mounts() {
+    const mounts = host().mounts();
+    return mounts.map(({ path, writable }) => ({ path, writable }));
+  },
 
   readText(path) {
     const bytes = files.read(path);

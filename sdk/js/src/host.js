@@ -1,4 +1,4 @@
-// The one way from the SDK to its host, which is toolcrib in a component and a stand-in under Node.
+// The one way from the SDK to its host, which is toolcrib in a component and a fake under Node.
 
 /**
  * Values are JSON text, and a failure is a `ToolError`, except that a file operation throws `{code}`, with WASI's code.
@@ -7,7 +7,7 @@
  * @property {() => string} config
  * @property {(name: string) => string | undefined} env
  * @property {(level: "debug" | "info" | "warn" | "error", message: string) => void} log
- * @property {(stack: string) => string[]} places The author's own frames in a stack trace.
+ * @property {(stack: string) => string[]} authorLocations The author's own frames in a stack trace.
  * @property {(done: number, total?: number, message?: string) => void} report
  * @property {(text: string) => void} partial
  * @property {Storage} storage
@@ -43,18 +43,18 @@
  */
 
 /** @type {Host | undefined} */
-let connected;
+let connectedHost;
 
 /** @param {Host} host */
 export function connect(host) {
-  connected = host;
+  connectedHost = host;
 }
 
 /** Whether the plugin has finished loading. A component loads when it is built, where there is no host. */
-export const isConnected = () => connected !== undefined;
+export const isConnected = () => connectedHost !== undefined;
 
 export function host() {
-  if (connected) return connected;
+  if (connectedHost) return connectedHost;
   throw new Error(
     "there is no host yet: move this from the top level into a tool or, in a test, make a TestHost first",
   );

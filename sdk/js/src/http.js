@@ -6,9 +6,16 @@ import { json, stringifyInput } from "./json.js";
 
 const MAX_REDIRECTS = 10;
 /** How many bytes of a failed response's body its error quotes. */
-const QUOTED = 1000;
+const MAX_QUOTED_BYTES = 1000;
 /** What a request keeps when it is redirected to another origin. Any other header may be a secret. */
 const HARMLESS_HEADERS = ["accept", "accept-language", "content-type", "user-agent"];
+
+const MOVED_PERMANENTLY = 301;
+const FOUND = 302;
+const SEE_OTHER = 303;
+const TEMPORARY_REDIRECT = 307;
+const PERMANENT_REDIRECT = 308;
+const TOO_MANY_REQUESTS = 429;
 
 class Response {
   #body;
@@ -19,8 +26,9 @@ class Response {
     this.ok = status >= 200 && status < 300;
     this.headers = new Map();
     for (const [name, value] of headers) {
-      const earlier = this.headers.get(name.toLowerCase());
-      this.headers.set(name.toLowerCase(), earlier === undefined ? value : `${earlier}, ${value}`);
+      const key = name.toLowerCase();
+      const earlierValue = this.headers.get(key);
+      this.headers.set(key, earlierValue === undefined ? value : `${earlierValue}, ${value}`);
     }
     this.#body = body;
   }
@@ -41,27 +49,33 @@ class Response {
   throwForStatus() {
     if (this.ok) return this;
     const { status, headers } = this;
-    const start = toText(this.#body.subarray(0, QUOTED)).trim();
-    throw new ToolError(`${new URL(this.url).origin} answered with status ${status}: ${start}`, {
-      code: status === 429 ? "rate_limited" : "execution_failed",
+    const bodyStart = toText(this.#body.subarray(0, MAX_QUOTED_BYTES)).trim();
+    throw new ToolError(`${new URL(this.url).origin} answered with status ${status}: ${bodyStart}`, {
+      code: status === TOO_MANY_REQUESTS ? "rate_limited" : "execution_failed",
       details: { status, retry_after: headers.get("retry-after"), location: headers.get("location") },
     });
   }
 }
 
-function toUrl(text, base) {
-  const url = URL.canParse(text, base) && new URL(text, base);
-  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined;
+/** Gives `undefined` for a URL that is not valid, is not HTTP, or holds credentials. */
+function parseFetchableUrl(text, base) {
+  if (!URL.canParse(text, base)) return undefined;
+  const url = new URL(text, base);
+  if (url.protocol !== "http:" && url.protocol !== "https:") return undefined;
+  if (url.username || url.password) return undefined;
+  return url;
 }
 
 /** @returns {import("./host.js").Request} */
-function prepare(address, options) {
-  const url = toUrl(wellFormed(address));
-  if (!url)
+function createRequest(address, options) {
+  const url = parseFetchableUrl(wellFormed(address));
+  if (!url) {
     throw invalidInput("a URL must be valid, start with http:// or https://, and hold no user name or password");
-  const headers = new Map(
-    Object.entries(options.headers ?? {}).map(([name, value]) => [wellFormed(name).toLowerCase(), wellFormed(value)]),
-  );
+  }
+  const headers = new Map();
+  for (const [name, value] of Object.entries(options.headers ?? {})) {
+    headers.set(wellFormed(name).toLowerCase(), wellFormed(value));
+  }
   const isJson = options.json !== undefined;
   const body = isJson ? stringifyInput(options.json, "json") : options.body;
   if (typeof body === "string" && !headers.has("content-type")) {
@@ -75,26 +89,35 @@ function prepare(address, options) {
   };
 }
 
-/** After a 301 or 302, browsers drop a POST's body and send a GET, which would pass for success. */
-const isFollowed = (status, method) =>
-  [303, 307, 308].includes(status) || ([301, 302].includes(status) && method !== "POST");
+function isFollowableRedirect(status, method) {
+  // After a 301 or 302, browsers drop a POST's body and send a GET, which would pass for success.
+  if (status === MOVED_PERMANENTLY || status === FOUND) return method !== "POST";
+  return status === SEE_OTHER || status === TEMPORARY_REDIRECT || status === PERMANENT_REDIRECT;
+}
 
-function redirected({ method, url: from, headers, body }, status, location) {
-  const url = toUrl(location, from.href);
-  if (!url) throw new ToolError(`${from.origin} redirects to a URL that cannot be fetched`);
-  if (url.origin !== from.origin) headers = headers.filter(([name]) => HARMLESS_HEADERS.includes(name));
-  if (status !== 303 || method === "HEAD") return { method, url, headers, body };
-  return { method: "GET", url, headers: headers.filter(([name]) => name !== "content-type"), body: new Uint8Array() };
+/** The request that follows `request` after a redirect. */
+function createRedirectedRequest(request, status, location) {
+  const url = parseFetchableUrl(location, request.url.href);
+  if (!url) throw new ToolError(`${request.url.origin} redirects to a URL that cannot be fetched`);
+
+  let { headers } = request;
+  const isCrossOrigin = url.origin !== request.url.origin;
+  if (isCrossOrigin) headers = headers.filter(([name]) => HARMLESS_HEADERS.includes(name));
+  if (status === SEE_OTHER && request.method !== "HEAD") {
+    return { method: "GET", url, headers: headers.filter(([name]) => name !== "content-type"), body: new Uint8Array() };
+  }
+  return { method: request.method, url, headers, body: request.body };
 }
 
 /** @type {typeof import("../index.js").fetch} */
 export const fetch = async (url, options = {}) => {
-  let request = prepare(url, options);
+  let request = createRequest(url, options);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = new Response(request.url, await host().send(request));
     const location = response.headers.get("location");
-    if (!location || options.redirect === "manual" || !isFollowed(response.status, request.method)) return response;
-    request = redirected(request, response.status, location);
+    if (!location || options.redirect === "manual") return response;
+    if (!isFollowableRedirect(response.status, request.method)) return response;
+    request = createRedirectedRequest(request, response.status, location);
   }
   throw new ToolError(`${request.url.origin} still redirects after ${MAX_REDIRECTS} redirects`);
 };

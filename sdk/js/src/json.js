@@ -6,18 +6,29 @@ import { ExactNumber, isInSafeRange, isPlainNumber, largeNumberText, mayBeRounde
 const DOUBTFUL_NUMBER = /[:,[]\s*-?(?:\d[\d.]{15,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d+)/g;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
+const PRIMITIVE_WRAPPERS = [Number, String, Boolean, BigInt];
+
+/** Whether `JSON.parse` reads all the numbers in `text` as `readNumber` would. */
+function hasOnlyPlainNumbers(text) {
+  // A match starts with the punctuation before the number. The bracket is that for a number that is the whole text.
+  const matches = `[${text}`.match(DOUBTFUL_NUMBER) ?? [];
+  return matches.every((match) => isPlainNumber(match.slice(1).trimStart()));
+}
+
 function parse(text) {
-  const doubtful = `[${text}`.match(DOUBTFUL_NUMBER) ?? [];
-  if (doubtful.every((found) => isPlainNumber(found.slice(1).trimStart()))) return JSON.parse(text);
-  // Every number stands aside and leaves its index, so no marker is needed that a string could imitate.
+  if (hasOnlyPlainNumbers(text)) return JSON.parse(text);
+  // Every number is replaced by its index in `numbers`, so no marker is needed that a string could imitate.
   const numbers = [];
-  const indexed = text.replace(STRING_OR_NUMBER, (token) =>
-    token[0] === '"' ? token : ` ${numbers.push(readNumber(token)) - 1} `,
-  );
+  const indexed = text.replace(STRING_OR_NUMBER, (token) => {
+    if (token[0] === '"') return token;
+    numbers.push(readNumber(token));
+    // The spaces keep two indices apart where the text is not valid JSON, as in `01`.
+    return ` ${numbers.length - 1} `;
+  });
   return JSON.parse(indexed, (_, value) => (typeof value === "number" ? numbers[value] : value));
 }
 
-function spellStep(step) {
+function formatPathStep(step) {
   if (typeof step === "number") return `[${step}]`;
   return /^[A-Za-z_$][\w$]*$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
 }
@@ -36,7 +47,7 @@ class Writer {
   }
 
   refusal(problem) {
-    const path = this.steps.slice(0, this.parents.length).map(spellStep).join("");
+    const path = this.steps.slice(0, this.parents.length).map(formatPathStep).join("");
     return new TypeError(`\`${this.name}${path}\` ${problem}`);
   }
 
@@ -65,8 +76,10 @@ class Writer {
   }
 
   writeString(text) {
-    if (!text.isWellFormed())
-      throw this.refusal("has half of a character (a lone surrogate): cut text between characters, or use .toWellFormed()");
+    if (!text.isWellFormed()) {
+      const advice = "cut text between characters, or use .toWellFormed()";
+      throw this.refusal(`has half of a character (a lone surrogate): ${advice}`);
+    }
     return JSON.stringify(text);
   }
 
@@ -83,18 +96,28 @@ class Writer {
     if (this.parents.includes(object)) throw this.refusal("contains itself, so it cannot be JSON");
     if (typeof object.then === "function") throw this.refusal("is a promise, which cannot be JSON: await it");
     if (Array.isArray(object)) return this.writeItems(object);
-    if (object.constructor === Object && !object.next) return this.writeMembers(object, Object.entries(object));
+    const isPlainObject = object.constructor === Object && !object.next;
+    if (isPlainObject) return this.writeMembers(object, Object.entries(object));
+    return this.writeInstance(object);
+  }
 
+  /** Writes an object that is neither an array nor a plain object. */
+  writeInstance(object) {
     if (object instanceof ExactNumber) return object.text;
-    if ([Number, String, Boolean, BigInt].some((Box) => object instanceof Box)) return this.write(object.valueOf());
+    if (PRIMITIVE_WRAPPERS.some((Wrapper) => object instanceof Wrapper)) return this.write(object.valueOf());
     if (object instanceof Map) return this.writeMembers(object, this.entriesOfMap(object));
-    if (object instanceof Error)
+    if (object instanceof Error) {
       return this.writeMembers(object, Object.entries({ ...object, name: object.name, message: object.message }));
-    if (object instanceof Set || (ArrayBuffer.isView(object) && Symbol.iterator in object)) return this.writeItems(object);
+    }
+    const isTypedArray = ArrayBuffer.isView(object) && Symbol.iterator in object;
+    if (object instanceof Set || isTypedArray) return this.writeItems(object);
+
     const entries = Object.entries(object);
     const hidesContents = object instanceof RegExp || Symbol.toStringTag in object || Symbol.iterator in object;
-    if (hidesContents && entries.length === 0)
-      throw this.refusal(`is a ${object[Symbol.toStringTag] ?? object.constructor?.name}, whose contents cannot be JSON`);
+    if (hidesContents && entries.length === 0) {
+      const kind = object[Symbol.toStringTag] ?? object.constructor?.name;
+      throw this.refusal(`is a ${kind}, whose contents cannot be JSON`);
+    }
     return this.writeMembers(object, entries);
   }
 
@@ -102,8 +125,9 @@ class Writer {
     const entries = new Map();
     for (const [key, item] of map) {
       const name = String(key);
-      if (typeof key === "object" && name.includes("[object "))
+      if (typeof key === "object" && name.includes("[object ")) {
         throw this.refusal("is a Map with an object for a key, and JSON's keys are text");
+      }
       if (entries.has(name)) throw this.refusal(`is a Map with two keys that are both ${JSON.stringify(name)} as text`);
       entries.set(name, item);
     }
@@ -111,13 +135,15 @@ class Writer {
   }
 
   writeItems(items) {
-    const depth = this.parents.push(items) - 1;
+    const depth = this.parents.length;
+    this.parents.push(items);
     const parts = [];
     for (const item of items) {
       this.steps[depth] = parts.length;
       const text = this.write(item);
-      if (text === undefined && this.isInput)
+      if (text === undefined && this.isInput) {
         throw this.refusal("is undefined, which JSON does not have: use null, or leave it out");
+      }
       parts.push(text ?? "null");
     }
     this.parents.pop();
@@ -125,7 +151,8 @@ class Writer {
   }
 
   writeMembers(object, entries) {
-    const depth = this.parents.push(object) - 1;
+    const depth = this.parents.length;
+    this.parents.push(object);
     const parts = [];
     for (const [key, item] of entries) {
       this.steps[depth] = key;
@@ -137,11 +164,15 @@ class Writer {
   }
 }
 
-/** What a plugin gives or stores, which an error calls `name`. */
-export const stringifyOutput = (value, name) => new Writer(name, { isInput: false }).write(value) ?? "null";
+/** Writes what a plugin gives or stores, which an error calls `name`. */
+export function stringifyOutput(value, name) {
+  return new Writer(name, { isInput: false }).write(value) ?? "null";
+}
 
-/** A tool's arguments, a chain's steps or a request's body, which an error calls `name`. */
-export const stringifyInput = (value, name) => new Writer(name, { isInput: true }).write(value) ?? "null";
+/** Writes a tool's arguments, a chain's steps or a request's body, which an error calls `name`. */
+export function stringifyInput(value, name) {
+  return new Writer(name, { isInput: true }).write(value) ?? "null";
+}
 
 /** @type {typeof import("../index.js").json} */
 export const json = { parse, stringify: (value) => stringifyOutput(value, "value") };

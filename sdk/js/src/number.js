@@ -1,7 +1,7 @@
 // Between JSON's numbers, which have any number of digits, and JavaScript's.
 
 /** A double has at most this many significant digits. */
-const MOST_DIGITS = 17;
+const MAX_DIGITS = 17;
 /** A double holds every decimal of this many significant digits, within its range. */
 const SAFE_DIGITS = 15;
 /** JavaScript itself writes a number with an exponent from here on, so nobody takes it for a count or an ID. */
@@ -19,8 +19,9 @@ export class ExactNumber {
   /** @param {string | number | bigint} digits */
   constructor(digits) {
     this.text = `${digits}`;
-    if (!NUMBER.test(this.text))
+    if (!NUMBER.test(this.text)) {
       throw new TypeError(`an ExactNumber needs a number as JSON spells it, not ${JSON.stringify(this.text)}`);
+    }
     Object.freeze(this);
   }
 
@@ -38,32 +39,36 @@ export class ExactNumber {
 
   [Symbol.toPrimitive](hint) {
     if (hint === "string") return this.text;
-    throw new TypeError(
-      `${this.text} is an ExactNumber, which a JavaScript number cannot hold: round it with .toNumber(), or take its digits with String(…)`,
-    );
+    const advice = "round it with .toNumber(), or take its digits with String(…)";
+    throw new TypeError(`${this.text} is an ExactNumber, which a JavaScript number cannot hold: ${advice}`);
   }
 }
 
 /** The significant digits of a number's text, and the power of ten of the first of them. */
-function scientific(text) {
+function toScientific(text) {
   const [, whole, fraction = "", exponent = "0"] = /** @type {RegExpExecArray} */ (NUMBER.exec(text));
-  const all = whole + fraction;
-  const first = all.search(/[1-9]/);
-  if (first < 0) return { digits: "", power: 0 };
-  let end = all.length;
-  while (all[end - 1] === "0") end--;
-  return { digits: all.slice(first, end), power: Number(exponent) + whole.length - first - 1 };
+  const digits = whole + fraction;
+  const start = digits.search(/[1-9]/);
+  if (start < 0) return { digits: "", power: 0 };
+  let end = digits.length;
+  while (digits[end - 1] === "0") end--;
+  return { digits: digits.slice(start, end), power: Number(exponent) + whole.length - start - 1 };
+}
+
+function isSameScientific(left, right) {
+  return left.digits === right.digits && left.power === right.power;
 }
 
 /** Whether `number`, the double that is nearest to `text`, loses nothing of it. */
-function holds(number, text) {
+function isLossless(number, text) {
   if (!Number.isFinite(number)) return false;
   const shortest = `${number}`;
   if (shortest === text) return true;
-  const wanted = scientific(text);
-  const isWanted = ({ digits, power }) => digits === wanted.digits && power === wanted.power;
-  if (isWanted(scientific(shortest))) return true;
-  return wanted.digits.length <= MOST_DIGITS && isWanted(scientific(number.toExponential(wanted.digits.length - 1)));
+  const written = toScientific(text);
+  if (isSameScientific(written, toScientific(shortest))) return true;
+  // A double may be written with more digits than it needs, as 0.1 is in 0.10000000000000001.
+  if (written.digits.length > MAX_DIGITS) return false;
+  return isSameScientific(written, toScientific(number.toExponential(written.digits.length - 1)));
 }
 
 /** Whether `number` is within 2^53, where every integer has a double of its own. NaN is not. */
@@ -72,14 +77,16 @@ export const isInSafeRange = (number) => Math.abs(number) <= Number.MAX_SAFE_INT
 /** Whether `JSON.parse` would read `token` as `readNumber` does, or would not take it for a number at all. */
 export function isPlainNumber(token) {
   if (!NUMBER.test(token)) return true;
-  return isInSafeRange(+token) && holds(+token, token);
+  const number = Number(token);
+  return isInSafeRange(number) && isLossless(number, token);
 }
 
 /** A JSON number as a `number` if that loses nothing, and otherwise as a `bigint` or an `ExactNumber`. */
 export function readNumber(token) {
-  const number = +token;
-  if (!/[.eE]/.test(token)) return isInSafeRange(number) ? number : BigInt(token);
-  if (!holds(number, token)) return new ExactNumber(token);
+  const number = Number(token);
+  const isIntegerLiteral = !/[.eE]/.test(token);
+  if (isIntegerLiteral) return isInSafeRange(number) ? number : BigInt(token);
+  if (!isLossless(number, token)) return new ExactNumber(token);
   if (!isInSafeRange(number)) receivedFloats.set(number, token);
   return number;
 }
@@ -90,7 +97,7 @@ export const largeNumberText = (number) => receivedFloats.get(number) ?? number.
 /** Whether a number beyond 2^53 may be what JavaScript has left of an integer with other digits. */
 export function mayBeRounded(number) {
   if (receivedFloats.has(number)) return false;
-  return Math.abs(number) < FIRST_EXPONENTIAL || scientific(number.toExponential()).digits.length > SAFE_DIGITS;
+  return Math.abs(number) < FIRST_EXPONENTIAL || toScientific(number.toExponential()).digits.length > SAFE_DIGITS;
 }
 
 /** The integer that a value from `readNumber` spells, if it is one. `BigInt(1e30)` would have other digits. */
@@ -98,19 +105,21 @@ export function toBigInt(value) {
   if (Number.isSafeInteger(value)) return BigInt(value);
   if (!Number.isInteger(value) && !(value instanceof ExactNumber)) return undefined;
   const text = value instanceof ExactNumber ? value.text : largeNumberText(value);
-  const { digits, power } = scientific(text);
-  if (power < digits.length - 1 || power > MAX_POWER) return undefined;
+  const { digits, power } = toScientific(text);
+  const hasFraction = power < digits.length - 1;
+  if (hasFraction || power > MAX_POWER) return undefined;
   const magnitude = BigInt(digits.padEnd(power + 1, "0"));
   return text.startsWith("-") ? -magnitude : magnitude;
 }
 
 /** Whether a value from `readNumber` has more digits than a double holds. */
 export function exceedsDouble(value) {
-  if (typeof value === "bigint") return !holds(Number(value), `${value}`);
+  if (typeof value === "bigint") return !isLossless(Number(value), `${value}`);
   return value instanceof ExactNumber;
 }
 
 /** The `number` that a `bigint` is, if a double holds it. */
 export function toDouble(value) {
-  return typeof value === "bigint" && !exceedsDouble(value) ? Number(value) : undefined;
+  if (typeof value !== "bigint" || exceedsDouble(value)) return undefined;
+  return Number(value);
 }

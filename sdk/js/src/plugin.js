@@ -1,14 +1,15 @@
 // From what an author defines to the WIT interfaces, which take and give JSON text. A function may give a promise.
 import { toBytes, toText } from "./bytes.js";
-import { resultOf } from "./content.js";
+import { runTool } from "./content.js";
 import { ToolError } from "./error.js";
 import { json } from "./json.js";
-import { toObjectSchema, warmUp } from "./schema.js";
+import { toObjectSchema } from "./schema.js";
 import { Skill } from "./skill.js";
 import { Tool, describeTool } from "./tool.js";
+import { warmUp } from "./validate.js";
 
 /** The definitions of the tools or the skills in `byName`, and a way to find one. */
-function index(byName, kind, Class) {
+function indexByName(byName, kind, Class) {
   if (Array.isArray(byName)) throw new TypeError(`\`${kind}s\` must be an object whose keys are their names`);
   const members = new Map(Object.entries(byName));
   const definitions = Array.from(members, ([name, member]) => {
@@ -23,25 +24,35 @@ function index(byName, kind, Class) {
 }
 
 function toolProviderRole(tools) {
-  const { definitions, find } = index(tools, "tool", Tool);
+  const { definitions, find } = indexByName(tools, "tool", Tool);
   return {
     listTools: () => definitions,
-    callTool: (name, args) => resultOf(() => find(name).call(json.parse(args))),
+    callTool: (name, args) => runTool(() => find(name).call(json.parse(args))),
+  };
+}
+
+/** A tool as the WIT interface `backend` lists it. */
+function toBackendTool(tool) {
+  return {
+    definition: json.stringify({ name: tool.name, ...describeTool(tool) }),
+    data: toBytes(json.stringify(tool.data)),
   };
 }
 
 /** @param {import("../index.js").Backend} backend */
 function backendRole(backend) {
   if (!backend.list || !backend.call) throw new TypeError("a backend needs the functions `list` and `call`");
-  const listed = (tool) => ({
-    definition: json.stringify({ name: tool.name, ...describeTool(tool) }),
-    data: toBytes(json.stringify(tool.data)),
-  });
   return {
-    listTools: async () => (await backend.list()).map(listed),
-    health: async () => void (await backend.health?.()),
-    callTool: (name, data, args) =>
-      resultOf(() => backend.call({ name, data: json.parse(toText(data)), args: json.parse(args) })),
+    async listTools() {
+      const tools = await backend.list();
+      return tools.map(toBackendTool);
+    },
+    async health() {
+      await backend.health?.();
+    },
+    callTool(name, data, args) {
+      return runTool(() => backend.call({ name, data: json.parse(toText(data)), args: json.parse(args) }));
+    },
   };
 }
 
@@ -52,29 +63,40 @@ function executorRole(executor) {
   }
   return {
     languages: () => executor.languages.map((name) => json.stringify({ name })),
-    execute: async (request) => json.stringify({ value: (await executor.execute(json.parse(request))) ?? null }),
+    async execute(request) {
+      const value = await executor.execute(json.parse(request));
+      return json.stringify({ value: value ?? null });
+    },
   };
 }
 
 function skillRole(skills) {
-  const { definitions, find } = index(skills, "skill", Skill);
+  const { definitions, find } = indexByName(skills, "skill", Skill);
   return {
     describe: () => definitions,
-    plan: async (name, input) => json.stringify(await find(name).plan(json.parse(input))),
-    run: async (name, input) => json.stringify(await find(name).carryOut(json.parse(input))),
+    async plan(name, input) {
+      const plan = await find(name).plan(json.parse(input));
+      return json.stringify(plan);
+    },
+    async run(name, input) {
+      const outcome = await find(name).runAndRecord(json.parse(input));
+      return json.stringify(outcome);
+    },
   };
 }
 
 export class Plugin {
   /** @param {import("../index.js").PluginSpec} spec */
   constructor({ name, tools, backend, executor, skills, config, requests, ...others }) {
-    const [unknown] = Object.keys(others);
-    if (unknown)
+    const [unknownKey] = Object.keys(others);
+    if (unknownKey) {
       throw new TypeError(
-        `a plugin has no \`${unknown}\`, only name, tools, backend, executor, skills, config and requests`,
+        `a plugin has no \`${unknownKey}\`, only name, tools, backend, executor, skills, config and requests`,
       );
-    if (!tools && !backend && !executor && !skills)
+    }
+    if (!tools && !backend && !executor && !skills) {
       throw new TypeError("a plugin needs `tools`, `backend`, `executor` or `skills`");
+    }
     this.manifest = { name, configSchema: config && toObjectSchema(config), requests };
     this.roles = {
       "tool-provider": tools && toolProviderRole(tools),

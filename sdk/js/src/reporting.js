@@ -2,16 +2,26 @@
 import { wellFormed } from "./bytes.js";
 import { host } from "./host.js";
 
-const at = (level) => (message) => host().log(level, wellFormed(message));
-
 /** @type {typeof import("../index.js").log} */
-export const log = { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+export const log = {
+  debug: (message) => host().log("debug", wellFormed(message)),
+  info: (message) => host().log("info", wellFormed(message)),
+  warn: (message) => host().log("warn", wellFormed(message)),
+  error: (message) => host().log("error", wellFormed(message)),
+};
 
-const unlessAbsent = (value, convert) => (value === undefined || value === null ? undefined : convert(value));
+function convertOptional(value, convert) {
+  if (value === undefined || value === null) return undefined;
+  return convert(value);
+}
 
 /** @type {typeof import("../index.js").progress} */
 export const progress = {
-  report: (done, total, message) =>
-    host().report(Number(done), unlessAbsent(total, Number), unlessAbsent(message, wellFormed)),
-  partial: (text) => host().partial(wellFormed(text)),
+  report(done, total, message) {
+    host().report(Number(done), convertOptional(total, Number), convertOptional(message, wellFormed));
+  },
+
+  partial(text) {
+    host().partial(wellFormed(text));
+  },
 };

@@ -1,24 +1,33 @@
 // Skills, and the record of their steps.
 import { ToolError, toFailure } from "./error.js";
-import { parse, toObjectSchema, warmUp } from "./schema.js";
+import { toObjectSchema } from "./schema.js";
 import { tools } from "./tools.js";
+import { validate, warmUp } from "./validate.js";
 
-const describeStep = ({ id, tool, args = {} }) => ({ id, tool_id: tool, inputs: args });
+function describeStep({ id, tool, args = {} }) {
+  return { id, tool_id: tool, inputs: args };
+}
 
-/** @returns {import("../index.js").Steps} */
-function stepsInto(results) {
+/**
+ * The `steps` that a skill's `run` is given. Each step's outcome is recorded in `results`.
+ * @returns {import("../index.js").Steps}
+ */
+function createStepRecorder(results) {
   async function run(id, work) {
-    // Its place is taken now, so that steps which overlap keep their order. The run may end before it does.
-    const at = results.push(undefined) - 1;
+    // The step takes its place now, so that steps which overlap keep their order.
+    // The place stays empty if the skill ends before the step does.
+    const index = results.length;
+    results.push(undefined);
     try {
       const value = await work();
-      results[at] = { step_id: id, value: value ?? null };
+      results[index] = { step_id: id, value: value ?? null };
       return value;
     } catch (thrown) {
       const error = toFailure(thrown);
-      results[at] = { step_id: id, error };
-      // As a `ToolError` it is not logged a second time.
-      throw thrown instanceof ToolError ? thrown : new ToolError(error.message, { cause: thrown });
+      results[index] = { step_id: id, error };
+      if (thrown instanceof ToolError) throw thrown;
+      // `toFailure` has logged this bug, and will not log a `ToolError` a second time.
+      throw new ToolError(error.message, { cause: thrown });
     }
   }
   return { run, call: (id, tool, args) => run(id, () => tools.call(tool, args)) };
@@ -43,16 +52,17 @@ export class Skill {
 
   async plan(input) {
     if (!this.#spec.plan) return { steps: this.definition.steps };
-    const steps = await this.#spec.plan(await parse(this.#spec.input, input, "input"));
+    const validInput = await validate(this.#spec.input, input, "input");
+    const steps = await this.#spec.plan(validInput);
     return { steps: steps.map(describeStep) };
   }
 
-  async carryOut(input) {
-    const parsed = await parse(this.#spec.input, input, "input");
+  async runAndRecord(input) {
+    const validInput = await validate(this.#spec.input, input, "input");
     const results = [];
     let error;
     try {
-      await this.run(parsed, stepsInto(results));
+      await this.run(validInput, createStepRecorder(results));
     } catch (thrown) {
       error = toFailure(thrown);
     }

@@ -1,13 +1,18 @@
 // From what an author says of a tool to its MCP definition.
-import { after } from "./after.js";
+import { andThen } from "./and-then.js";
 import { json } from "./json.js";
-import { parse, toJsonSchema, toObjectSchema, warmUp } from "./schema.js";
+import { toJsonSchema, toObjectSchema } from "./schema.js";
+import { validate, warmUp } from "./validate.js";
 
-const unlessEmpty = (fields) => (Object.values(fields).some((value) => value !== undefined) ? fields : undefined);
+function omitIfEmpty(fields) {
+  const hasValue = Object.values(fields).some((value) => value !== undefined);
+  return hasValue ? fields : undefined;
+}
 
 /** @param {import("../index.js").Example<unknown>} example */
 function describeExample({ title, description, args, result, hint }) {
-  return { title, description, args, resultHint: result === undefined ? hint : json.stringify(result), result };
+  const resultHint = result === undefined ? hint : json.stringify(result);
+  return { title, description, args, resultHint, result };
 }
 
 /**
@@ -20,13 +25,13 @@ export function describeTool(info) {
     description: info.description,
     inputSchema: toObjectSchema(info.input),
     outputSchema: info.output && toJsonSchema(info.output, "output"),
-    annotations: unlessEmpty({
+    annotations: omitIfEmpty({
       readOnlyHint: info.readOnly,
       destructiveHint: info.destructive,
       idempotentHint: info.idempotent,
       openWorldHint: info.openWorld,
     }),
-    _meta: unlessEmpty({
+    _meta: omitIfEmpty({
       "toolcrib/tags": info.tags,
       "toolcrib/notes": info.notes,
       "toolcrib/examples": info.examples?.map(describeExample),
@@ -42,14 +47,13 @@ export class Tool {
     this.run = spec.run;
     this.definition = describeTool(spec);
     this.#input = spec.input;
-    warmUp(
-      spec.input,
-      spec.examples?.map(({ args }) => json.parse(json.stringify(args))),
-    );
+    // The examples are copied as a call would deliver them, since validation may change numbers in place.
+    const samples = spec.examples?.map(({ args }) => json.parse(json.stringify(args)));
+    warmUp(spec.input, samples);
   }
 
   call(args) {
-    return after(parse(this.#input, args, "arguments"), this.run);
+    return andThen(validate(this.#input, args, "arguments"), this.run);
   }
 }
 

@@ -3,12 +3,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 
-import { toPlaceTable } from "../builder/source-map.js";
-import { placesIn } from "../component/places.js";
-import { QueuedPromise, runJobs, takeUnhandled } from "../component/promise.js";
+import { toLocationTable } from "../builder/source-map.js";
+import { findAuthorLocations } from "../component/locations.js";
+import { QueuedPromise, runJobs, takeUnhandledRejections } from "../component/promise.js";
 import * as text from "../component/text.js";
 import * as url from "../component/url.js";
-import { forAll } from "./chance.js";
+import { forAll } from "./random.js";
 
 test("promises settle as Node's do, and in the same order", async () => {
   function script(Promise) {
@@ -26,7 +26,12 @@ test("promises settle as Node's do, and in the same order", async () => {
         .then((n) => Promise.resolve(n + 1))
         .then(null),
     );
-    watch("first outcome", new Promise((resolve, reject) => [resolve(1), reject(2), resolve(3)]));
+    const settledThrice = new Promise((resolve, reject) => {
+      resolve(1);
+      reject(2);
+      resolve(3);
+    });
+    watch("first outcome", settledThrice);
     watch("thenable", Promise.resolve({ then: (resolve) => resolve(4) }));
     watch("throws", new Promise(() => null.x));
     watch(
@@ -43,27 +48,28 @@ test("promises settle as Node's do, and in the same order", async () => {
     watch("race", Promise.race([new Promise(() => {}), 9]));
     return seen;
   }
-  const [ours, nodes] = [script(QueuedPromise), script(Promise)];
+  const ours = script(QueuedPromise);
+  const nodes = script(Promise);
   runJobs();
   await setImmediate();
   assert.deepEqual(ours, nodes);
-  assert.deepEqual(takeUnhandled(), []);
+  assert.deepEqual(takeUnhandledRejections(), []);
 });
 
 test("a rejection that nobody handles is noticed", () => {
   QueuedPromise.reject("lost").then(() => {});
   runJobs();
-  assert.deepEqual(takeUnhandled(), ["lost"]);
+  assert.deepEqual(takeUnhandledRejections(), ["lost"]);
 });
 
 test("UTF-8 is read and written as Node does, valid or not", () => {
   const edges = [
     0x25, 0x41, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbb, 0xbf, 0xc0, 0xc2, 0xe0, 0xe2, 0xed, 0xef, 0xf0, 0xf4, 0xf5,
   ];
-  forAll((chance) => {
-    const bytes = Uint8Array.from(chance.list(12, () => chance.pick(edges)));
+  forAll((random) => {
+    const bytes = Uint8Array.from(random.list(12, () => random.pick(edges)));
     assert.equal(new text.TextDecoder().decode(bytes), new TextDecoder().decode(bytes));
-    const string = chance.list(6, () => chance.pick(["%41", "é", "€", "\ud83d", "\ude00"])).join("");
+    const string = random.list(6, () => random.pick(["%41", "é", "€", "\ud83d", "\ude00"])).join("");
     assert.deepEqual(new text.TextEncoder().encode(string), new TextEncoder().encode(string));
   });
 });
@@ -81,20 +87,22 @@ test("URLs are resolved as Node does", () => {
     "HTTP://u:p@[::1]:81/",
     "mailto:a@b.example",
   ];
-  const parts = (it) =>
-    ["href", "origin", "host", "username", "password", "pathname", "search", "hash"].map((part) => it[part]);
-  for (const reference of references)
+  const partNames = ["href", "origin", "host", "username", "password", "pathname", "search", "hash"];
+  const parts = (parsed) => partNames.map((name) => parsed[name]);
+  for (const reference of references) {
     assert.deepEqual(parts(new url.URL(reference, base)), parts(new URL(reference, base)));
-  for (const wrong of ["example.com", "https://", "https://a b/", "https://a:99999/", "http://[x]/"])
+  }
+  for (const wrong of ["example.com", "https://", "https://a b/", "https://a:99999/", "http://[x]/"]) {
     assert.ok(!url.URL.canParse(wrong), wrong);
+  }
 });
 
 test("changing a URL's parameters changes its query", () => {
-  const change = (it) => {
-    it.searchParams.set("a", "é &'");
-    it.searchParams.append("c", it.searchParams.get("b"));
-    it.searchParams.delete("b");
-    return it.href;
+  const change = (parsed) => {
+    parsed.searchParams.set("a", "é &'");
+    parsed.searchParams.append("c", parsed.searchParams.get("b"));
+    parsed.searchParams.delete("b");
+    return parsed.href;
   };
   const start = "https://example.com/?a=1&b=%E2%82%AC+%ff=&a=2";
   assert.equal(change(new url.URL(start)), change(new URL(start)));
@@ -102,7 +110,8 @@ test("changing a URL's parameters changes its query", () => {
 
 test("a stack in the bundle becomes the author's lines alone", () => {
   const map = { sources: ["library.js", "src/plugin.ts"], mappings: "AAAA;ACgBA,UACA;ADjBA" };
-  const table = toPlaceTable(map, (file) => file.startsWith("src/"));
-  const stack = ["3:1", "2:11", "2:10", "1:5"].map((at) => `    at f (componentize-qjs:user.js:${at})`).join("\n");
-  assert.deepEqual(placesIn(stack, table), ["src/plugin.ts:18", "src/plugin.ts:17"]);
+  const table = toLocationTable(map, (file) => file.startsWith("src/"));
+  const positions = ["3:1", "2:11", "2:10", "1:5"];
+  const stack = positions.map((position) => `    at f (componentize-qjs:user.js:${position})`).join("\n");
+  assert.deepEqual(findAuthorLocations(stack, table), ["src/plugin.ts:18", "src/plugin.ts:17"]);
 });

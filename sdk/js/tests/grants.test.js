@@ -11,9 +11,12 @@ const grant = (options) => new TestHost(plugin({ tools: {} }), options);
 
 test("an update that is overtaken runs again", () => {
   grant();
-  const overtake = [() => storage.set("n", 2n ** 60n)];
+  let isOvertaken = false;
   const next = storage.update("n", (n = 0n) => {
-    overtake.pop()?.();
+    if (!isOvertaken) {
+      isOvertaken = true;
+      storage.set("n", 2n ** 60n);
+    }
     return n + 1n;
   });
   assert.deepEqual([next, storage.get("n"), storage.keys()], [2n ** 60n + 1n, next, ["n"]]);
@@ -79,8 +82,9 @@ test("redirects end, and a POST is not turned into a GET unasked", async () => {
 
 test("a wrong URL and a wrong status have their codes", async () => {
   grant({ onRequest: () => ({ status: 429, body: "slow down" }) });
-  for (const url of ["api.example", "ftp://api.example", "https://me@api.example"])
+  for (const url of ["api.example", "ftp://api.example", "https://me@api.example"]) {
     await assert.rejects(fetch(url), { code: "validation_input" });
+  }
   const response = await fetch("https://api.example/");
   assert.throws(() => response.throwForStatus(), { code: "rate_limited", message: /429: slow down/ });
 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { ExactNumber, json } from "../index.js";
-import { forAll } from "./chance.js";
+import { forAll } from "./random.js";
 
 const PIECES = [
   '"',
@@ -21,30 +21,35 @@ const PIECES = [
   "__proto__",
 ];
 
-const text = (chance) => chance.list(5, () => chance.pick(PIECES)).join("");
+function randomText(random) {
+  return random.list(5, () => random.pick(PIECES)).join("");
+}
 
-/** Near a power of two, where rounding would show. */
-function integer(chance) {
-  const value =
-    (2n ** BigInt(chance.pick([4, 52, 53, 54, 63, 64, 100])) + BigInt(chance.below(7) - 3)) * chance.pick([1n, -1n]);
+/** An integer near a power of two, where rounding would show. */
+function randomInteger(random) {
+  const powerOfTwo = 2n ** BigInt(random.pick([4, 52, 53, 54, 63, 64, 100]));
+  const offset = BigInt(random.below(7) - 3);
+  const sign = random.pick([1n, -1n]);
+  const value = (powerOfTwo + offset) * sign;
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
-function value(chance, depth = 3) {
+function randomValue(random, depth = 3) {
   const scalars = [
-    integer,
-    text,
-    () => (chance.next() + 1) * 10 ** (chance.below(60) - 30),
-    () => chance.pick([null, true, false]),
+    randomInteger,
+    randomText,
+    () => (random.next() + 1) * 10 ** (random.below(60) - 30),
+    () => random.pick([null, true, false]),
   ];
-  const array = () => chance.list(4, () => value(chance, depth - 1));
-  const object = () => Object.fromEntries(chance.list(4, () => [text(chance), value(chance, depth - 1)]));
-  return chance.pick(depth > 0 ? [...scalars, array, array, object, object] : scalars)(chance);
+  const array = () => random.list(4, () => randomValue(random, depth - 1));
+  const object = () => Object.fromEntries(random.list(4, () => [randomText(random), randomValue(random, depth - 1)]));
+  const generate = random.pick(depth > 0 ? [...scalars, array, array, object, object] : scalars);
+  return generate(random);
 }
 
 test("any value comes back as it was, with its keys in order", () => {
-  forAll((chance) => {
-    const original = value(chance);
+  forAll((random) => {
+    const original = randomValue(random);
     const written = json.stringify(original);
     assert.deepEqual(json.parse(written), original);
     assert.equal(json.stringify(json.parse(written)), written);
@@ -52,9 +57,9 @@ test("any value comes back as it was, with its keys in order", () => {
 });
 
 test("an integer is written as its digits, and read from them whatever the spacing", () => {
-  forAll((chance) => {
-    const number = integer(chance);
-    const space = chance.pick(["", " ", "\n\t"]);
+  forAll((random) => {
+    const number = randomInteger(random);
+    const space = random.pick(["", " ", "\n\t"]);
     assert.equal(json.stringify(number), `${number}`);
     assert.deepEqual(json.parse(`${space}{"n":${space}${number}${space}}`), { n: number });
   });
@@ -73,11 +78,12 @@ test("it accepts and refuses the same texts as JSON.parse, and differs only by b
       return error.name;
     }
   };
-  forAll((chance) => {
-    const whole = json.stringify([integer(chance), value(chance, 2), 2n ** 60n]);
-    const at = chance.below(whole.length);
-    const damaged =
-      whole.slice(0, at) + chance.pick(["", "0", "-", ".", "e", '"', "\\", " "]) + whole.slice(at + chance.below(2));
+  forAll((random) => {
+    const whole = json.stringify([randomInteger(random), randomValue(random, 2), 2n ** 60n]);
+    const position = random.below(whole.length);
+    const inserted = random.pick(["", "0", "-", ".", "e", '"', "\\", " "]);
+    const removedCount = random.below(2);
+    const damaged = whole.slice(0, position) + inserted + whole.slice(position + removedCount);
     assert.equal(
       outcome(() => json.parse(damaged)),
       outcome(() => JSON.parse(damaged)),
@@ -113,7 +119,16 @@ test("a cycle and a forgotten await are refused", () => {
 });
 
 test("a decimal is a number if a double holds it, and otherwise keeps its digits", () => {
-  for (const held of ["1.50", "0.10000000000000001", "0.30000000000000004", "1e20", "5e-324", "0e999", "1.5000000000000000000"]) {
+  const heldByDouble = [
+    "1.50",
+    "0.10000000000000001",
+    "0.30000000000000004",
+    "1e20",
+    "5e-324",
+    "0e999",
+    "1.5000000000000000000",
+  ];
+  for (const held of heldByDouble) {
     assert.equal(json.parse(held), Number(held));
   }
   for (const digits of ["0.1234567890123456789012", "1e400", "-1E-400", "9007199254740993.0", "3e-324"]) {

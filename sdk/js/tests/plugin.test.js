@@ -7,8 +7,11 @@ import { TestHost } from "../testing.js";
 
 const z = createRequire(new URL("../../../tests/clients/", import.meta.url))("zod");
 
-const hostOf = (spec) =>
-  new TestHost(plugin({ tools: { it: tool({ description: "A tool.", run: (args) => args, ...spec }) } }));
+/** A host for a plugin with one tool, named `it`, which by default returns its arguments. */
+function hostOf(spec) {
+  const onlyTool = tool({ description: "A tool.", run: (args) => args, ...spec });
+  return new TestHost(plugin({ tools: { it: onlyTool } }));
+}
 
 test("a definition has the schemas, hints and examples", async () => {
   const host = hostOf({
@@ -42,7 +45,7 @@ test("a number arrives as the kind that its schema names", async () => {
     c: z.number(),
     d: z.unknown(),
   });
-  const host = hostOf({ input, run: ({ a, b, c, d }) => [...a, b, c, d].map((it) => typeof it).join(" ") });
+  const host = hostOf({ input, run: ({ a, b, c, d }) => [...a, b, c, d].map((value) => typeof value).join(" ") });
   assert.equal(
     await host.call("it", { a: [1, 2n ** 60n], b: 2, c: 2n ** 53n, d: 2n ** 60n }),
     "bigint bigint bigint number bigint",
@@ -50,7 +53,8 @@ test("a number arrives as the kind that its schema names", async () => {
 });
 
 test("a number is converted for a schema only as far as that asks", async () => {
-  const [long, nearlyOne] = [new ExactNumber("0.1234567890123456789012"), new ExactNumber("1.00000000000000000001")];
+  const long = new ExactNumber("0.1234567890123456789012");
+  const nearlyOne = new ExactNumber("1.00000000000000000001");
   const host = hostOf({ input: z.object({ a: z.number(), b: z.bigint(), c: z.unknown(), d: z.int().optional() }) });
   assert.deepEqual(await host.call("it", { a: 10n ** 20n, b: 1e30, c: long }), { a: 1e20, b: 10n ** 30n, c: long });
   await assert.rejects(host.call("it", { a: new ExactNumber("1e400"), b: long, c: 1, d: nearlyOne }), {
@@ -67,7 +71,12 @@ test("z.number() takes what a double holds", async () => {
 
 test("z.number() refuses what it would round, with its path", async () => {
   const list = z.array(z.number());
-  const schemas = [list, z.array(z.number().nullable()), z.array(z.union([z.string(), z.number()])), z.union([z.string(), list])];
+  const schemas = [
+    list,
+    z.array(z.number().nullable()),
+    z.array(z.union([z.string(), z.number()])),
+    z.union([z.string(), list]),
+  ];
   for (const schema of schemas) {
     const host = hostOf({ input: z.object({ n: schema }) });
     for (const digits of ["20000000000000000001", "9007199254740993", "12345678901234567.89", "1e-400", 2n ** 60n]) {
@@ -90,10 +99,11 @@ test("a result that JSON lacks fails with its path", async () => {
 
 test("another tool gets its arguments exactly, or is not called", async () => {
   const calls = [];
-  const relay = (make, given = {}) => {
-    const it = tool({ description: "A tool.", run: (args) => tools.call("a:b", { n: make(args) }) });
-    return new TestHost(plugin({ tools: { it } }), { onCall: (_, args) => calls.push(args.n) }).call("it", given);
-  };
+  function relay(makeValue, input = {}) {
+    const relayTool = tool({ description: "A tool.", run: (args) => tools.call("a:b", { n: makeValue(args) }) });
+    const host = new TestHost(plugin({ tools: { it: relayTool } }), { onCall: (_, args) => calls.push(args.n) });
+    return host.call("it", input);
+  }
   for (const value of [Number("12,50"), Number("20000000000000000001"), 2 ** 80, [undefined]]) {
     await assert.rejects(relay(() => value), /`args\.n(\[0\])?` is /);
   }
@@ -179,14 +189,14 @@ test("an executor gives a program's value", async () => {
 });
 
 test("a skill that fails still shows its steps", async () => {
-  const it = skill({
+  const failingSkill = skill({
     outline: [{ id: "first", tool: "a:b" }],
     async run(_, steps) {
       await steps.run("first", () => 1);
       await steps.call("second", "a:b");
     },
   });
-  const host = new TestHost(plugin({ skills: { it } }), {
+  const host = new TestHost(plugin({ skills: { it: failingSkill } }), {
     onCall: () => Promise.reject(new ToolError("no", { code: "timeout" })),
   });
   const error = { code: "timeout", message: "no" };

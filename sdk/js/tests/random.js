@@ -3,7 +3,7 @@
 const CASES = 500;
 const SEED = Number(process.env.SEED ?? 1);
 
-class Chance {
+class Random {
   constructor(seed) {
     this.state = BigInt(seed);
   }
@@ -22,19 +22,19 @@ class Chance {
     return items[this.below(items.length)];
   }
 
-  list(most, make) {
-    return Array.from({ length: this.below(most + 1) }, make);
+  list(maxLength, make) {
+    return Array.from({ length: this.below(maxLength + 1) }, make);
   }
 }
 
 /** Checks `property` on many cases, and names the seed of one that fails. */
 export function forAll(property) {
-  const seeds = new Chance(SEED);
-  for (let done = 0; done < CASES; done++) {
+  const seeds = new Random(SEED);
+  for (let index = 0; index < CASES; index++) {
     try {
-      property(new Chance(seeds.next()));
+      property(new Random(seeds.next()));
     } catch (cause) {
-      throw new Error(`case ${done} of SEED=${SEED} fails: ${cause.message}`, { cause });
+      throw new Error(`case ${index} of SEED=${SEED} fails: ${cause.message}`, { cause });
     }
   }
 }
