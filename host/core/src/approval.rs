@@ -1,11 +1,12 @@
 //! Questions that wait for a person.
 
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::text::{terminal_safe, terminal_safe_json};
-use crate::{ErrorCode, JsonObject, Result, ToolError, async_trait};
+use crate::{ErrorCode, JsonObject, Result, Stage, ToolError, async_trait};
 
 /// A call that may not start until a person has agreed to it.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,7 +23,7 @@ impl Question {
         format!("Tool: {}\nArguments: {}", terminal_safe(&self.tool_id), terminal_safe_json(&self.args))
     }
 
-    /// The error of a call that nobody has been asked about yet.
+    /// The error that ends the code which made the call, so that the request can put the question to a person.
     pub fn unanswered(&self) -> ToolError {
         self.error(ErrorCode::ConfirmationRequired, "needs a person's confirmation, and has not run")
     }
@@ -38,22 +39,38 @@ impl Question {
 
     /// An error about the call. `what` follows the tool's ID.
     pub fn error(&self, code: ErrorCode, what: &str) -> ToolError {
-        let mut error = ToolError::new(code, format!("`{}` {what}", self.tool_id)).during("confirm");
+        let mut error = ToolError::new(code, format!("`{}` {what}", self.tool_id)).at_stage(Stage::Confirm);
         error.tool_id = self.tool_id.parse().ok();
         error
+    }
+}
+
+/// Where the pipeline leaves its question about a call that has no journal. Clones share the slot.
+#[derive(Debug, Clone, Default)]
+pub struct QuestionSlot(Arc<OnceLock<Question>>);
+
+impl QuestionSlot {
+    /// Leaves `question` here, unless there is one already.
+    pub fn fill(&self, question: Question) {
+        self.0.get_or_init(|| question);
+    }
+
+    /// Whether a question has been left here.
+    pub fn is_filled(&self) -> bool {
+        self.0.get().is_some()
     }
 }
 
 /// A question, and how far its answer has come.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Approval {
-    /// Unguessable.
+    /// The ID by which it is answered and resumed. It cannot be guessed.
     pub id: String,
     /// Whose request it is.
     pub caller: String,
-    /// Tells the server that asks from others that share the store.
+    /// Identifies the server that asks, among those that share the store.
     pub realm: String,
-    /// The same for the same request to the same server.
+    /// The request's key, which is equal for equal requests to one server.
     pub request: String,
     /// What is asked. Once it is closed or has expired, the arguments may be gone.
     pub question: Question,
@@ -73,7 +90,7 @@ impl Approval {
         self.expires <= SystemTime::now()
     }
 
-    /// As an operator's list has it.
+    /// The approval as `approvals list --json` and the console show it.
     pub fn to_json(&self) -> serde_json::Value {
         let time = |time| humantime::format_rfc3339_seconds(time).to_string();
         serde_json::json!({
@@ -100,13 +117,13 @@ pub enum ApprovalState {
 }
 
 /// Keeps approvals, each with the run that waits for it. Several processes may share it. Each
-/// method is atomic and durable, and only `file` creates the store.
+/// method is atomic and durable, and only `insert` creates the store.
 #[async_trait]
 pub trait Approvals: Send + Sync {
     /// Adds a pending approval, and closes the one with the ID `replaces`. If it has made no calls,
     /// and there is a pending one of the same caller and request, that is given back in its place.
     /// With too many waiting, it fails with `limit_exceeded`.
-    async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval>;
+    async fn insert(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval>;
 
     /// The one with that ID. It is known for at least a while after it has closed or expired.
     async fn get(&self, id: &str) -> Result<Option<Approval>>;
@@ -122,6 +139,12 @@ pub trait Approvals: Send + Sync {
 
     /// Those that are pending and have not expired, oldest first. It also erases the arguments and runs that have expired.
     async fn waiting(&self) -> Result<Vec<Approval>>;
+
+    /// Erases the arguments and the runs of those that have expired.
+    async fn erase_expired(&self) -> Result<()> {
+        self.waiting().await?;
+        Ok(())
+    }
 
     /// Changes the state of one that is in the state `from` and has not expired, and says whether it did.
     async fn advance(&self, id: &str, from: ApprovalState, to: ApprovalState) -> Result<bool>;

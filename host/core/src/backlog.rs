@@ -37,7 +37,7 @@ impl Backlog {
     }
 
     /// Waits until the backlog is not full.
-    pub async fn room(&self) {
+    pub async fn wait_for_room(&self) {
         if self.is_full() {
             // The sender lives as long as `self`, so the wait cannot fail.
             let _ = self.bytes.subscribe().wait_for(|&waiting| waiting < self.limit).await;

@@ -1,54 +1,21 @@
 //! What travels with a call.
 
 use std::future::pending;
+use std::iter;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
-use std::{fmt, iter};
 
 use futures_util::Stream;
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use crate::budget::Budget;
 use crate::progress::observe;
 use crate::{
-    Backlog, Boundary, CancellationToken, Deadline, JournalEntry, NestedTexts, Pause, Peer, Progress, Result, Scope,
-    ScriptRun, SourceId, Span, Step, ToolError, Toolbox,
+    Backlog, Boundary, Call, Caller, CancellationToken, Deadline, JournalEntry, JsonObject, NestedTexts, Outcome,
+    Pause, Peer, Progress, QuestionSlot, Result, Scope, ScriptRun, SourceId, Span, Step, Summary, ToolError,
+    async_trait,
 };
-
-/// On whose behalf a call is made.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Caller {
-    /// The one caller of a server that has no authentication.
-    #[default]
-    Local,
-    /// The holder of the API key with this name.
-    Key(Arc<str>),
-    /// The subject of a token. It is never the same caller as a key of the same name.
-    Subject(Arc<str>),
-    /// An operator who tries a tool in the console.
-    Console,
-}
-
-impl Caller {
-    /// Whether it has a key or a token, and so may share the server with callers that it does not trust.
-    #[doc(hidden)]
-    pub fn is_signed_in(&self) -> bool {
-        matches!(self, Self::Key(_) | Self::Subject(_))
-    }
-}
-
-/// Different for any two callers, so that it can be stored.
-impl fmt::Display for Caller {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Local => f.write_str("local"),
-            Self::Key(name) => write!(f, "key:{name}"),
-            Self::Subject(name) => write!(f, "subject:{name}"),
-            Self::Console => f.write_str("console"),
-        }
-    }
-}
 
 /// Who calls, what they may see, how long they have, and who listens.
 ///
@@ -65,7 +32,8 @@ pub struct CallContext {
     frame: Option<Arc<Frame>>,
     budget: Option<Arc<Budget>>,
     peer: Option<Arc<dyn Peer>>,
-    entry: Option<JournalEntry>,
+    journal_entry: Option<JournalEntry>,
+    question_slot: Option<QuestionSlot>,
     span: Option<Span>,
     backlog: Option<Backlog>,
     script: Option<Arc<ScriptRun>>,
@@ -80,6 +48,26 @@ struct Frame {
     /// Weak, since the toolbox owns the tools that are handed this.
     toolbox: Weak<dyn Toolbox>,
     nested_texts: NestedTexts,
+}
+
+/// The catalogue as a running tool sees it, through [`CallContext::toolbox`]. Each method keeps
+/// within the context's scope.
+#[async_trait]
+pub trait Toolbox: Send + Sync {
+    /// Calls a tool, as [`Runner::run`](crate::Runner::run) does.
+    async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome>;
+
+    /// Runs `steps` as `run_chain` does. If one fails, the results so far are in the error's `details.results`.
+    async fn chain(&self, steps: Value, context: &CallContext) -> Result<JsonObject>;
+
+    /// The best matches for `query`.
+    async fn search(&self, query: &str, limit: usize, context: &CallContext) -> Result<Vec<Summary>>;
+
+    /// The namespaces that have tools, sorted.
+    async fn namespaces(&self, context: &CallContext) -> Result<Vec<String>>;
+
+    /// All that is known of a tool, as `describe_tool` gives it.
+    async fn describe(&self, tool_id: &str, context: &CallContext) -> Result<JsonObject>;
 }
 
 impl CallContext {
@@ -172,8 +160,8 @@ impl CallContext {
 
     /// Tells the listener, if there is one that wants it. Waits while the listener is behind.
     pub async fn report(&self, progress: Progress) {
-        let wanted = self.streams || !matches!(progress, Progress::Partial(_));
-        if let Some(listener) = self.listener.as_ref().filter(|_| wanted) {
+        let is_wanted = self.streams || !matches!(progress, Progress::Partial(_));
+        if is_wanted && let Some(listener) = &self.listener {
             // A listener that has gone is no reason to fail the call.
             let _ = listener.send(progress).await;
         }
@@ -206,7 +194,7 @@ impl CallContext {
             && backlog.is_full()
         {
             let _pause = self.pause();
-            backlog.room().await;
+            backlog.wait_for_room().await;
         }
     }
 
@@ -242,27 +230,41 @@ impl CallContext {
         Self { span: Some(span), ..self }
     }
 
-    /// Has the call written down on `entry`.
+    /// Makes `entry` the place in the journal under which this context's calls are recorded.
     #[must_use]
     pub fn with_journal_entry(self, entry: JournalEntry) -> Self {
-        Self { entry: Some(entry), ..self }
+        Self { journal_entry: Some(entry), ..self }
     }
 
-    /// Its entry in the run's journal. A run has one only if it may have to stop and ask a person.
+    /// The call's entry in the run's journal. A run has a journal only if it may have to stop and ask a person.
     pub fn journal_entry(&self) -> Option<&JournalEntry> {
-        self.entry.as_ref()
+        self.journal_entry.as_ref()
     }
 
-    /// For a call or a chain that will run beside others: keeps its place among them. See [`JournalEntry::branch`].
+    /// The context for a call or a chain that will run beside others. See [`JournalEntry::branch`].
     #[must_use]
     pub fn with_journal_branch(self, label: &str) -> Self {
-        Self { entry: self.entry.map(|entry| entry.branch(label)), ..self }
+        Self { journal_entry: self.journal_entry.map(|entry| entry.branch(label)), ..self }
+    }
+
+    /// Has the pipeline leave its question in `slot`, if the call needs confirmation. Nested calls do not get the slot.
+    #[must_use]
+    pub fn with_question_slot(self, slot: QuestionSlot) -> Self {
+        Self { question_slot: Some(slot), ..self }
+    }
+
+    /// Where to leave the question about a call that has no journal, if the request looks there.
+    pub fn question_slot(&self) -> Option<&QuestionSlot> {
+        self.question_slot.as_ref()
     }
 
     /// The context for a tool of `source`, which reaches other tools through `toolbox`.
     #[must_use]
     pub fn entering(mut self, source: SourceId, toolbox: Weak<dyn Toolbox>) -> Self {
-        self.entry.iter().for_each(JournalEntry::start);
+        if let Some(entry) = &self.journal_entry {
+            entry.mark_started();
+        }
+        self.question_slot = None;
         let parent = self.frame.take();
         Self { frame: Some(Arc::new(Frame { source, parent, toolbox, nested_texts: NestedTexts::default() })), ..self }
     }
@@ -275,7 +277,10 @@ impl CallContext {
     /// Whether the running tool's source is also that of a tool which is waiting for it.
     pub fn is_reentrant(&self) -> bool {
         let mut sources = self.frames().map(|frame| &frame.source);
-        sources.next().is_some_and(|own| sources.any(|other| other == own))
+        match sources.next() {
+            Some(running) => sources.any(|waiting| waiting == running),
+            None => false,
+        }
     }
 
     /// Allows at most `calls` more tool calls, at any depth.
@@ -292,7 +297,10 @@ impl CallContext {
 
     /// Counts one tool call, and fails if that is one too many.
     pub fn spend_call(&self) -> Result<()> {
-        self.budget.as_ref().map_or(Ok(()), |budget| budget.spend())
+        match &self.budget {
+            Some(budget) => budget.spend(),
+            None => Ok(()),
+        }
     }
 
     fn frames(&self) -> impl Iterator<Item = &Frame> {
@@ -301,12 +309,14 @@ impl CallContext {
 
     /// The error of a time limit that has run out, if one has.
     pub fn timeout_error(&self) -> Option<ToolError> {
-        self.deadline.as_ref()?.run_out().map(ToolError::timeout)
+        self.deadline.as_ref()?.expired_limit().map(ToolError::timeout)
     }
 
     /// Starts the innermost time limit afresh, up to ten times its length in all.
     pub fn renew_timeout(&self) {
-        self.deadline.iter().for_each(Deadline::renew);
+        if let Some(deadline) = &self.deadline {
+            deadline.renew();
+        }
     }
 
     /// Lets partial output through to the listener, beside plain progress.

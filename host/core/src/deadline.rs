@@ -71,7 +71,7 @@ impl Deadline {
     }
 
     /// The limit that has run out, if this deadline or an enclosing one has expired.
-    pub fn run_out(&self) -> Option<Duration> {
+    pub fn expired_limit(&self) -> Option<Duration> {
         let (left, limit) = self.first_to_expire();
         if left.is_zero() { Some(limit) } else { None }
     }

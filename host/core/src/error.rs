@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::{BackendKind, JsonObject, ToolId, text};
 
+/// The result of anything whose failure a caller of tools may see.
+pub type Result<T, E = ToolError> = std::result::Result<T, E>;
+
 /// What kind of failure a [`ToolError`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,9 +18,9 @@ use crate::{BackendKind, JsonObject, ToolId, text};
 pub enum ErrorCode {
     /// There is no such tool, or not for this caller.
     ToolNotFound,
-    /// The same for a toolset.
+    /// There is no such toolset, or not for this caller.
     ToolsetNotFound,
-    /// The same for a skill.
+    /// There is no such skill, or not for this caller.
     SkillNotFound,
     /// The tool's source is down.
     NoBackends,
@@ -61,6 +64,43 @@ impl fmt::Display for ErrorCode {
     }
 }
 
+/// A stage of the pipeline, at which a call can fail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "docs/architecture.md describes the pipeline")]
+pub enum Stage {
+    Resolve,
+    Load,
+    ValidateInput,
+    RateLimit,
+    Confirm,
+    Execute,
+    ValidateOutput,
+    Audit,
+}
+
+impl Stage {
+    /// What clients see as an error's `op`, and what a journal stores.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Resolve => "resolve",
+            Self::Load => "load",
+            Self::ValidateInput => "validate_input",
+            Self::RateLimit => "rate_limit",
+            Self::Confirm => "confirm",
+            Self::Execute => "execute",
+            Self::ValidateOutput => "validate_output",
+            Self::Audit => "audit",
+        }
+    }
+
+    /// The stage that a journal has stored as `name`.
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        use Stage::{Audit, Confirm, Execute, Load, RateLimit, Resolve, ValidateInput, ValidateOutput};
+        let all = [Resolve, Load, ValidateInput, RateLimit, Confirm, Execute, ValidateOutput, Audit];
+        all.into_iter().find(|stage| stage.name() == name)
+    }
+}
+
 /// A failure, in the shape that clients see under `structuredContent.error`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -89,11 +129,15 @@ pub struct ToolError {
     /// Whether the call is known never to have reached its tool.
     #[serde(skip)]
     #[doc(hidden)]
-    pub unstarted: bool,
+    pub never_started: bool,
+    /// The stage of the pipeline that `op` names, if it names one. Code goes by this, and `op` is for people.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub stage: Option<Stage>,
     /// The failure as its source put it, for a client that is owed that and not our reading of it.
     #[serde(skip)]
     #[doc(hidden)]
-    pub original: Option<Box<RawFailure>>,
+    pub raw_failure: Option<Box<RawFailure>>,
 }
 
 /// A failure in MCP's own shapes.
@@ -120,8 +164,9 @@ impl ToolError {
             step_index: None,
             retryable: false,
             details: None,
-            unstarted: false,
-            original: None,
+            never_started: false,
+            stage: None,
+            raw_failure: None,
         }
     }
 
@@ -162,11 +207,22 @@ impl ToolError {
     /// Keeps the failure as its source put it.
     #[must_use]
     #[doc(hidden)]
-    pub fn with_raw_failure(self, original: RawFailure) -> Self {
-        Self { original: Some(Box::new(original)), ..self }
+    pub fn with_raw_failure(self, failure: RawFailure) -> Self {
+        Self { raw_failure: Some(Box::new(failure)), ..self }
     }
 
-    /// Names the stage that failed, unless one is named already.
+    /// Says at which stage of the pipeline the call failed, unless the error has an `op` already.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn at_stage(mut self, stage: Stage) -> Self {
+        if self.op.is_none() {
+            self.op = Some(stage.name());
+            self.stage = Some(stage);
+        }
+        self
+    }
+
+    /// Names the work outside the pipeline that failed, such as a meta-tool, unless the error has an `op` already.
     #[must_use]
     #[doc(hidden)]
     pub fn during(mut self, op: &'static str) -> Self {

@@ -56,7 +56,23 @@ const RESERVED_KEY: &str = "\"$serde_json::private::";
 /// Whether the JSON `text` has an object that could not be parsed without being changed.
 pub fn has_reserved_key(text: &[u8]) -> bool {
     // Within a string the quote would follow a backslash, and not a brace.
-    memchr::memmem::find_iter(text, RESERVED_KEY).any(|at| text[..at].trim_ascii_end().ends_with(b"{"))
+    let starts_object = |quote: usize| text[..quote].trim_ascii_end().ends_with(b"{");
+    if memchr::memmem::find_iter(text, RESERVED_KEY).any(starts_object) {
+        return true;
+    }
+    // Any of the key's characters may be written as an escape of six bytes.
+    for escape in memchr::memmem::find_iter(text, br"\u00") {
+        let earliest = escape.saturating_sub(6 * RESERVED_KEY.len());
+        if let Some(offset) = memchr::memrchr(b'"', &text[earliest..escape])
+            && starts_object(earliest + offset)
+            && let Some(Ok(key)) =
+                serde_json::Deserializer::from_slice(&text[earliest + offset..]).into_iter::<String>().next()
+            && key.starts_with(RESERVED_KEY.trim_start_matches('"'))
+        {
+            return true;
+        }
+    }
+    false
 }
 
 /// Estimates the number of values in the JSON `text` without parsing it. Every value but the outermost follows a comma
@@ -89,6 +105,16 @@ fn skip_string(mut text: &[u8]) -> Option<&[u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reserved_key_is_found_however_it_is_escaped() {
+        for key in
+            ["$serde_json::private::Number", r"\u0024serde_json::private::Number", r"$serde\u005Fjson::private::"]
+        {
+            assert!(has_reserved_key(format!(r#"[{{ "{key}": "1"}}]"#).as_bytes()), "{key}");
+            assert!(!has_reserved_key(format!(r#"{{"a": "{key}", "\u00e9": 1}}"#).as_bytes()), "{key}");
+        }
+    }
 
     #[test]
     fn punctuation_inside_strings_does_not_count() {

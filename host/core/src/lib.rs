@@ -11,6 +11,8 @@ mod approval;
 mod backend;
 mod backlog;
 mod budget;
+mod call;
+mod caller;
 mod context;
 mod deadline;
 mod digest;
@@ -38,6 +40,7 @@ mod script_run;
 mod search;
 mod secret;
 mod skill;
+mod source_id;
 pub mod text;
 mod tool;
 mod transport;
@@ -47,18 +50,21 @@ pub use async_trait::async_trait;
 pub use tokio_util::sync::CancellationToken;
 
 pub use access::{Authenticator, Bucket, Entrance, HttpRoutes, Identity, Rates, Rejection};
-pub use approval::{Approval, ApprovalState, Approvals, Question};
-pub use backend::{Backend, BackendKind, LiveList, Provided, SourceId, ToolProvider};
+pub use approval::{Approval, ApprovalState, Approvals, Question, QuestionSlot};
+pub use backend::{Backend, LiveList, Provided, ToolProvider};
 pub use backlog::{Backlog, Unsent};
-pub use context::{CallContext, Caller};
+pub use call::{Call, Outcome, SourceFilter};
+pub use caller::Caller;
+pub use context::{CallContext, Toolbox};
 pub use deadline::{Deadline, Pause};
 pub use digest::Digest;
 pub use egress::{Body, Egress, EgressError};
-pub use error::{ErrorCode, RawFailure, ToolError};
+pub use error::{ErrorCode, RawFailure, Result, Stage, ToolError};
 pub use executor::{Channel, Executor, Language, Script, Transcript};
 pub use fair_semaphore::{FairPermit, FairSemaphore};
 pub use id::{InvalidName, Namespace, Pattern, ToolId};
-pub use journal::{Halt, Journal, JournalEntry, ReadingKind};
+pub use journal::{Journal, JournalEntry, NextCall, ReadingKind, StopReason};
+pub use json::JsonObject;
 pub use key_value::{KeyValue, Write, Written};
 pub use loopback::is_loopback;
 #[doc(hidden)]
@@ -69,17 +75,12 @@ pub use peer::{AskMode, InputResponses, LogLevel, Peer};
 pub use progress::{Progress, Step, received};
 pub use records::{RecordKind, Records};
 pub use resources::{Inquiry, ListKind, Notice, ResourcesAndPrompts, Subject, Subscription};
-pub use runner::{Call, Middleware, Next, Outcome, ResolvedCall, Runner, SourceFilter, Toolbox};
+pub use runner::{Middleware, Next, ResolvedCall, Runner};
 pub use scope::{Boundary, Scope};
 pub use script_run::ScriptRun;
 pub use search::{Docs, Index, IndexUpdate, Query};
 pub use secret::{Secret, redact};
 pub use skill::{PlannedStep, SkillInfo, SkillReport, Skills, StepReport};
+pub use source_id::{BackendKind, SourceId};
 pub use tool::{Example, Summary, Tool, ToolDocs};
 pub use transport::{Listed, Refusal, Reply, Service, ServiceInfo, Transport, TransportInfo};
-
-/// A JSON object whose keys keep their order.
-pub type JsonObject = serde_json::Map<String, serde_json::Value>;
-
-/// The result of anything whose failure a caller of tools may see.
-pub type Result<T, E = ToolError> = std::result::Result<T, E>;

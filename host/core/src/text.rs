@@ -88,11 +88,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let scored = candidates.into_iter().map(|candidate| (similarity(word, candidate), candidate));
     // With the order reversed, `min_by` finds the highest score. Unlike `max_by`, it keeps the first of equals.
     let (score, best) = scored.min_by(|(left, _), (right, _)| right.total_cmp(left))?;
-    if score >= CLOSE { Some(best) } else { None }
+    if score >= MIN_SIMILARITY { Some(best) } else { None }
 }
 
 /// The least [`similarity`] at which one name is worth suggesting for another.
-pub const CLOSE: f64 = 0.5;
+pub const MIN_SIMILARITY: f64 = 0.5;
 
 /// How alike two names are, from 0 to 1. Case, and the choice of `-` or `_`, make no difference.
 pub fn similarity(a: &str, b: &str) -> f64 {
@@ -105,7 +105,7 @@ pub fn similarity(a: &str, b: &str) -> f64 {
         return score;
     }
     // Such names always count as close, and a fraction of the score still ranks them among themselves.
-    score.max(CLOSE + score / 4.0)
+    score.max(MIN_SIMILARITY + score / 4.0)
 }
 
 fn normalize_name(name: &str) -> String {

@@ -1,187 +1,238 @@
-//! One call's place in a journal.
+//! One call's entry in a journal.
 
-use std::ops::ControlFlow;
+use std::fmt;
+use std::sync::Arc;
 
-use super::{Ending, Halt, Journal, ReadingKind, Sheet, Stage, diverged};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
+use super::readings::ReadingKind;
+use super::saved_result::SavedResult;
+use super::state::{CallStatus, EntryState, JournalState, StopReason, diverged};
 use crate::text::clip_id;
 use crate::{ErrorCode, Outcome, Question, Result, ToolError};
 
-/// What a entry takes up before anything is written on it.
-const BLANK_BYTES: usize = 600;
-/// A guest's call takes two, and a call that is refused takes its share too, so no budget bounds them.
-const MAX_PAGES: usize = 100_000;
+/// How many bytes an entry takes before anything is recorded in it.
+const EMPTY_ENTRY_BYTES: usize = 600;
+/// The budget of tool calls does not bound the entries: a guest's call takes two, and a refused call has some too.
+const MAX_ENTRIES: usize = 100_000;
 
-/// The entry of a call that is under way, or of the run itself.
-#[derive(Debug, Clone)]
+/// A handle to the entry of a call that is under way, of a branch, or of the run itself.
+#[derive(Clone)]
 pub struct JournalEntry {
-    journal: Journal,
+    journal: Arc<Mutex<JournalState>>,
     index: usize,
 }
 
-impl Journal {
-    /// The entry of the run itself.
-    pub fn first_page(&self) -> JournalEntry {
-        JournalEntry { journal: self.clone(), index: 0 }
-    }
+/// What the journal says about a call that is about to be made.
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
+pub enum NextCall {
+    /// The call is to be made, and recorded in this entry.
+    Run(JournalEntry),
+    /// The call is not to be made: it has ended in an earlier pass, or the run is stopping. This is its result.
+    Skip(Result<Outcome>),
 }
 
 impl JournalEntry {
-    fn with<T>(&self, change: impl FnOnce(&mut Sheet) -> T) -> T {
-        change(&mut self.journal.0.lock().sheets[self.index])
+    pub(super) fn new(journal: Arc<Mutex<JournalState>>, index: usize) -> Self {
+        Self { journal, index }
     }
 
-    /// Gives the entry of the next call that this one makes, or the outcome if it is not to be made.
-    /// `digest` stands for its arguments.
-    pub fn open(&self, tool_id: &str, digest: &str) -> ControlFlow<Result<Outcome>, Self> {
-        let entry = self.turn(tool_id, digest);
-        let book = &mut *self.journal.0.lock();
-        let (caller, sheet) = (&book.sheets[self.index], &book.sheets[entry.index]);
-        ControlFlow::Break(match &sheet.stage {
-            _ if sheet.pass.is_halted => Err(book.error()),
-            Stage::Ended(ending) => ending.outcome(),
-            Stage::Started => Err(ToolError::new(ErrorCode::Cancelled, "the call was given up before the run stopped")),
-            // A caller that could not be brought back here has to finish, as any call under way does.
-            Stage::Unstarted
-                if book.halt.is_some()
-                    && !sheet.is_confirmed
-                    && (caller.pass.is_halted || book.obstacle(self.index).is_none()) =>
-            {
-                Err(book.stop(entry.index, None))
+    fn state(&self) -> MappedMutexGuard<'_, EntryState> {
+        MutexGuard::map(self.journal.lock(), |journal| &mut journal.entries[self.index])
+    }
+
+    /// Finds or adds the entry of the next call that this entry's tool makes. `args_digest` is a hash of its arguments.
+    pub fn next_call(&self, tool_id: &str, args_digest: &str) -> NextCall {
+        let child = self.next_child(tool_id, args_digest);
+        let mut journal = self.journal.lock();
+        let call = &journal.entries[child.index];
+        if call.this_pass.is_stopped {
+            return NextCall::Skip(Err(journal.stop_error()));
+        }
+        match &call.status {
+            CallStatus::Ended(result) => NextCall::Skip(result.restore()),
+            CallStatus::Started => {
+                let message = "the call was given up before the run stopped";
+                NextCall::Skip(Err(ToolError::new(ErrorCode::Cancelled, message)))
             }
-            Stage::Unstarted | Stage::Stopped => return ControlFlow::Continue(entry),
-        })
+            CallStatus::Stopped => NextCall::Run(child),
+            CallStatus::Unstarted => {
+                let is_run_stopping = journal.stop_reason.is_some();
+                // A caller that could not be replayed up to here has to finish, as any call under way does.
+                let can_caller_stop = || {
+                    journal.entries[self.index].this_pass.is_stopped || journal.replay_obstacle(self.index).is_none()
+                };
+                if is_run_stopping && !call.is_confirmed && can_caller_stop() {
+                    return NextCall::Skip(Err(journal.stop_with_callers(child.index)));
+                }
+                NextCall::Run(child)
+            }
+        }
     }
 
-    /// Keeps the next place for calls that are about to run beside others, whose order would be chance.
+    /// Takes the next position now, for a call or a chain that will run beside others. Without this, their positions
+    /// would depend on which of them happens to reach the pipeline first.
     #[must_use]
     pub fn branch(&self, label: &str) -> Self {
-        self.turn(label, "")
+        self.next_child(label, "")
     }
 
-    fn turn(&self, subject: &str, digest: &str) -> Self {
-        let (book, subject) = (&mut *self.journal.0.lock(), clip_id(subject));
-        let (count, caller) = (book.sheets.len(), &mut book.sheets[self.index]);
-        let is_halted = caller.pass.is_halted && caller.digest.is_empty() && !digest.is_empty();
-        let index = caller.children.get(caller.pass.calls).copied().unwrap_or(count);
-        caller.pass.calls += 1;
-        if index == count {
-            caller.children.push(index);
-            let (subject, digest) = (subject.into(), digest.into());
-            book.sheets.push(Sheet { parent: Some(self.index), subject, digest, ..Sheet::default() });
-            book.make_room(BLANK_BYTES);
-            if count >= MAX_PAGES {
-                let message = "the run has tried too many calls to keep track of; do less in one";
-                book.stop(index, Some(Halt::Failed(ToolError::limit("tool_calls", message))));
+    /// The child at the next position. It is added if no earlier pass got this far, and otherwise has to match.
+    fn next_child(&self, tool_id: &str, args_digest: &str) -> Self {
+        let tool_id = clip_id(tool_id);
+        let mut journal = self.journal.lock();
+        let parent = &mut journal.entries[self.index];
+        // Nothing in a branch that has diverged may be answered from the journal.
+        let is_call_in_stopped_branch = parent.this_pass.is_stopped && !parent.is_call() && !args_digest.is_empty();
+        let recorded = parent.children.get(parent.this_pass.children_reached).copied();
+        parent.this_pass.children_reached += 1;
+
+        let index = match recorded {
+            Some(index) => {
+                let before = &journal.entries[index];
+                if before.tool_id != tool_id || before.args_digest != args_digest {
+                    journal.stop(index, StopReason::Aborted(diverged()));
+                }
+                index
             }
-        } else if (&*book.sheets[index].subject, &*book.sheets[index].digest) != (&*subject, digest) {
-            book.stop(index, Some(Halt::Failed(diverged())));
-        }
-        // Nothing in a branch that has diverged may be taken from its pages.
-        book.sheets[index].pass.is_halted |= is_halted;
-        book.sheets[index].pass.is_open = true;
-        Self { journal: self.journal.clone(), index }
+            None => self.add_child(&mut journal, &tool_id, args_digest),
+        };
+        let child = &mut journal.entries[index].this_pass;
+        child.is_stopped |= is_call_in_stopped_branch;
+        child.was_reached = true;
+        Self::new(self.journal.clone(), index)
     }
 
-    /// Its tool starts. Unless that says otherwise, it could not be run again.
-    pub(crate) fn start(&self) {
-        self.with(|sheet| sheet.stage = Stage::Started);
+    fn add_child(&self, journal: &mut JournalState, tool_id: &str, args_digest: &str) -> usize {
+        let index = journal.entries.len();
+        journal.entries[self.index].children.push(index);
+        journal.entries.push(EntryState {
+            parent: Some(self.index),
+            tool_id: tool_id.into(),
+            args_digest: args_digest.into(),
+            ..EntryState::default()
+        });
+        journal.reserve(EMPTY_ENTRY_BYTES);
+        if index >= MAX_ENTRIES {
+            let message = "the run has tried too many calls to keep track of; do less in one";
+            journal.stop(index, StopReason::Aborted(ToolError::limit("tool_calls", message)));
+        }
+        index
+    }
+
+    /// Records that the tool starts. It counts as not replayable until it calls [`JournalEntry::allow_replay`].
+    pub(crate) fn mark_started(&self) {
+        self.state().status = CallStatus::Started;
         self.forbid_replay("the code that made the call runs outside the WebAssembly sandbox");
     }
 
-    /// Writes down how the call ended, and gives that back, unless it has been stopped.
-    pub fn close(&self, outcome: Result<Outcome>) -> Result<Outcome> {
-        let has_started = self.with(|sheet| !matches!(sheet.stage, Stage::Unstarted));
-        let ending = self.stop_error().map_or_else(|| Ok(Ending::of(&outcome, has_started)), Err)?;
-        let book = &mut *self.journal.0.lock();
-        let ending = if book.make_room(ending.bytes()) { ending } else { ending.forgotten() };
-        book.sheets[self.index].stage = Stage::Ended(ending);
+    /// Records how the call ended, and gives `outcome` back. A call that has been stopped gets the stop's error instead.
+    pub fn record_end(&self, outcome: Result<Outcome>) -> Result<Outcome> {
+        if let Some(error) = self.stop_error() {
+            return Err(error);
+        }
+        let has_started = !matches!(self.state().status, CallStatus::Unstarted);
+        let mut result = SavedResult::new(&outcome, has_started);
+        let mut journal = self.journal.lock();
+        if !journal.reserve(result.bytes()) {
+            result = result.without_contents();
+        }
+        journal.entries[self.index].status = CallStatus::Ended(result);
         outcome
     }
 
-    /// The error with which its tool has to stop, once the calls that it has under way have ended.
+    /// If the tool has been stopped, the error that it has to end with, once the calls that it has under way have ended.
     pub fn stop_error(&self) -> Option<ToolError> {
-        let book = self.journal.0.lock();
-        book.sheets[self.index].pass.is_halted.then(|| book.error())
+        let journal = self.journal.lock();
+        if journal.entries[self.index].this_pass.is_stopped { Some(journal.stop_error()) } else { None }
     }
 
-    /// Whether the run has been through here before, and stopped to ask a person.
+    /// Whether the run has stopped to ask a person before, so that this pass is a replay.
     pub fn is_replay(&self) -> bool {
-        self.journal.0.lock().asked.is_some()
+        self.journal.lock().asked.is_some()
     }
 
     /// Whether a person has agreed to this call.
     pub fn is_confirmed(&self) -> bool {
-        self.with(|sheet| sheet.is_confirmed)
+        self.state().is_confirmed
     }
 
-    /// The ID of the approval by which a person has, if it is on file.
-    pub fn approval(&self) -> Option<String> {
-        let book = self.journal.0.lock();
-        book.approval.clone().filter(|_| book.asked == Some(self.index))
+    /// The ID of the stored approval by which a person has agreed to this call, if there is one.
+    pub fn approval_id(&self) -> Option<String> {
+        let journal = self.journal.lock();
+        if journal.asked == Some(self.index) { journal.approval_id.clone() } else { None }
     }
 
-    /// A person has just agreed to this call.
-    pub fn confirm(&self) {
-        self.with(|sheet| sheet.is_confirmed = true);
+    /// Records that a person has just agreed to this call.
+    pub fn mark_confirmed(&self) {
+        self.state().is_confirmed = true;
     }
 
-    /// Why the run could not stop here and come back.
-    pub fn obstacle(&self) -> Option<&'static str> {
-        self.journal.0.lock().obstacle(self.index)
+    /// Why the run could not stop at this call and be replayed up to it, if it could not.
+    pub fn replay_obstacle(&self) -> Option<&'static str> {
+        self.journal.lock().replay_obstacle(self.index)
     }
 
-    /// Stops the run here to ask `question`, and gives the error that the call ends with.
-    pub fn ask(&self, question: Question) -> ToolError {
-        self.journal.0.lock().stop(self.index, Some(Halt::Asking(question)))
+    /// Stops the run at this call so that `question` can be asked, and gives the error that the call ends with.
+    pub fn stop_to_ask(&self, question: Question) -> ToolError {
+        self.journal.lock().stop(self.index, StopReason::NeedsConfirmation(question))
     }
 
     /// Stops the run for good, with an error that nothing in it can catch.
     pub fn abort(&self, error: ToolError) -> ToolError {
-        self.journal.0.lock().stop(self.index, Some(Halt::Failed(error)))
+        self.journal.lock().stop(self.index, StopReason::Aborted(error))
     }
 
-    /// Says that its tool is a guest that depends on nothing but this entry, and gives the seed of its
-    /// random numbers: `fresh`, unless it has run before.
-    pub fn allow_replay(&self, fresh: [u8; 32]) -> [u8; 32] {
-        self.with(|sheet| {
-            sheet.pass.obstacle = None;
-            *sheet.seed.get_or_insert(fresh)
-        })
-    }
-
-    /// Says that its tool cannot be run again, because of `obstacle`.
-    pub fn forbid_replay(&self, obstacle: &'static str) {
-        self.with(|sheet| sheet.pass.obstacle = Some(obstacle));
-    }
-
-    /// The next of the readings that its guest took before, while there are any.
-    pub fn replay_reading(&self, kind: ReadingKind) -> Option<u64> {
-        self.with(|sheet| sheet.tapes[kind as usize].read())
-    }
-
-    /// Writes down a new reading.
-    pub fn note(&self, kind: ReadingKind, reading: u64) {
-        let book = &mut *self.journal.0.lock();
-        if book.overflow().is_none() {
-            let bytes = book.sheets[self.index].tapes[kind as usize].write(reading);
-            book.make_room(bytes);
-        }
-    }
-
-    /// Stops the run, since what its guest does no longer fits the readings.
+    /// Stops the run for good, since what its guest does no longer fits the recorded readings.
     pub fn diverge(&self) -> ToolError {
         self.abort(diverged())
+    }
+
+    /// Says that the tool is a guest that depends on nothing but this entry. Gives the seed for its random numbers,
+    /// which is `fresh_seed` unless it has run before.
+    pub fn allow_replay(&self, fresh_seed: [u8; 32]) -> [u8; 32] {
+        let mut state = self.state();
+        state.this_pass.replay_obstacle = None;
+        *state.seed.get_or_insert(fresh_seed)
+    }
+
+    /// Says that the tool cannot be run again, because of `obstacle`.
+    pub fn forbid_replay(&self, obstacle: &'static str) {
+        self.state().this_pass.replay_obstacle = Some(obstacle);
+    }
+
+    /// The next of the readings that the guest took in earlier passes, while there are any.
+    pub fn replay_reading(&self, kind: ReadingKind) -> Option<u64> {
+        self.state().readings[kind as usize].replay_next()
+    }
+
+    /// Records a reading that the guest has just taken.
+    pub fn record_reading(&self, kind: ReadingKind, reading: u64) {
+        let mut journal = self.journal.lock();
+        if journal.overflow().is_none() {
+            let bytes = journal.entries[self.index].readings[kind as usize].record(reading);
+            journal.reserve(bytes);
+        }
+    }
+}
+
+impl fmt::Debug for JournalEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JournalEntry").field("index", &self.index).finish_non_exhaustive()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Journal;
 
     #[test]
-    fn a_run_that_only_ever_takes_places_is_stopped() {
-        let entry = Journal::default().first_page();
-        (1..MAX_PAGES).for_each(|_| drop(entry.branch("a chain")));
+    fn a_run_that_only_ever_branches_is_stopped() {
+        let entry = Journal::default().root_entry();
+        for _ in 1..MAX_ENTRIES {
+            drop(entry.branch("a chain"));
+        }
         assert_eq!(entry.stop_error(), None);
         drop(entry.branch("a chain"));
         assert_eq!(entry.stop_error().map(|error| error.code), Some(ErrorCode::LimitExceeded));

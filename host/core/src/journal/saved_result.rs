@@ -3,16 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{BackendKind, ErrorCode, Outcome, Output, Result, SourceId, Tool, ToolError};
+use crate::{BackendKind, ErrorCode, Outcome, Output, Result, SourceId, Stage, Tool, ToolError};
 
-/// The stages at which a call can fail.
-const OPS: [&str; 8] =
-    ["resolve", "load", "validate_input", "rate_limit", "confirm", "execute", "validate_output", "audit"];
-
-/// Its JSON stays text, which is small, has a known size, and adds nothing to the journal's depth.
+/// The result or the error of a call. JSON in it is kept as text, which is small, has a known size, and adds nothing to the journal's depth.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Ending {
+pub(super) enum SavedResult {
     Output {
         structured: String,
         attachments: String,
@@ -32,12 +28,12 @@ pub(super) enum Ending {
         retryable: bool,
         has_run: bool,
     },
-    /// There was no room for it, so this journal will never be replayed.
+    /// There was no room for the result, so this journal will never be replayed.
     Forgotten { has_run: bool },
 }
 
-impl Ending {
-    pub fn of(outcome: &Result<Outcome>, has_started: bool) -> Self {
+impl SavedResult {
+    pub fn new(outcome: &Result<Outcome>, has_started: bool) -> Self {
         match outcome {
             Ok(Outcome { output, tool, source }) => Self::Output {
                 structured: to_text(&output.structured),
@@ -60,30 +56,36 @@ impl Ending {
         }
     }
 
-    pub fn outcome(&self) -> Result<Outcome> {
+    pub fn restore(&self) -> Result<Outcome> {
         match self {
             Self::Output { structured, attachments, text, tool, kind, source } => {
                 let attachments = serde_json::from_str(attachments).map_err(ToolError::internal)?;
                 let output = Output::from_parts(parse(structured)?, attachments, text.clone());
                 Ok(Outcome::new(output, Tool::new(parse(tool)?)?, SourceId::new(*kind, source)))
             }
-            Self::Error { code, message, details, kind, tool_id, op, retryable, .. } => Err(ToolError {
-                details: serde_json::from_str(details).map_err(ToolError::internal)?,
-                backend_kind: *kind,
-                tool_id: tool_id.as_ref().and_then(|id| id.parse().ok()),
-                op: OPS.into_iter().find(|known| Some(*known) == op.as_deref()),
-                retryable: *retryable,
-                ..ToolError::new(*code, message)
-            }),
+            Self::Error { code, message, details, kind, tool_id, op, retryable, .. } => {
+                let mut error = ToolError::new(*code, message);
+                error.details = serde_json::from_str(details).map_err(ToolError::internal)?;
+                error.backend_kind = *kind;
+                error.tool_id = tool_id.as_ref().and_then(|id| id.parse().ok());
+                error.retryable = *retryable;
+                match op.as_deref().and_then(Stage::from_name) {
+                    Some(stage) => Err(error.at_stage(stage)),
+                    None => Err(error),
+                }
+            }
             Self::Forgotten { .. } => Err(ToolError::internal("a replay of a journal that was full")),
         }
     }
 
     pub fn reached_its_tool(&self) -> bool {
-        !matches!(self, Self::Error { has_run: false, .. } | Self::Forgotten { has_run: false })
+        match self {
+            Self::Output { .. } => true,
+            Self::Error { has_run, .. } | Self::Forgotten { has_run } => *has_run,
+        }
     }
 
-    pub fn forgotten(self) -> Self {
+    pub fn without_contents(self) -> Self {
         Self::Forgotten { has_run: self.reached_its_tool() }
     }
 
