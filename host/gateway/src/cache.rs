@@ -4,10 +4,11 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use quick_cache::Weighter;
-use serde_json::{Value, json};
+use serde_json::json;
 use toolcrib_core::{CallContext, JsonObject, Output, Pattern};
 
 use crate::catalog::Route;
+use crate::digest::digest;
 
 /// The most memory that all results take together. The least used results make room for new ones.
 const MAX_BYTES: u64 = 64 << 20;
@@ -83,11 +84,4 @@ impl Cache {
         let entry = Entry { output, route: Arc::downgrade(route), stored_at: Instant::now() };
         self.entries.insert(key, Arc::new(entry));
     }
-}
-
-/// A hash of `value` that does not depend on the order of its keys, nor on how its doubles are spelled.
-pub(crate) fn digest(mut value: Value) -> String {
-    value.sort_all_objects();
-    toolcrib_core::number::normalize_doubles(&mut value);
-    blake3::hash(&serde_json::to_vec(&value).unwrap_or_default()).to_string()
 }

@@ -1,295 +1,337 @@
-//! Puts the parts together.
+//! Makes the parts of the gateway, and serves them to a transport.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::panic::AssertUnwindSafe;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use tokio::sync::OnceCell;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use toolcrib_core::json::{fields, text};
+use toolcrib_core::text::{clip, nearest};
 use toolcrib_core::{
-    Approvals, BackendKind, CallContext, CancellationToken, Docs, Entrance, Index, Middleware, Observer, Pattern,
-    Result, Runner, Summary, Tool, ToolDocs, ToolError, ToolId, Toolbox, async_trait,
+    CallContext, Entrance, ErrorCode, Index, Inquiry, JsonObject, ListKind, Listed, Notice, Refusal, Reply, Runner,
+    Service, ServiceInfo, SourceId, Stage, Subject, Subscription, Summary, Tool, async_trait,
 };
 
-use crate::cache::{Cache, Caching};
-use crate::catalog::{Catalog, Refresher, Searcher, Snapshot, SourceStatus};
-use crate::direct::Direct;
+use crate::cache::Cache;
+use crate::catalog::{Catalog, Route};
+use crate::catalog_reader::CatalogReader;
+use crate::confirm::Confirmer;
+use crate::direct::{self, DirectTools};
 use crate::executors::Executors;
 use crate::local;
-use crate::meta::{self, AnyMetaTool, Replacement};
+use crate::meta::{AnyMetaTool, MetaTools, Parts};
+use crate::options::GatewayOptions;
+use crate::page::Page;
+use crate::panics::run_catching_panics;
 use crate::pipeline::Pipeline;
-use crate::policy::{LivePolicy, Policy};
-use crate::rate_limit::RateLimit;
-use crate::witness::Observers;
+use crate::policy::{self, LivePolicy, Policy};
+use crate::recorder::Observers;
+use crate::resources::ResourceRouter;
+use crate::skill::{SkillFinder, SkillRunner};
 
-/// How long the first listing or search waits for sources that are still loading.
-pub(crate) const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
-/// How many namespaces a model is told about by name.
-const NAMED_NAMESPACES: usize = 40;
-
-type WrapRunner = Box<dyn FnOnce(Arc<dyn Runner>) -> Arc<dyn Runner> + Send>;
-
-/// How a [`Gateway`] behaves.
-#[non_exhaustive]
-pub struct GatewayOptions {
-    /// The name that clients see.
-    pub name: String,
-    /// The version that clients see.
-    pub version: String,
-    /// What one request may use.
-    pub limits: RequestLimits,
-    /// The [meta-tools](crate::META_TOOLS) that are switched off.
-    pub disabled: BTreeSet<String>,
-    /// The tools that are shown to clients as tools of their own.
-    pub direct: Vec<Pattern>,
-    /// Whether clients are told when tools change.
-    pub announces_tools: bool,
-    /// How long changes must have stopped before clients are told.
-    pub debounce: Duration,
-    /// What stands around every call, outermost first.
-    pub middleware: Vec<Arc<dyn Middleware>>,
-    /// How often each caller may run tools and scripts. It stands outside the other middleware.
-    pub rate_limit: Option<Arc<RateLimit>>,
-    /// What is told of every call.
-    pub observers: Vec<Arc<dyn Observer>>,
-    /// Which results are given again.
-    pub caching: Caching,
-    /// Where notes and examples come from.
-    pub docs: Arc<dyn Docs>,
-    /// What is asked before each listing and search.
-    pub refresher: Option<Arc<dyn Refresher>>,
-    /// What answers in place of a meta-tool, by its name.
-    pub replacements: BTreeMap<String, Replacement>,
-    /// Is given the pipeline, and gives what every call goes to instead.
-    pub runner: Option<WrapRunner>,
-    /// Where questions wait. Without it, only a client that stays on the line can confirm a call.
-    pub approvals: Option<Arc<dyn Approvals>>,
-    /// Tells it from other servers that share `approvals`, and whose tools may have the same IDs.
-    pub realm: String,
-    /// The first policy.
-    pub policy: Policy,
-}
-
-impl Default for GatewayOptions {
-    fn default() -> Self {
-        Self {
-            name: "toolcrib".into(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            limits: RequestLimits::default(),
-            disabled: BTreeSet::new(),
-            direct: Vec::new(),
-            announces_tools: true,
-            debounce: Duration::from_millis(150),
-            middleware: Vec::new(),
-            rate_limit: None,
-            observers: Vec::new(),
-            caching: Caching::default(),
-            docs: Arc::new(SourceDocs),
-            refresher: None,
-            replacements: BTreeMap::new(),
-            runner: None,
-            approvals: None,
-            realm: String::new(),
-            policy: Policy::default(),
-        }
-    }
-}
-
-/// What one request may use. It can ask for less.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RequestLimits {
-    /// The time of a script, and of a call whose source sets no limit.
-    pub timeout: Duration,
-    /// The calls that scripts and tools make on its behalf.
-    pub max_tool_calls: usize,
-    /// The steps of a chain.
-    pub max_chain_steps: usize,
-    /// The bytes that a script prints.
-    pub max_output: usize,
-}
-
-impl Default for RequestLimits {
-    fn default() -> Self {
-        Self { timeout: Duration::from_secs(30), max_tool_calls: 64, max_chain_steps: 8, max_output: 1 << 20 }
-    }
-}
+/// How many definitions go on one page. Some clients never ask for a second.
+const PAGE_SIZE: usize = 200;
+/// The most direct tools that are compared with an unknown name, to suggest one.
+const MAX_COMPARED_NAMES: usize = 10_000;
 
 /// The catalogue behind the meta-tools.
 pub struct Gateway {
-    pub(crate) catalog: Catalog,
-    pub(crate) runner: Arc<dyn Runner>,
-    pub(crate) observers: Observers,
-    pub(crate) rate_limit: Option<Arc<RateLimit>>,
-    pub(crate) searcher: Searcher,
-    pub(crate) docs: Arc<dyn Docs>,
-    pub(crate) approvals: Option<Arc<dyn Approvals>>,
-    pub(crate) realm: String,
-    /// Whether a run could be waiting though there are no rules now. It is found out when that first matters.
-    pub(crate) has_had_rules: OnceCell<AtomicBool>,
-    pub(crate) policy: LivePolicy,
-    pub(crate) meta_tools: Vec<&'static dyn AnyMetaTool>,
-    pub(crate) direct: Direct,
-    pub(crate) name: String,
-    pub(crate) version: String,
-    pub(crate) limits: RequestLimits,
-    pub(crate) executors: Executors,
-    /// Itself, for the scripts that it runs.
-    pub(crate) toolbox: Weak<dyn Toolbox>,
-    pub(crate) announces_tools: bool,
-    pub(crate) debounce: Duration,
-    pub(crate) entrance: OnceLock<Entrance>,
-    refresher: Option<Arc<dyn Refresher>>,
-    pub(crate) replacements: BTreeMap<String, Replacement>,
-    first_listing: OnceCell<()>,
-    first_direct_listing: OnceCell<()>,
+    /// The catalogue, the pipeline, the policy, the skills and the executors.
+    parts: Arc<Parts>,
+    meta_tools: MetaTools,
+    direct_tools: DirectTools,
+    resources: ResourceRouter,
+    /// The server's introduction, but for the instructions, which depend on the caller.
+    info: ServiceInfo,
+    /// How long changes must have stopped before clients are told.
+    debounce: Duration,
+    entrance: OnceLock<Entrance>,
+}
+
+/// One item of `tools/list`.
+enum ListedTool<'a> {
+    Meta(&'static dyn AnyMetaTool),
+    Direct { name: &'a str, route: &'a Route },
 }
 
 impl Gateway {
     /// A gateway whose catalogue holds only `local:ping`.
     pub fn new(options: GatewayOptions, index: Arc<dyn Index>) -> Arc<Self> {
-        let (catalog, policy) = (Catalog::default(), LivePolicy::new(Arc::new(options.policy).into()));
-        let (observers, wrap) = (Observers(options.observers.into()), options.runner.unwrap_or(Box::new(|own| own)));
+        let catalog = Catalog::default();
         catalog.insert([local::source()]);
+        let reader = Arc::new(CatalogReader::new(catalog.clone(), index, options.refresher));
+        let policy = LivePolicy::new(Arc::new(options.policy).into());
+        let observers = Observers::new(options.observers);
+        let confirmer =
+            Confirmer::new(catalog.clone(), policy.clone(), observers.clone(), options.approvals, options.realm);
+        let confirmer = Arc::new(confirmer);
         let mut middleware = options.middleware;
         if let Some(rate_limit) = &options.rate_limit {
             middleware.insert(0, rate_limit.clone());
         }
-        Arc::new_cyclic(|gateway: &Weak<Self>| Self {
-            runner: wrap(Arc::new(Pipeline {
+
+        // The parts own the pipeline, and are also the toolbox that the pipeline hands to running tools.
+        let parts = Arc::new_cyclic(|toolbox: &Weak<Parts>| {
+            let mut runner: Arc<dyn Runner> = Arc::new(Pipeline {
                 catalog: catalog.clone(),
                 policy: policy.clone(),
                 middleware,
                 observers: observers.clone(),
                 cache: Cache::new(options.caching),
                 limits: options.limits,
-                toolbox: gateway.clone(),
-            })),
-            catalog,
-            observers,
-            rate_limit: options.rate_limit,
-            searcher: Searcher::new(index),
-            docs: options.docs,
-            approvals: options.approvals,
-            realm: options.realm,
-            has_had_rules: OnceCell::new(),
-            policy,
-            meta_tools: meta::ALL.into_iter().filter(|tool| !options.disabled.contains(tool.name())).collect(),
-            name: options.name,
-            version: options.version,
-            direct: Direct::new(options.direct),
-            limits: options.limits,
-            executors: Executors::default(),
-            toolbox: gateway.clone(),
-            announces_tools: options.announces_tools,
+                toolbox: toolbox.clone(),
+            });
+            if let Some(wrap_runner) = options.runner {
+                runner = wrap_runner(runner);
+            }
+            Parts {
+                skill_finder: SkillFinder::new(reader.clone(), policy.clone()),
+                skill_runner: SkillRunner::new(catalog.clone(), policy.clone(), runner.clone(), toolbox.clone()),
+                reader: reader.clone(),
+                docs: options.docs,
+                runner,
+                confirmer: confirmer.clone(),
+                policy,
+                executors: Executors::default(),
+                rate_limit: options.rate_limit,
+                limits: options.limits,
+                toolbox: toolbox.clone(),
+            }
+        });
+
+        let mut info = ServiceInfo::default();
+        info.name = options.name;
+        info.version = options.version;
+        info.announces_tools = options.announces_tools;
+        Arc::new(Self {
+            meta_tools: MetaTools::new(parts.clone(), &options.disabled, options.replacements, observers),
+            direct_tools: DirectTools::new(options.direct, catalog, parts.runner.clone(), confirmer),
+            resources: ResourceRouter::new(reader, options.limits.timeout),
+            parts,
+            info,
             debounce: options.debounce,
             entrance: OnceLock::new(),
-            refresher: options.refresher,
-            replacements: options.replacements,
-            first_listing: OnceCell::new(),
-            first_direct_listing: OnceCell::new(),
         })
     }
 
     /// Where sources are added and removed.
     pub fn catalog(&self) -> &Catalog {
-        &self.catalog
+        &self.parts.reader.catalog
     }
 
     /// Where the executors of `execute_code` are set. At first there are none.
     pub fn executors(&self) -> &Executors {
-        &self.executors
+        &self.parts.executors
     }
 
     /// The call pipeline.
     pub fn runner(&self) -> &Arc<dyn Runner> {
-        &self.runner
+        &self.parts.runner
     }
 
-    /// Says what transports put at the door. Only the first call counts.
+    /// Gives transports the authenticator, and the routes to serve beside MCP. Only the first call counts.
     pub fn open_with(&self, entrance: Entrance) {
         self.entrance.get_or_init(|| entrance);
     }
 
+    /// Replaces the policy. A request under way keeps to a toolset as that is from now on.
+    pub fn apply(&self, policy: Policy) {
+        let new = Arc::new(policy);
+        let old = self.parts.policy.swap(new.clone());
+        self.catalog().set_mentions(new.mentions());
+
+        let notifier = self.catalog().notifier();
+        if old.toolsets != new.toolsets {
+            for kind in [ListKind::Tools, ListKind::Resources, ListKind::Prompts] {
+                notifier.announce(kind);
+            }
+        } else if old.skill_file_uris() != new.skill_file_uris() {
+            notifier.announce(ListKind::Resources);
+        }
+    }
+
     /// Whether clients have the meta-tool `name`.
     pub fn offers(&self, name: &str) -> bool {
-        self.meta_tool(name).is_some()
+        self.meta_tools.offered().any(|tool| tool.name() == name)
+    }
+
+    /// Whether any call could need confirmation.
+    pub fn has_rules(&self) -> bool {
+        self.parts.confirmer.has_rules()
+    }
+
+    /// For each skill of a source that another of the same name hides: that name, and the source.
+    pub fn hidden_skills(&self) -> Vec<(String, SourceId)> {
+        self.parts.skill_finder.hidden()
     }
 
     /// Every tool in the context's scope, by ID.
     pub async fn summaries(&self, context: &CallContext) -> Vec<Summary> {
-        self.listing(context).await.tools(context.scope(), |_| true).map(|route| route.summary()).collect()
+        let snapshot = self.parts.reader.listing(context).await;
+        snapshot.tools(context.scope(), |_| true).map(|route| route.summary()).collect()
     }
 
-    pub(crate) fn meta_tool(&self, name: &str) -> Option<&'static dyn AnyMetaTool> {
-        self.meta_tools.iter().copied().find(|tool| tool.name() == name)
-    }
-
-    /// The catalogue, for a listing or a search. The first of these waits for sources to load, and
-    /// later ones take what there is.
-    pub(crate) async fn listing(&self, context: &CallContext) -> Arc<Snapshot> {
-        let _pause = context.pause();
-        self.survey(&self.first_listing, |_| true).await
-    }
-
-    /// The same, for a listing of the direct tools.
-    pub(crate) async fn direct_listing(&self) -> Arc<Snapshot> {
-        self.survey(&self.first_direct_listing, |source| self.direct.concerns(source)).await
-    }
-
-    async fn survey(&self, first: &OnceCell<()>, wanted: impl Fn(&SourceStatus) -> bool) -> Arc<Snapshot> {
-        if let Some(refresher) = &self.refresher {
-            let late = |_| Err(ToolError::timeout(FIRST_LISTING_WAIT));
-            match tokio::time::timeout(FIRST_LISTING_WAIT, refresher.refresh(&self.catalog)).await.unwrap_or_else(late)
-            {
-                // What it has added is to be shown now.
-                Ok(()) => drop(
-                    tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(|it| it.id.kind == BackendKind::Local))
-                        .await,
-                ),
-                Err(error) => tracing::warn!("the catalogue was not refreshed: {error}"),
-            }
+    /// Calls a meta-tool, and gives its answer as data. One that is switched off for clients works here too.
+    pub async fn call_meta_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<Reply, Refusal> {
+        match MetaTools::find(name) {
+            Some(tool) => self.meta_tools.call(tool, args, context).await,
+            None => Err(self.unknown_tool(name, context)),
         }
-        self.catalog.start(&wanted);
-        let wait = || {
-            tokio::time::timeout(FIRST_LISTING_WAIT, self.catalog.load(&wanted))
-                .map(|_| self.catalog.stop_expecting(&wanted))
+    }
+
+    async fn call_direct_tool(
+        &self,
+        name: &str,
+        args: JsonObject,
+        context: &CallContext,
+    ) -> Result<JsonObject, Refusal> {
+        let Some(id) = self.direct_tools.id_of(name, context).await else {
+            return Err(self.unknown_tool(name, context));
         };
-        first.get_or_init(wait).await;
-        let snapshot = self.catalog.snapshot();
-        let looked_at = snapshot.open.iter().zip(&snapshot.sources).filter(|(_, status)| wanted(status));
-        looked_at.filter_map(|(source, _)| source.backend.live_list()).for_each(|list| list.revalidate());
-        snapshot
-    }
-
-    /// A sentence that tells a model what there is to search for. It waits for nothing.
-    pub(crate) fn name_namespaces(&self, context: &CallContext) -> String {
-        let snapshot = self.catalog.snapshot();
-        let mut namespaces = BTreeSet::from_iter(snapshot.namespaces(context.scope()));
-        let pending = snapshot.sources.iter().filter(|it| it.is_pending()).map(|it| &it.namespace);
-        namespaces.extend(pending.filter(|namespace| context.scope().reaches(namespace)));
-        let named: Vec<_> = namespaces.iter().take(NAMED_NAMESPACES).map(|it| it.as_str()).collect();
-        match namespaces.len() - named.len() {
-            0 => format!("Namespaces: {}.", named.join(", ")),
-            more => format!("Namespaces: {}, and {more} more.", named.join(", ")),
+        match self.direct_tools.call(&id, args, context).await {
+            // The client does not know the ID that was guessed, so the error names what it sent.
+            Err(Refusal::Failed(error))
+                if error.code == ErrorCode::ToolNotFound && error.stage == Some(Stage::Resolve) =>
+            {
+                Err(self.unknown_tool(name, context))
+            }
+            result => result,
         }
     }
-}
 
-/// Runs `work` until it ends, panics, or its request is cancelled.
-pub(crate) async fn guarded<T>(work: impl Future<Output = T>, context: &CallContext) -> Result<T> {
-    let work = AssertUnwindSafe(work).catch_unwind();
-    context.bound(work.map(|result| result.map_err(|_| ToolError::internal("a panic, which the log shows")))).await
-}
+    /// A page of the meta-tools, which are followed by the direct tools in the order of their IDs.
+    async fn list_tools(&self, cursor: Option<&str>, context: &CallContext) -> Result<Listed, Refusal> {
+        let snapshot = self.parts.reader.direct_listing(|source| self.direct_tools.could_come_from(source)).await;
+        let names = self.direct_tools.names(&snapshot);
+        let direct = names.listed.iter().filter_map(|(name, id)| {
+            let route = snapshot.routes(id.as_str(), context.scope()).next()?;
+            Some(ListedTool::Direct { name, route })
+        });
+        let all = self.meta_tools.offered().map(ListedTool::Meta).chain(direct);
 
-/// The docs that came with a tool.
-struct SourceDocs;
+        let page = Page::new((ListKind::Tools, &names.listed), PAGE_SIZE, cursor)?;
+        let (items, next_cursor) = page.cut(all, |tool| match tool {
+            ListedTool::Meta(tool) => fields(tool.definition(&self.parts, context)),
+            ListedTool::Direct { name, route } => direct::definition(route, name),
+        });
+        Ok(Listed::new(items, next_cursor))
+    }
+
+    fn unknown_tool(&self, name: &str, context: &CallContext) -> Refusal {
+        let snapshot = self.catalog().snapshot();
+        let names = self.direct_tools.names(&snapshot);
+        let direct =
+            names.listed.iter().filter(|(_, id)| snapshot.routes(id.as_str(), context.scope()).next().is_some());
+        let mut known: Vec<&str> = self.meta_tools.offered().map(|tool| tool.name()).collect();
+        let has_meta_tools = !known.is_empty();
+        known.extend(direct.map(|(name, _)| name.as_str()).take(MAX_COMPARED_NAMES));
+
+        let hint = match nearest(name, known) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if has_meta_tools => "tools in the catalogue are called through run_tool".into(),
+            None => "tools/list has those that there are".into(),
+        };
+        Refusal::BadRequest(format!("unknown tool `{}`; {hint}", clip(name, 200)))
+    }
+
+    /// Tells a model how to use the meta-tools. Without any, there is nothing to tell.
+    fn instructions(&self, context: &CallContext) -> String {
+        if self.meta_tools.offered().next().is_none() {
+            return String::new();
+        }
+        let mut lines = vec!["This server holds a catalogue of tools, each with an ID like `namespace:name`.".into()];
+        lines.extend(self.meta_tools.offered().filter_map(|tool| tool.advice()).map(String::from));
+        if self.offers("list_skills") && !self.parts.policy.load().skills.is_empty() {
+            lines.push("There are skills for some tasks; list_skills has them.".into());
+        }
+        lines.push(self.parts.reader.describe_namespaces(context));
+        lines.join("\n")
+    }
+}
 
 #[async_trait]
-impl Docs for SourceDocs {
-    async fn docs(&self, _id: &ToolId, tool: &Tool, _cancel: &CancellationToken) -> Result<ToolDocs> {
-        Ok(tool.docs().clone())
+impl Service for Gateway {
+    fn info(&self, context: &CallContext) -> ServiceInfo {
+        let mut info = self.info.clone();
+        info.instructions = self.instructions(context);
+        info
+    }
+
+    fn entrance(&self) -> Entrance {
+        self.entrance.get().cloned().unwrap_or_default()
+    }
+
+    fn is_ready(&self) -> bool {
+        !self.catalog().is_starting()
+    }
+
+    async fn list(&self, kind: ListKind, cursor: Option<&str>, context: &CallContext) -> Result<Listed, Refusal> {
+        if kind == ListKind::Tools {
+            return self.list_tools(cursor, context).await;
+        }
+        let mut all = self.resources.list(kind, cursor, context).await;
+        if kind == ListKind::Resources {
+            all.extend(self.parts.skill_finder.resources(context));
+        }
+        let keys: Vec<_> = all.iter().map(|item| text(item, kind.key())).collect();
+        let page = Page::new((kind, keys), PAGE_SIZE, cursor)?;
+        let (items, next_cursor) = page.cut(all, |item| item);
+        Ok(Listed::new(items, next_cursor))
+    }
+
+    async fn direct_tool(&self, name: &str, context: &CallContext) -> Option<Tool> {
+        if self.offers(name) {
+            return None;
+        }
+        let route = self.direct_tools.find(name, context).await?;
+        Some(route.tool.clone())
+    }
+
+    async fn call_tool(&self, name: &str, args: JsonObject, context: &CallContext) -> Result<JsonObject, Refusal> {
+        if self.offers(name) {
+            return Ok(self.call_meta_tool(name, args, context).await?.into_mcp());
+        }
+        run_catching_panics(self.call_direct_tool(name, args, context), context).await?
+    }
+
+    async fn inquire(&self, inquiry: Inquiry, context: &CallContext) -> Result<JsonObject, Refusal> {
+        if let Subject::Resource(uri) = &inquiry.subject
+            && !inquiry.is_completion
+            && let Some(file) = self.parts.skill_finder.find_file(uri, context)
+        {
+            let context = context.clone().with_timeout(self.parts.limits.timeout);
+            return Ok(context.bound(file.read()).await?);
+        }
+        run_catching_panics(self.resources.forward(inquiry, context), context).await?
+    }
+
+    async fn subscribe(&self, uri: &str, context: &CallContext) -> Result<Subscription, Refusal> {
+        // A skill's file can be subscribed to, but no update is ever sent for it.
+        if self.parts.skill_finder.find_file(uri, context).is_some() {
+            return Ok(stream::pending().boxed());
+        }
+        self.resources.subscribe(uri, context).await
+    }
+
+    fn notices(&self, context: &CallContext) -> BoxStream<'static, Notice> {
+        let notifier = self.catalog().notifier();
+        let mut streams = Vec::new();
+        if self.info.announces_tools {
+            streams.push(notifier.changes(ListKind::Tools, self.debounce));
+        }
+        streams.push(notifier.changes(ListKind::Resources, self.debounce));
+        streams.push(notifier.changes(ListKind::Prompts, self.debounce));
+        // A log message that belongs to no call may come from a source that a confined caller does not have.
+        if context.scope().is_everything() {
+            streams.push(notifier.logs());
+        }
+        stream::select_all(streams).boxed()
+    }
+
+    fn confine(&self, context: CallContext, toolsets: Arc<[String]>) -> CallContext {
+        policy::confine_to_toolsets(context, toolsets, &self.parts.policy)
+    }
+
+    fn has_toolset(&self, name: &str, context: &CallContext) -> bool {
+        self.parts.policy.load().find_toolset(name, context).is_ok()
     }
 }

@@ -49,8 +49,8 @@ impl Candidate<'_> {
 
     /// The name to fall back on, which ends in a hash. It depends on nothing but the ID, so it is the same in every
     /// run and beside any other candidates.
-    pub fn suffixed(&self) -> String {
-        let mut stem = plain(&self.preferred_name());
+    pub fn fallback_name(&self) -> String {
+        let mut stem = sanitize(&self.preferred_name());
         stem.truncate(MAX_STEM);
         let hash = blake3::hash(format!("{}:{}", self.namespace, self.name).as_bytes());
         format!("{stem}_{}", &hash.to_hex()[..HASH_DIGITS])
@@ -72,14 +72,14 @@ pub(crate) fn assign(candidates: &[Candidate<'_>]) -> Vec<String> {
     let mut names = Vec::with_capacity(candidates.len());
     for candidate in candidates {
         let preferred = candidate.preferred_name();
-        let name = plain(&preferred);
+        let name = sanitize(&preferred);
         let Claims { total, exact } = claims[&name];
         let is_only_claim = total == 1;
         let is_only_exact_claim = exact == 1 && name == preferred;
         if (is_only_claim || is_only_exact_claim) && name.len() <= MAX_NAME {
             names.push(name);
         } else {
-            names.push(candidate.suffixed());
+            names.push(candidate.fallback_name());
         }
     }
     names
@@ -92,7 +92,7 @@ fn count_claims(candidates: &[Candidate<'_>]) -> HashMap<String, Claims> {
     }
     for candidate in candidates {
         let preferred = candidate.preferred_name();
-        let name = plain(&preferred);
+        let name = sanitize(&preferred);
         let is_exact = name == preferred;
         let claims = claims_by_name.entry(name).or_default();
         claims.total += 1;
@@ -101,7 +101,7 @@ fn count_claims(candidates: &[Candidate<'_>]) -> HashMap<String, Claims> {
         }
 
         // A candidate's fallback is reserved for it, whether or not it comes to need that.
-        let fallback_claims = claims_by_name.entry(candidate.suffixed()).or_default();
+        let fallback_claims = claims_by_name.entry(candidate.fallback_name()).or_default();
         fallback_claims.total += 1;
         fallback_claims.exact += 1;
     }
@@ -114,13 +114,13 @@ pub(crate) fn could_be_from(name: &str, namespace: &Namespace, prefix: bool) -> 
     if !prefix {
         return true;
     }
-    let mut start = plain(&format!("{namespace}__"));
+    let mut start = sanitize(&format!("{namespace}__"));
     start.truncate(MAX_STEM);
     name.starts_with(&start)
 }
 
 /// `name` with an underscore in place of each character that model APIs do not take.
-pub(crate) fn plain(name: &str) -> String {
+pub(crate) fn sanitize(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
 }
 
@@ -146,7 +146,7 @@ mod tests {
             let names = assign(&candidates);
             prop_assert_eq!(BTreeSet::from_iter(&names).len(), ids.len());
             for (name, candidate) in names.iter().zip(&candidates) {
-                prop_assert!(name.len() <= MAX_NAME && plain(name) == *name && !META_TOOLS.contains(&&**name));
+                prop_assert!(name.len() <= MAX_NAME && sanitize(name) == *name && !META_TOOLS.contains(&&**name));
                 prop_assert!(could_be_from(name, candidate.namespace, prefix));
             }
             candidates.reverse();

@@ -27,7 +27,7 @@ impl Page {
     }
 
     /// How many items from the start it takes to fill the page and know whether there are more.
-    pub fn reach(&self) -> usize {
+    pub fn items_needed(&self) -> usize {
         self.offset.saturating_add(self.limit + 1)
     }
 

@@ -1,206 +1,226 @@
-//! The one way to call a tool:
+//! The one way to call a tool. Calls from clients, scripts, chains, skills and plugins all take these steps:
 //!
 //! ```text
-//! journal → observers → resolve within the scope → load or connect → validate arguments → middleware
-//!   → confirm → cache → backend, under deadline → validate result
+//! journal → observers → check nesting → resolve within the scope → load or connect → validate arguments
+//!   → middleware → confirm → cache → backend, under the deadline → validate result
 //! ```
+//!
+//! A *route* is one source's version of a tool. A tool has several routes if several sources offer its ID.
 
-use std::ops::ControlFlow;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::{FutureExt, TryFutureExt};
+use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JournalEntry, JsonObject, Middleware, NestedTexts, Next, Outcome,
-    Output, Question, ResolvedCall, Result, Runner, SourceFilter, SourceId, ToolError, Toolbox, async_trait,
+    BackendKind, Call, CallContext, ErrorCode, JournalEntry, JsonObject, Middleware, NestedTexts, Next, NextCall,
+    Outcome, Output, Question, ResolvedCall, Result, Runner, SourceFilter, SourceId, Stage, ToolError, Toolbox,
+    async_trait,
 };
 
-use crate::RequestLimits;
 use crate::cache::Cache;
 use crate::catalog::{Catalog, PREFERRED_WAIT, Route};
-use crate::confirm::{Subject, digest};
+use crate::confirm::{self, Decision};
+use crate::digest::digest;
+use crate::limits::RequestLimits;
 use crate::policy::LivePolicy;
-use crate::witness::{Observers, Witness};
+use crate::recorder::{CallRecorder, Observers};
 
 /// How many tools may be running, each called by the one before.
 const MAX_DEPTH: usize = 8;
+/// What the audit log has in place of an approval's ID, if the client's user agreed and no approval was stored.
+const CONFIRMED_BY_CLIENT: &str = "client";
 
 pub(crate) struct Pipeline {
     pub catalog: Catalog,
     pub policy: LivePolicy,
-    /// Outermost first.
+    /// The outermost layer comes first.
     pub middleware: Vec<Arc<dyn Middleware>>,
     pub observers: Observers,
     pub cache: Option<Cache>,
     pub limits: RequestLimits,
-    /// What a running tool is given to call others through.
+    /// What a running tool is given to call other tools through. Those calls come back to this pipeline.
     pub toolbox: Weak<dyn Toolbox>,
+}
+
+/// What the later steps need to know of a call, whichever route it takes.
+struct ActiveCall<'a, 'record> {
+    /// The arguments as a JSON value, which is how schemas and rules take them.
+    args_value: &'a Value,
+    /// The fields of `args_value`, which is how middleware and backends take them.
+    args: &'a JsonObject,
+    context: &'a CallContext,
+    recorder: &'a CallRecorder<'record>,
 }
 
 #[async_trait]
 impl Runner for Pipeline {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
-        let admitted = self.check_nesting(context).map_err(|error| error.during("resolve"));
-        match context.journal_entry().map(|entry| entry.open(&call.tool_id, &digest(call.args.clone().into()))) {
-            None => self.observe(call, admitted, context).await,
-            Some(ControlFlow::Break(outcome)) => outcome,
-            Some(ControlFlow::Continue(entry)) => {
+        // Nesting is checked before the journal, so that a call which is answered from there spends the budget as it did
+        // the first time. A failure is reported later, once the journal and the observers can record it.
+        let nesting = check_nesting(context).map_err(|error| error.at_stage(Stage::Resolve));
+
+        let Some(caller_entry) = context.journal_entry() else {
+            return self.run_and_record(call, nesting, context).await;
+        };
+        let args_digest = digest(Value::Object(call.args.clone()));
+        match caller_entry.next_call(&call.tool_id, &args_digest) {
+            NextCall::Skip(result) => result,
+            NextCall::Run(entry) => {
                 let context = context.clone().with_journal_entry(entry.clone());
-                entry.close(Box::pin(self.observe(call, admitted, &context)).await)
+                // Boxed, so that this function's future does not hold two copies of that one.
+                let result = Box::pin(self.run_and_record(call, nesting, &context)).await;
+                entry.record_end(result)
             }
         }
     }
 }
 
 impl Pipeline {
-    async fn observe(&self, call: Call, admitted: Result<()>, context: &CallContext) -> Result<Outcome> {
-        let (tool_id, source, args) = (&call.tool_id, &call.source, Value::Object(call.args));
-        let (false, Some(fields)) = (self.observers.is_empty(), args.as_object()) else {
-            admitted?;
-            return self.dispatch(tool_id, &args, source, context, None).await;
-        };
-        let witness = self.observers.begin(tool_id, fields, context)?;
-        let outcome = match admitted {
-            Ok(()) => Box::pin(self.dispatch(tool_id, &args, source, &witness.context, Some(&witness))).await,
+    /// Runs the call unless `nesting` has failed, and tells the observers how it ended.
+    async fn run_and_record(&self, call: Call, nesting: Result<()>, context: &CallContext) -> Result<Outcome> {
+        let args_value = Value::Object(call.args);
+        let args = args_value.as_object().expect("it has just been made from an object");
+        let recorder = self.observers.begin(&call.tool_id, args, context)?;
+
+        let active = ActiveCall { args_value: &args_value, args, context: recorder.context(), recorder: &recorder };
+        let result = match nesting {
+            Ok(()) => self.try_each_route(&call.tool_id, &call.source, &active).await,
             Err(error) => Err(error),
         };
-        witness.end(outcome.as_ref().err()).and(outcome)
+        // If the call cannot be recorded, the caller gets that error in place of the result.
+        recorder.end(result.as_ref().err().map(|error| error.code))?;
+        result
     }
 
-    async fn dispatch(
-        &self,
-        tool_id: &str,
-        args: &Value,
-        source: &SourceFilter,
-        context: &CallContext,
-        witness: Option<&Witness<'_>>,
-    ) -> Result<Outcome> {
-        let mut routes = self.catalog.resolve(tool_id, &|id| source.matches(id), context).await?;
+    /// Tries the tool's routes that pass `filter`, the most preferred first, until the call has started on one.
+    async fn try_each_route(&self, tool_id: &str, filter: &SourceFilter, call: &ActiveCall<'_, '_>) -> Result<Outcome> {
+        // `resolve` gives at least one route, or fails.
+        let mut routes = self.catalog.resolve(tool_id, &|source| filter.matches(source), call.context).await?;
         let mut tried = Vec::new();
         loop {
             let mut route = routes.remove(0);
-            witness.inspect(|it| it.note(|record| record.source = Some(route.source().id.clone())));
-            let failure = match self.attempt(&mut route, args, !routes.is_empty(), context, witness).await {
+            call.recorder.set_source(&route.source().id);
+            let has_fallback = !routes.is_empty();
+            let error = match self.try_route(&mut route, has_fallback, call).await {
                 Ok(output) => return Ok(Outcome::new(output, route.tool.clone(), route.source().id.clone())),
-                Err(error) => attribute(error, &route),
+                Err(error) => describe_failure(error, &route),
             };
-            // Another backend may have a go only if this one certainly did nothing.
-            if !failure.never_started {
-                return Err(failure);
+            // Another source may take the call only if this one certainly did nothing.
+            if !error.never_started {
+                return Err(error);
             }
             tried.push(route.source().id.clone());
-            // One that was less preferred may not have been waited for.
             if routes.is_empty() {
-                let is_untried = |id: &SourceId| source.matches(id) && !tried.contains(id);
-                routes = self.catalog.resolve(tool_id, &is_untried, context).await.map_err(|_| failure)?;
+                // A less preferred source may still have been loading when the tool was resolved.
+                let is_untried = |source: &SourceId| filter.matches(source) && !tried.contains(source);
+                match self.catalog.resolve(tool_id, &is_untried, call.context).await {
+                    Ok(untried) => routes = untried,
+                    Err(_) => return Err(error),
+                }
             }
         }
     }
 
-    fn check_nesting(&self, context: &CallContext) -> Result<()> {
-        if context.depth() >= MAX_DEPTH {
-            return Err(ToolError::limit("depth", format!("tools may call each other only {MAX_DEPTH} deep")));
-        }
-        context.spend_call()
-    }
-
-    async fn attempt(
-        &self,
-        route: &mut Arc<Route>,
-        args: &Value,
-        has_others: bool,
-        context: &CallContext,
-        witness: Option<&Witness<'_>>,
-    ) -> Result<Output> {
-        // First, since a source that connects may turn out to define the tool in another way.
-        let pause = context.pause();
-        let source = route.source();
-        let patience = if has_others && source.id.kind == BackendKind::Mcp { PREFERRED_WAIT } else { Duration::MAX };
-        let too_slow =
-            |_| Err(ToolError::new(ErrorCode::NoBackends, format!("{} is still starting", source.id)).before_start());
-        let prepared =
-            timeout(patience, source.backend.prepare(context.cancellation())).map(|it| it.unwrap_or_else(too_slow));
-        context.bound(prepared).await.map_err(|error| error.during("load"))?;
+    /// Runs the call on one route. If the source turns out to have listed the tool anew, `route` is replaced.
+    async fn try_route(&self, route: &mut Arc<Route>, has_fallback: bool, call: &ActiveCall<'_, '_>) -> Result<Output> {
+        // The source is loaded before the arguments are validated, since it may turn out to define the tool in another way.
+        // Loading does not count against the call's time limit.
+        let paused = call.context.pause();
+        load_source(route, has_fallback, call.context).await.map_err(|error| error.at_stage(Stage::Load))?;
         if route.is_outdated() {
-            *route = self.catalog.renew(route, context).await.map_err(|error| error.during("resolve"))?;
+            *route = self.catalog.renew(route, call.context).await.map_err(|error| error.at_stage(Stage::Resolve))?;
         }
-        drop(pause);
+        drop(paused);
+        let route = &*route;
 
-        route.schemas().check_input(args).map_err(|error| error.during("validate_input"))?;
-        let must_ask = self.must_ask(route, args).await;
-        let args = args.as_object().ok_or_else(|| ToolError::internal("arguments that are no object"))?;
-        let question = must_ask.then(|| Question { tool_id: route.id.to_string(), args: args.clone() });
-        // Whoever can see to the question comes back with a journal, and middleware should count only that call.
-        if let Some(question) = question.as_ref().filter(|_| context.journal_entry().is_none()) {
-            witness.filter(|_| context.depth() == 0).inspect(|it| it.hand_over());
-            return Err(question.unanswered());
-        }
+        route.schemas().check_input(call.args_value).map_err(|error| error.at_stage(Stage::ValidateInput))?;
 
-        let call = ResolvedCall::new(&route.id, &route.tool, &route.source().id, args);
-        let execute = || self.execute_or_recall(route, args, context, witness);
-        let innermost: Next<'_> = match question {
-            Some(question) => self.confirm(route, question, context, witness).and_then(move |()| execute()).boxed(),
-            None => execute().boxed(),
+        // This only builds the future. It runs when the innermost middleware awaits it.
+        let mut next: Next<'_> = match self.question_about(route, call).await {
+            None => self.answer_from_cache_or_execute(route, call).boxed(),
+            Some(question) => match call.context.journal_entry() {
+                Some(entry) => self.confirm_and_execute(route, question, entry, call).boxed(),
+                // This comes before the middleware, so that a rate limit counts only the call that is made again.
+                None => return Err(stop_call_without_journal(question, call)),
+            },
         };
-        self.middleware.iter().rfold(innermost, |next, layer| layer.handle(call, context, next)).await
-    }
-
-    async fn must_ask(&self, route: &Route, args: &Value) -> bool {
-        let (policy, snapshot) = (self.policy.load_full(), self.catalog.snapshot());
-        let subject = Subject { id: route.id.as_str(), name: route.tool.name(), args, route: Some(route) };
-        snapshot.asks_about(route, subject).await || policy.confirmation.asks_about(subject).await
-    }
-
-    async fn confirm(
-        &self,
-        route: &Route,
-        question: Question,
-        context: &CallContext,
-        witness: Option<&Witness<'_>>,
-    ) -> Result<()> {
-        let answer = self.policy.load_full().confirmation.obtain(question, context).await;
-        match (witness, &answer) {
-            // The request files the question, and only then is there an approval to name.
-            (Some(witness), Err(error)) if error.code == ErrorCode::ConfirmationRequired => witness.hand_over(),
-            (Some(witness), Ok(())) => {
-                let approval =
-                    context.journal_entry().and_then(JournalEntry::approval).unwrap_or_else(|| "client".into());
-                witness.note(|record| record.approval = Some(approval));
-            }
-            _ => {}
+        let resolved = ResolvedCall::new(&route.id, &route.tool, &route.source().id, call.args);
+        for layer in self.middleware.iter().rev() {
+            next = layer.handle(resolved, call.context, next);
         }
-        answer?;
-        // It may have waited for minutes.
-        self.catalog.resolve(route.id.as_str(), &|id| *id == route.source().id, context).await.map(drop)
+        next.await
     }
 
-    async fn execute_or_recall(
+    /// The question to put to a person, if a rule says that the call needs confirmation.
+    async fn question_about(&self, route: &Route, call: &ActiveCall<'_, '_>) -> Option<Question> {
+        let policy = self.policy.load_full();
+        let snapshot = self.catalog.snapshot();
+        if !confirm::needs_confirmation(route, call.args_value, &snapshot, &policy.confirmation).await {
+            return None;
+        }
+        Some(Question { tool_id: route.id.to_string(), args: call.args.clone() })
+    }
+
+    async fn confirm_and_execute(
         &self,
         route: &Arc<Route>,
-        args: &JsonObject,
-        context: &CallContext,
-        witness: Option<&Witness<'_>>,
+        question: Question,
+        entry: &JournalEntry,
+        call: &ActiveCall<'_, '_>,
     ) -> Result<Output> {
-        let place = self.cache.as_ref().and_then(|cache| Some((cache, cache.key(route, args, context)?)));
-        if let Some(output) = place.as_ref().and_then(|(cache, key)| cache.get(key, route)) {
-            witness.inspect(|it| it.note(|record| record.is_cached = true));
+        let policy = self.policy.load_full();
+        match confirm::confirm_call(question, entry, &policy.confirmation, call.context).await {
+            Decision::Confirmed => {}
+            Decision::NeedsConfirmation(stop_error) => {
+                call.recorder.discard();
+                return Err(stop_error);
+            }
+            Decision::Refused(error) => return Err(error),
+        }
+        call.recorder.set_approval(entry.approval_id().unwrap_or_else(|| CONFIRMED_BY_CLIENT.into()));
+
+        // The answer may have taken minutes, so check that the tool still exists and that the caller still has it.
+        let is_same_source = |source: &SourceId| *source == route.source().id;
+        self.catalog.resolve(route.id.as_str(), &is_same_source, call.context).await?;
+        self.answer_from_cache_or_execute(route, call).await
+    }
+
+    async fn answer_from_cache_or_execute(&self, route: &Arc<Route>, call: &ActiveCall<'_, '_>) -> Result<Output> {
+        let Some(cache) = &self.cache else {
+            return self.execute(route, call).await;
+        };
+        // There is a key only if the tool's results may be cached.
+        let Some(key) = cache.key(route, call.args, call.context) else {
+            return self.execute(route, call).await;
+        };
+        if let Some(output) = cache.get(&key, route) {
+            call.recorder.set_cached();
             return Ok(output);
         }
-        let output = self.execute(route, args, context).await?;
-        place.into_iter().for_each(|(cache, key)| cache.insert(key, route, output.clone()));
+        let output = self.execute(route, call).await?;
+        cache.insert(key, route, output.clone());
         Ok(output)
     }
 
-    async fn execute(&self, route: &Route, args: &JsonObject, context: &CallContext) -> Result<Output> {
-        context.wait_for_client().await;
+    /// Has the route's backend run the tool, within the limits on time and nested calls, and validates the result.
+    async fn execute(&self, route: &Route, call: &ActiveCall<'_, '_>) -> Result<Output> {
+        // No call starts while its client has too many answers still to read.
+        call.context.wait_for_client().await;
+
         let source = route.source();
-        let context = context.clone().entering(source.id.clone(), self.toolbox.clone());
-        let context = if context.has_budget() { context } else { context.with_budget(self.limits.max_tool_calls) };
+        let mut context = call.context.clone().entering(source.id.clone(), self.toolbox.clone());
+        // A nested call shares the budget of the script or tool that makes it.
+        if !context.has_budget() {
+            context = context.with_budget(self.limits.max_tool_calls);
+        }
         let context = context.with_timeout(source.options.timeout.unwrap_or(self.limits.timeout));
-        let output = context.bound(source.backend.call(route.tool.name(), args, &context)).await?;
-        route.schemas().check_output(&output.structured).map_err(|error| error.during("validate_output"))?;
+        // `bound` drops the call when it is cancelled or runs out of time.
+        let output = context.bound(source.backend.call(route.tool.name(), call.args, &context)).await?;
+
+        route.schemas().check_output(&output.structured).map_err(|error| error.at_stage(Stage::ValidateOutput))?;
+        // A plugin gets only the data of the tools that it calls, so what they said beside that goes to its caller.
         match context.nested_texts().and_then(NestedTexts::joined) {
             Some(texts) => Ok(output.with_remark(texts)),
             None => Ok(output),
@@ -208,11 +228,51 @@ impl Pipeline {
     }
 }
 
-/// Says where `error` happened, and lets it stay retryable only if that is safe.
-fn attribute(error: ToolError, route: &Route) -> ToolError {
-    let mut error = error.during("execute");
-    let could_help = error.retryable || matches!(error.code, ErrorCode::Timeout | ErrorCode::RateLimited);
-    error.retryable = could_help && (error.never_started || route.tool.is_repeatable());
+/// Fails if tools are calling each other too deeply, or have used up their budget of calls. Otherwise spends one call.
+fn check_nesting(context: &CallContext) -> Result<()> {
+    if context.depth() >= MAX_DEPTH {
+        return Err(ToolError::limit("depth", format!("tools may call each other only {MAX_DEPTH} deep")));
+    }
+    context.spend_call()
+}
+
+/// Loads the route's plugin, or connects to its upstream. An upstream is waited for only briefly if another source
+/// could take the call.
+async fn load_source(route: &Route, has_fallback: bool, context: &CallContext) -> Result<()> {
+    let source = route.source();
+    let is_upstream = source.id.kind == BackendKind::Mcp;
+    let longest_wait = if is_upstream && has_fallback { PREFERRED_WAIT } else { Duration::MAX };
+    let load = async {
+        match timeout(longest_wait, source.backend.prepare(context.cancellation())).await {
+            Ok(result) => result,
+            Err(_) => {
+                let message = format!("{} is still starting", source.id);
+                Err(ToolError::new(ErrorCode::NoBackends, message).before_start())
+            }
+        }
+    };
+    context.bound(load).await
+}
+
+/// Stops a call that needs confirmation and has no journal, and gives the error that it ends with.
+///
+/// A request for a single call is first tried with no journal. It finds the question in its slot, and starts over with
+/// one. Any other call that has no journal fails, since nothing could go on with it after an answer.
+fn stop_call_without_journal(question: Question, call: &ActiveCall<'_, '_>) -> ToolError {
+    let error = question.unanswered();
+    if let Some(slot) = call.context.question_slot() {
+        slot.fill(question);
+        call.recorder.discard();
+    }
+    error
+}
+
+/// Adds to `error` which tool and kind of source failed, and lets it be retryable only if trying again is safe.
+fn describe_failure(error: ToolError, route: &Route) -> ToolError {
+    let mut error = error.at_stage(Stage::Execute);
+    let could_retry_help = error.retryable || matches!(error.code, ErrorCode::Timeout | ErrorCode::RateLimited);
+    let is_retry_safe = error.never_started || route.tool.is_repeatable();
+    error.retryable = could_retry_help && is_retry_safe;
     error.tool_id = Some(route.id.clone());
     error.backend_kind = Some(route.source().id.kind);
     error

@@ -1,36 +1,62 @@
 //! What the operator says about the catalogue as a whole. It can change while the gateway runs.
 
-use std::fmt;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use toolcrib_core::ListKind;
-use toolcrib_core::text::is_terminal_control;
+use toolcrib_core::text::{clip, nearest};
+use toolcrib_core::{Boundary, CallContext, ErrorCode, Namespace, Result, Tool, ToolError, ToolId};
 
-use crate::{Confirmation, Gateway, Mention, Skill, SkillLimits, Toolset};
-
-/// The most bytes in the name of a toolset, a skill or a step.
-const MAX_NAME: usize = 128;
+use crate::catalog::Mention;
+use crate::confirm::Confirmation;
+use crate::skill::{Skill, SkillLimits};
+use crate::toolset::{self, Toolset};
 
 /// Toolsets, skills, and when to ask a person.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Policy {
-    /// Of two with one name, the first counts.
+    /// Of two toolsets with one name, the first counts.
     pub toolsets: Vec<Toolset>,
-    /// The same. They come before the skills of sources.
+    /// Of two skills with one name, the first counts. These come before the skills of sources.
     pub skills: Vec<Arc<Skill>>,
     /// What a run of a skill may use.
     pub skill_limits: SkillLimits,
-    /// Beside each source's own rule.
+    /// The rules that hold for all sources, beside each source's own.
     pub confirmation: Confirmation,
     /// The tools that settings outside the policy name, so that a misspelled one is warned of.
     pub other_mentions: Vec<Mention>,
 }
 
+/// The policy that is in force. Clones share it, and see it replaced.
+pub(crate) type LivePolicy = Arc<ArcSwap<Policy>>;
+
 impl Policy {
+    /// The toolset with that name or ID.
+    pub fn toolset(&self, id: &str) -> Option<&Toolset> {
+        self.toolsets.iter().find(|toolset| toolset.name == toolset::name_in(id))
+    }
+
+    pub(crate) fn visible_toolsets<'a>(&'a self, context: &'a CallContext) -> impl Iterator<Item = &'a Toolset> {
+        self.toolsets.iter().filter(|toolset| context.scope().has_toolset(&toolset.name))
+    }
+
+    /// The toolset with that name or ID, if the caller has it.
+    pub(crate) fn find_toolset(&self, id: &str, context: &CallContext) -> Result<&Toolset> {
+        if let Some(toolset) = self.toolset(id)
+            && context.scope().has_toolset(&toolset.name)
+        {
+            return Ok(toolset);
+        }
+        let names = self.visible_toolsets(context).map(|toolset| toolset.name.as_str());
+        let hint = match nearest(toolset::name_in(id), names) {
+            Some(name) => format!("Did you mean `{}{name}`?", toolset::PREFIX),
+            None => "list_toolsets has those that there are.".into(),
+        };
+        Err(ToolError::new(ErrorCode::ToolsetNotFound, format!("there is no toolset `{}`. {hint}", clip(id, 200))))
+    }
+
     /// Every tool that a rule or a filter names.
-    fn mentions(&self) -> Vec<Mention> {
+    pub(crate) fn mentions(&self) -> Vec<Mention> {
         let mut mentions = self.other_mentions.clone();
         for toolset in &self.toolsets {
             for (verb, patterns) in [("allows", &toolset.allow_ids), ("denies", &toolset.deny_ids)] {
@@ -45,54 +71,46 @@ impl Policy {
         }
         mentions
     }
-}
 
-pub(crate) type LivePolicy = Arc<ArcSwap<Policy>>;
-
-/// What is wrong with a definition.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Flaw {
-    /// Where in it: `steps[1].bind.text`.
-    pub path: String,
-    /// What, and how to put it right.
-    pub message: String,
-}
-
-impl Flaw {
-    /// `message`, about the part at `path`.
-    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { path: path.into(), message: message.into() }
-    }
-
-    pub(crate) fn check_name(path: &str, name: &str) -> Result<(), Self> {
-        let is_fit =
-            !name.trim().is_empty() && name.len() <= MAX_NAME && !name.contains(|c| is_terminal_control(c) || c == '/');
-        is_fit
-            .then_some(())
-            .ok_or_else(|| Self::new(path, format!("expected 1 to {MAX_NAME} bytes of text with no `/`")))
+    /// The URIs of the files of all its skills.
+    pub(crate) fn skill_file_uris(&self) -> Vec<String> {
+        self.skills.iter().flat_map(|skill| skill.files()).map(|file| file.uri).collect()
     }
 }
 
-impl fmt::Display for Flaw {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`: {}", self.path, self.message)
+/// `context`, narrowed to the tools of the toolset `name`.
+pub(crate) fn confine_to_toolset(context: CallContext, name: &str, policy: &LivePolicy) -> CallContext {
+    confine_to_toolsets(context, Arc::new([name.into()]), policy)
+}
+
+/// `context`, narrowed to the tools that are in any of the toolsets `names`.
+pub(crate) fn confine_to_toolsets(context: CallContext, names: Arc<[String]>, policy: &LivePolicy) -> CallContext {
+    context.narrowed(ToolsetBoundary { policy: policy.clone(), names })
+}
+
+/// Looks its toolsets up at each check, so that a call which has waited does not keep rights that have gone.
+struct ToolsetBoundary {
+    policy: LivePolicy,
+    names: Arc<[String]>,
+}
+
+impl ToolsetBoundary {
+    fn any_toolset(&self, test: impl Fn(&Toolset) -> bool) -> bool {
+        let policy = self.policy.load();
+        self.names.iter().filter_map(|name| policy.toolset(name)).any(test)
     }
 }
 
-impl std::error::Error for Flaw {}
+impl Boundary for ToolsetBoundary {
+    fn allows(&self, id: &ToolId, tool: &Tool) -> bool {
+        self.any_toolset(|toolset| toolset.contains(id, tool))
+    }
 
-impl Gateway {
-    /// Replaces the policy. A request under way keeps to a toolset as that is from now on.
-    pub fn apply(&self, policy: Policy) {
-        let (new, news) = (Arc::new(policy), self.catalog.news());
-        let old = self.policy.swap(new.clone());
-        self.catalog.set_mentions(new.mentions());
-        let files = |policy: &Policy| policy.skills.iter().flat_map(|skill| skill.resources()).collect::<Vec<_>>();
-        if old.toolsets != new.toolsets {
-            [ListKind::Tools, ListKind::Resources, ListKind::Prompts].into_iter().for_each(|kind| news.announce(kind));
-        } else if files(&old) != files(&new) {
-            news.announce(ListKind::Resources);
-        }
+    fn reaches(&self, namespace: &Namespace) -> bool {
+        self.any_toolset(|toolset| toolset.asks_for_namespace(namespace))
+    }
+
+    fn has_toolset(&self, name: &str) -> bool {
+        self.names.iter().any(|id| toolset::name_in(id) == name)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toolcrib_core::{
     Bucket, CallContext, ErrorCode, JournalEntry, Middleware, Next, Output, Pattern, Rates, ResolvedCall, Result,
-    ScriptRun, ToolError, async_trait,
+    ScriptRun, Stage, ToolError, async_trait,
 };
 
 /// How often something may happen.
@@ -91,6 +91,6 @@ impl RateLimit {
                 format!("nothing ran, since rate limits cannot be checked: {cause}"),
             ),
         };
-        Err(error.during("rate_limit").before_start())
+        Err(error.at_stage(Stage::RateLimit).before_start())
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolcrib_core::json::field;
 use toolcrib_core::{JsonObject, ToolId};
 
-use crate::schema::referent;
+use crate::schema::resolve_local_ref;
 
 /// How deeply objects and arrays nest before the rest is `unknown`.
 const MAX_DEPTH: usize = 8;
@@ -84,7 +84,7 @@ impl<'a> TypeWriter<'a> {
 
     /// The type that the keywords of `schema` describe. An empty union stands for `unknown`.
     fn write_keywords(&mut self, schema: &'a Value) -> Union {
-        if let Some(target) = referent(self.root, schema) {
+        if let Some(target) = resolve_local_ref(self.root, schema) {
             return self.write_union(target);
         }
         if let Some(literals) = self.write_constants(schema) {

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use toolcrib_core::text::clip_id;
-use toolcrib_core::{BackendKind, CallContext, ErrorCode, Pause, Result, Scope, SourceId, ToolError};
+use toolcrib_core::{BackendKind, CallContext, ErrorCode, Pause, Result, Scope, SourceId, Stage, ToolError};
 
 use super::Catalog;
 use super::loading::refresh_tools;
@@ -110,7 +110,7 @@ impl Catalog {
     async fn confirm_lists(&self, lookup: &Lookup<'_>, snapshot: &Snapshot, context: &CallContext) -> Result<()> {
         let _pause = context.pause();
         let mut confirmations = Vec::new();
-        for source in &snapshot.open {
+        for source in &snapshot.open_sources {
             if lookup.could_be_in(source) {
                 confirmations.push(self.confirm_list(source, context));
             }
@@ -186,7 +186,7 @@ impl Lookup<'_> {
         } else {
             self.not_found_error(snapshot)
         };
-        let mut error = error.during("resolve");
+        let mut error = error.at_stage(Stage::Resolve);
         error.tool_id = clip_id(self.id).parse().ok();
         error
     }

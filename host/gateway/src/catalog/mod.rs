@@ -170,7 +170,7 @@ impl Catalog {
     }
 
     /// What tells clients of changed lists and of sources' log messages.
-    pub(crate) fn news(&self) -> &Notifier {
+    pub(crate) fn notifier(&self) -> &Notifier {
         &self.state.notifier
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use toolcrib_core::text::{CLOSE, similarity};
+use toolcrib_core::text::{MIN_SIMILARITY, similarity};
 use toolcrib_core::{Namespace, Scope, SourceId, ToolId};
 
 use super::route::Route;
@@ -53,9 +53,9 @@ pub(crate) struct Snapshot {
     /// The status of every source, by kind and name.
     pub sources: Vec<SourceStatus>,
     /// The sources themselves, in the order of `sources`.
-    pub open: Vec<Arc<OpenSource>>,
+    pub open_sources: Vec<Arc<OpenSource>>,
     /// The sources that have a confirmation rule, in any version that can still be called.
-    pub guarded: Vec<Arc<OpenSource>>,
+    pub sources_with_rules: Vec<Arc<OpenSource>>,
     /// Rises whenever the routes of a namespace are replaced.
     pub version: u64,
 }
@@ -141,7 +141,7 @@ impl Snapshot {
                     // `text.count` and `text/count` have no parts to compare, so they are compared whole.
                     score = score.max(similarity(wrong_id, route.id.as_str()));
                 }
-                if score >= CLOSE {
+                if score >= MIN_SIMILARITY {
                     near_misses.push(Scored { item: &route.id, score });
                 }
             }

@@ -121,12 +121,12 @@ impl SourceOptions {
     }
 
     /// Whether the filters may leave out any of the source's resources and prompts.
-    pub(crate) fn filters_library(&self) -> bool {
+    pub(crate) fn filters_resources_and_prompts(&self) -> bool {
         !self.include.is_empty() || !self.exclude.is_empty()
     }
 
     /// Whether the filters let the resource, template or prompt called `name` exist.
-    pub(crate) fn admits_library_item(&self, name: &str) -> bool {
+    pub(crate) fn admits_resource_or_prompt(&self, name: &str) -> bool {
         let is_included =
             self.include.is_empty() || self.include.iter().any(|pattern| self.matches_narrowly(pattern, name));
         is_included && !self.exclude.iter().any(|pattern| self.matches_widely(pattern, name))
@@ -180,12 +180,12 @@ pub(crate) struct OpenSource {
     /// The edition of the source's tools that the catalogue has. The lock is held while the tools are read.
     pub(super) loaded_edition: tokio::sync::Mutex<Option<u64>>,
     /// A cell for each kind of list, which is set once a listing has waited for the source's list of that kind.
-    pub first_waits: [tokio::sync::OnceCell<()>; LIST_KINDS],
+    pub first_listing_waits: [tokio::sync::OnceCell<()>; LIST_KINDS],
 }
 
 impl OpenSource {
     pub(super) fn new(source: Source) -> Self {
-        Self { source, loaded_edition: Default::default(), first_waits: Default::default() }
+        Self { source, loaded_edition: Default::default(), first_listing_waits: Default::default() }
     }
 
     /// The edition of the tools that the backend has now. A list that never changes is always edition 0.

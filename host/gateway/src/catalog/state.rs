@@ -44,8 +44,8 @@ impl CatalogState {
         let mut next = Snapshot {
             by_namespace: last.by_namespace.clone(),
             sources: entries.values().map(SourceEntry::status).collect(),
-            open: entries.values().map(|entry| entry.source.clone()).collect(),
-            guarded: callable_versions.filter(|source| source.options.has_rule()).cloned().collect(),
+            open_sources: entries.values().map(|entry| entry.source.clone()).collect(),
+            sources_with_rules: callable_versions.filter(|source| source.options.has_rule()).cloned().collect(),
             version: last.version,
         };
         for namespace in changed_namespaces {

@@ -1,409 +1,496 @@
-//! Seeing a request through its confirmations.
+//! The state machine that takes one request through all its confirmations.
+//!
+//! ```text
+//!          no approval                 a call needs confirmation
+//! Start ───────────────▶ Running ───────────────────────────────▶ Stopped
+//!   │                     ▲   ▲                                    │   │
+//!   │ has an approval     │   └──── the client says yes at once ───┘   │ the question is stored
+//!   ▼                     │ claimed                                    │
+//! Stored ─────────▶ Approved                                           │
+//!  ▲ │ ▲                                                               │
+//!  │ ▼ └───────────────────────────────────────────────────────────────┘
+//! Pending   (goes back to Stored once the client says yes)
+//! ```
+//!
+//! Every state can also end the request, with an [`Ending`].
+//!
+//! An approval is claimed in the store before its call starts. So a crash can lose a confirmed call, but not repeat it.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::BoxFuture;
-use serde_json::Value;
-use toolcrib_core::ApprovalState::{Approved, Closed, Denied, Pending, Running};
-use toolcrib_core::text::clip;
 use toolcrib_core::{
-    Approval, ApprovalState, Approvals, Asking, CallContext, ErrorCode, Halt, InputResponses, Journal, JsonObject,
-    Question, Refusal, Reply, Result, Scope, ToolError,
+    Approval, ApprovalState, Approvals, AskMode, CallContext, InputResponses, Journal, Question, Refusal, Reply,
+    Result, Scope, StopReason, ToolError,
 };
 
-use super::{Confirmation, Request, form, unguessable};
-use crate::{Gateway, meta, skill};
+use super::elicitation::{self, Answer};
+use super::errors;
+use super::request::{self, Handler, Request, Response};
+use super::settings::Confirmation;
+use crate::catalog::Catalog;
+use crate::meta;
+use crate::names::SKILL_PREFIX;
+use crate::recorder::Observers;
 
-/// The key of our question in an `input_required` result.
-const KEY: &str = "confirm";
-
-/// Runs a request from its start, given its input.
-type Run<'a> = dyn Fn(JsonObject, CallContext) -> BoxFuture<'a, Result<Reply, Refusal>> + Sync + 'a;
-
-impl Gateway {
-    /// Whether any call could have to be asked about.
-    pub fn has_rules(&self) -> bool {
-        !self.policy.load().confirmation.when.is_empty() || !self.catalog.snapshot().guarded.is_empty()
-    }
-
-    /// The same, or whether a run that was stopped under a rule that has gone could be waiting.
-    async fn may_ask(&self) -> bool {
-        let look = async || match &self.approvals {
-            Some(store) => store.has_any().await.unwrap_or(false).into(),
-            None => false.into(),
-        };
-        let has_rules = self.has_rules();
-        self.has_had_rules.get_or_init(look).await.fetch_or(has_rules, Ordering::Relaxed) || has_rules
-    }
-
-    /// Runs `request`, or takes it up where it stopped.
-    pub(crate) async fn attend(
-        &self,
-        mut request: Request,
-        context: &CallContext,
-        run: &Run<'_>,
-    ) -> Result<Reply, Refusal> {
-        let resume = match request.input.shift_remove("resume").unwrap_or_default() {
-            Value::Null => None,
-            Value::String(id) => Some(id.trim().to_owned()).filter(|id| !id.is_empty()),
-            _ => return Ok(meta::invalid("`resume` has to be the `approval_id` that an error gave").into()),
-        };
-        let input_responses = context.peer().and_then(|peer| peer.input_responses());
-        let is_new = resume.is_none() && input_responses.is_none();
-        if is_new && !self.may_ask().await {
-            return run(request.input, context.clone()).await;
-        }
-        // Nothing runs before a lone call, so there is no need to look for an approval until it asks for one.
-        let is_lone = resume.is_none() && request.tool_id().is_some_and(|id| self.is_lone(id, context));
-        if is_new && is_lone {
-            let reply = run(request.input.clone(), context.clone()).await?;
-            if reply.error.as_ref().is_none_or(|error| error.code != ErrorCode::ConfirmationRequired) {
-                return Ok(reply);
-            }
-        }
-
-        let mut attendant = Attendant {
-            gateway: self,
-            settings: self.policy.load().confirmation.clone(),
-            context,
-            key: request.key(&self.realm),
-            request,
-            resume,
-            input_responses,
-            is_lone,
-            running: None,
-            claimed: None,
-            asked: None,
-            reply: Reply::default(),
-        };
-        let ending = Box::pin(attendant.see_through(run)).await;
-        attendant.conclude(ending).await
-    }
-
-    /// Whether the tool calls no others. If it is not there yet, that goes by the sources that could have it.
-    fn is_lone(&self, tool_id: &str, context: &CallContext) -> bool {
-        let (snapshot, namespace) = (self.catalog.snapshot(), tool_id.split(':').next().unwrap_or_default());
-        let mut routes = snapshot.routes(tool_id, context.scope()).peekable();
-        let mut sources = snapshot.open.iter().filter(|it| it.options.namespace.as_str() == namespace).peekable();
-        match routes.peek() {
-            Some(_) => routes.all(|route| !route.source().backend.calls_tools()),
-            None => sources.peek().is_some() && sources.all(|source| !source.backend.calls_tools()),
-        }
-    }
+/// The parts of the gateway that a [`ConfirmedRun`] uses.
+pub(super) struct Services {
+    pub catalog: Catalog,
+    pub observers: Observers,
+    /// Without a store, only a client that is asked by request can confirm a call.
+    pub store: Option<Arc<dyn Approvals>>,
+    /// Identifies this server among those that share the store.
+    pub realm: String,
 }
 
-struct Attendant<'a> {
-    gateway: &'a Gateway,
+/// How many calls a request may make.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum RequestKind {
+    /// One call, to a tool that calls no others. Repeating the request is a new call, which needs a new approval.
+    SingleCall,
+    /// A script, a chain, a skill, or a tool that may call others. Repeating the request while it runs would repeat its
+    /// earlier calls, so that is refused.
+    ManyCalls,
+}
+
+enum State {
+    /// Nothing has been looked up yet.
+    Start,
+    /// The request is to run from its start. Calls that have ended are answered from the journal.
+    Running(Journal),
+    /// The run has stopped at a call that needs confirmation.
+    Stopped { question: Question, journal: Journal },
+    /// There is an approval in the store, whose state says what comes next.
+    Stored(Approval),
+    /// Nobody has answered the approval yet.
+    Pending(Approval),
+    /// A person has agreed, and the approval has not been used.
+    Approved(Approval),
+    /// The request is over.
+    Ended(Ending),
+}
+
+/// How a request ends, unless something fails on the way.
+enum Ending {
+    /// The run has ended by itself, with a result or with an error of its own.
+    Finished,
+    /// The approval still needs an answer, which an operator can give.
+    Waiting(Approval),
+    /// The client is to ask its user about the approval, and then repeat the request with the answer.
+    InputRequired(Approval),
+    /// The approval does not let the run go on: it has been declined or used, or has expired.
+    Refused { approval: Approval, error: ToolError },
+}
+
+/// An approval that this request has used, as it was before, so that it can be put back.
+struct Claimed {
+    approval: Approval,
+    saved_run: Vec<u8>,
+}
+
+/// One request that may have to stop for confirmation.
+pub(super) struct ConfirmedRun<'a> {
+    services: &'a Services,
     settings: Confirmation,
     context: &'a CallContext,
     request: Request,
-    key: String,
-    resume: Option<String>,
-    input_responses: Option<&'a InputResponses>,
-    is_lone: bool,
-    /// The approval under which it runs. Left open, that keeps the same request from starting over.
-    running: Option<String>,
-    /// The last approval that it has used, as that was, and its run.
-    claimed: Option<(Approval, Vec<u8>)>,
-    /// The call that it has stopped at.
-    asked: Option<Question>,
-    /// What it has to show so far.
+    kind: RequestKind,
+    /// The key under which the request's approvals are stored.
+    request_key: String,
+    /// The ID that the request gave as `resume`.
+    resume_id: Option<String>,
+    /// The approval that was claimed last, until the run has ended or has been confirmed in another way.
+    claimed: Option<Claimed>,
+    /// The ID of the approval that is `Running` for this request, and has to be closed when the request ends.
+    running_approval_id: Option<String>,
+    /// The call at which the run is stopped.
+    stopped_at: Option<Question>,
+    /// Whether the client was asked about that call before its approval was stored. It is not asked twice.
+    has_asked_client: bool,
+    /// The reply of the latest pass. For a stopped script or chain, it has the output so far.
     reply: Reply,
 }
 
-impl Attendant<'_> {
-    async fn see_through(&mut self, run: &Run<'_>) -> Result<(), Refusal> {
-        let mut journal = match self.look_up().await? {
-            Some(approval) => self.take_up(approval, true).await?,
-            None => Journal::default(),
-        };
+impl<'a> ConfirmedRun<'a> {
+    pub fn new(
+        services: &'a Services,
+        settings: Confirmation,
+        request: Request,
+        kind: RequestKind,
+        resume_id: Option<String>,
+        context: &'a CallContext,
+    ) -> Self {
+        Self {
+            services,
+            settings,
+            context,
+            request_key: request.key(&services.realm),
+            request,
+            kind,
+            resume_id,
+            claimed: None,
+            running_approval_id: None,
+            stopped_at: None,
+            has_asked_client: false,
+            reply: Reply::default(),
+        }
+    }
+
+    pub async fn run(mut self, handler: &Handler<'_>) -> Response {
+        let ending = self.run_to_ending(handler).await;
+        self.close_running_approval().await;
+        self.respond(ending)
+    }
+
+    async fn run_to_ending(&mut self, handler: &Handler<'_>) -> Result<Ending, Refusal> {
+        let mut state = State::Start;
         loop {
-            self.asked = None;
-            self.reply =
-                run(self.request.input.clone(), self.context.clone().with_journal_entry(journal.first_page())).await?;
-            let (halt, calls_made) = (journal.conclude(self.reply.error.is_none()), journal.calls_made());
-            let question = match halt {
-                None => return Ok(self.end(&journal, &calls_made).await?),
-                Some(Halt::Failed(error)) => return Err(listing(error, &calls_made).into()),
-                Some(Halt::Asking(question)) => question,
-            };
-            self.asked = Some(question.clone());
-            // With nothing to lose, nothing is stored while a client that stays on the line is asked.
-            let asks_first =
-                calls_made.is_empty() && matches!(self.settings.client(self.context), Some((_, AskMode::ByRequest)));
-            let answer = if asks_first { self.settings.ask_client(&question, self.context).await } else { None };
-            journal = match answer {
-                Some(true) => {
-                    self.claimed = None;
-                    Journal::confirmed(&journal.save()?)?
-                }
-                Some(false) => return Err(listing(form::declined(&question), &[]).into()),
-                None => {
-                    let approval = self.file(question, calls_made, &journal).await?;
-                    self.take_up(approval, !asks_first).await?
-                }
+            state = match state {
+                State::Start => self.find_approval().await?,
+                State::Running(journal) => self.run_once(journal, handler).await?,
+                State::Stopped { question, journal } => self.ask_or_store(question, journal).await?,
+                State::Stored(approval) => self.check_approval(approval).await?,
+                State::Pending(approval) => self.get_answer(approval).await?,
+                State::Approved(approval) => self.claim_approval(approval).await?,
+                State::Ended(ending) => return Ok(ending),
             };
         }
     }
 
-    /// For a run that has ended by itself. If it failed before it got any further, as when a source is
-    /// down, its approval and its journal are still good.
-    async fn end(&mut self, journal: &Journal, calls_made: &[String]) -> Result<()> {
-        let Some((mut error, (approval, run))) = self.reply.error.clone().zip(self.claimed.take()) else {
+    /// From `Start`: finds the approval that the request names, or that an equal request has left.
+    async fn find_approval(&mut self) -> Result<State, Refusal> {
+        let caller = self.context.caller().to_string();
+        let named_id = match self.input_responses() {
+            Some(responses) => Some(&responses.state),
+            None => self.resume_id.as_ref(),
+        };
+        if let Some(id) = named_id {
+            let approval = self.named_approval(id, &caller).await?;
+            self.request_key.clone_from(&approval.request);
+            return Ok(State::Stored(approval));
+        }
+        if let Some(store) = &self.services.store
+            && let Some(approval) = store.find(&caller, &self.request_key).await?
+        {
+            return Ok(State::Stored(approval));
+        }
+        Ok(State::Running(Journal::default()))
+    }
+
+    /// The approval with the `id` that the client sent, if this request may use it.
+    async fn named_approval(&self, id: &str, caller: &str) -> Result<Approval, Refusal> {
+        let is_request_state = self.input_responses().is_some();
+        let wrong_request_state =
+            || Refusal::BadRequest("this `requestState` is not for this request; start again without it".into());
+
+        // Another caller's approval, or another server's, is treated as one that does not exist.
+        let approval = match self.store()?.get(id).await? {
+            Some(approval) if approval.caller == caller && approval.realm == self.services.realm => approval,
+            _ if is_request_state => return Err(wrong_request_state()),
+            _ => return Err(errors::unknown_approval(id).into()),
+        };
+        // Without `resume`, the input that came with this request is what runs, so it has to be the input that was asked about.
+        if self.resume_id.is_none() && approval.request != self.request_key {
+            return Err(wrong_request_state());
+        }
+        let its_meta_tool = request::meta_tool_in_key(&approval.request);
+        if its_meta_tool != self.request.meta_tool {
+            return Err(meta::invalid(format!("that approval is for {its_meta_tool}; send `resume` there")).into());
+        }
+        Ok(approval)
+    }
+
+    /// From `Running`: runs the request from its start, until it ends or stops at a call.
+    async fn run_once(&mut self, journal: Journal, handler: &Handler<'_>) -> Result<State, Refusal> {
+        self.stopped_at = None;
+        self.has_asked_client = false;
+        let context = self.context.clone().with_journal_entry(journal.root_entry());
+        self.reply = handler(self.request.input.clone(), context).await?;
+
+        let has_succeeded = self.reply.error.is_none();
+        match journal.finish_pass(has_succeeded) {
+            Some(StopReason::NeedsConfirmation(question)) => Ok(State::Stopped { question, journal }),
+            Some(StopReason::Aborted(error)) => Err(errors::with_calls_made(error, &journal.calls_made()).into()),
+            None => {
+                self.handle_failure_after_claim(&journal).await?;
+                Ok(State::Ended(Ending::Finished))
+            }
+        }
+    }
+
+    /// If a run has failed after its approval was claimed, says how far it got. If it failed before the confirmed call
+    /// started, as when a source is down, the approval is put back, so that nobody has to be asked again.
+    async fn handle_failure_after_claim(&mut self, journal: &Journal) -> Result<()> {
+        let Some(claimed) = self.claimed.take() else {
             return Ok(());
         };
-        if journal.has_gone_on() {
-            error.retryable &= calls_made.is_empty();
+        let Some(mut error) = self.reply.error.take() else {
+            return Ok(());
+        };
+        if journal.has_new_effects() {
+            let calls_made = journal.calls_made();
+            if !calls_made.is_empty() {
+                error.retryable = false;
+            }
             self.reply.error = Some(error.with_detail("calls_made", calls_made));
             return Ok(());
         }
         error.message += ". The confirmed call has not run, and its approval still holds";
-        (self.reply.error, self.running) = (Some(about(&approval, error)), None);
-        self.store()?.release(approval, self.in_use(), run).await
+        self.reply.error = Some(errors::with_approval(error, &claimed.approval));
+        self.running_approval_id = None;
+        self.store()?.release(claimed.approval, self.state_when_claimed(), claimed.saved_run).await
     }
 
-    async fn conclude(mut self, ending: Result<(), Refusal>) -> Result<Reply, Refusal> {
-        if let Some(id) = self.running.take()
-            && let Err(why) = self.store()?.advance(&id, Running, Closed).await
-        {
-            tracing::warn!("the request that had approval {id} has ended, and is refused until that expires: {why}");
-        }
-        match ending {
-            Ok(()) => {}
-            Err(Refusal::Failed(mut error)) => {
-                if let Some(Question { tool_id, args }) = &self.asked {
-                    self.gateway.observers.begin(tool_id, args, self.context)?.end(Some(&error))?;
+    /// From `Stopped`: stores the question, so that the run can go on later, in any process.
+    ///
+    /// If no call has been made yet, nothing is lost when the client goes away. A client that can be asked by request
+    /// is then asked first, and nothing is stored unless it gives no answer.
+    async fn ask_or_store(&mut self, question: Question, journal: Journal) -> Result<State> {
+        self.stopped_at = Some(question.clone());
+        let ask_mode = elicitation::ask_mode(&self.settings, self.context);
+        if ask_mode == Some(AskMode::ByRequest) && journal.calls_made().is_empty() {
+            self.has_asked_client = true;
+            match elicitation::ask_by_request(&question, &self.settings, self.context).await {
+                Some(Answer::Yes) => {
+                    self.claimed = None;
+                    // Saving and restoring clears what held only for the last pass, and marks the call as confirmed.
+                    return Ok(State::Running(Journal::restore_as_confirmed(&journal.save()?)?));
                 }
-                error.step_index = self.reply.error.as_ref().and_then(|own| own.step_index);
-                self.reply.error = Some(error);
-                // A script may have ended before it heard that it had to stop.
-                self.reply.structured.shift_remove("value");
-            }
-            Err(refusal) => {
-                if let (Refusal::InputRequired { state, .. }, Some(question)) = (&refusal, &self.asked) {
-                    let waiting = question.unanswered().with_detail("approval_id", state.as_str());
-                    self.gateway
-                        .observers
-                        .begin(&question.tool_id, &question.args, self.context)?
-                        .end(Some(&waiting))?;
-                }
-                return Err(refusal);
+                Some(Answer::No) => return Err(errors::with_calls_made(errors::declined(&question), &[])),
+                None => {}
             }
         }
-        Ok(self.reply)
+        Ok(State::Stored(self.store_approval(question, &journal).await?))
     }
 
-    /// The state of an approval while this request runs under it.
-    fn in_use(&self) -> ApprovalState {
-        if self.is_lone { Closed } else { Running }
-    }
-
-    fn store(&self) -> Result<&dyn Approvals> {
-        let message = "a call needs a person's confirmation, and this server has nowhere to keep the question";
-        self.gateway.approvals.as_deref().ok_or_else(|| ToolError::new(ErrorCode::ConfirmationDenied, message))
-    }
-
-    /// The approval that the request names, or that the same request has left.
-    async fn look_up(&mut self) -> Result<Option<Approval>, Refusal> {
-        let caller = self.context.caller().to_string();
-        let Some(id) = self.input_responses.map(|it| &it.state).or(self.resume.as_ref()) else {
-            let Some(store) = &self.gateway.approvals else { return Ok(None) };
-            return Ok(store.find(&caller, &self.key).await?);
-        };
-        let approval = self.store()?.get(id).await?.filter(|it| it.caller == caller && it.realm == self.gateway.realm);
-        if self.input_responses.is_some()
-            && approval.as_ref().is_none_or(|it| self.resume.is_none() && it.request != self.key)
-        {
-            return Err(Refusal::BadRequest(
-                "this `requestState` is not for this request; start again without it".into(),
-            ));
-        }
-        let message =
-            format!("there is no approval `{}` for this caller, so nothing ran; make the request again", clip(id, 100));
-        let approval = approval.ok_or_else(|| refusal(message, "unknown"))?;
-        match approval.request.split(' ').next().filter(|&it| it != self.request.meta_tool) {
-            Some(other) => Err(meta::invalid(format!("that approval is for {other}; send `resume` there")).into()),
-            None => {
-                self.key.clone_from(&approval.request);
-                Ok(Some(approval))
-            }
-        }
-    }
-
-    async fn file(&mut self, question: Question, calls_made: Vec<String>, journal: &Journal) -> Result<Approval> {
-        let (id, created) = (unguessable()?, SystemTime::now());
+    /// Stores a pending approval with the run so far. If an equal request already waits, gives that one's instead.
+    async fn store_approval(&mut self, question: Question, journal: &Journal) -> Result<Approval> {
+        let id = elicitation::random_id()?;
+        let created = SystemTime::now();
+        let calls_made = journal.calls_made();
         let approval = Approval {
             id: id.clone(),
             caller: self.context.caller().to_string(),
-            realm: self.gateway.realm.clone(),
-            request: self.key.clone(),
+            realm: self.services.realm.clone(),
+            request: self.request_key.clone(),
             question,
             calls_made: calls_made.clone(),
-            state: Pending,
+            state: ApprovalState::Pending,
             created,
             expires: created + self.settings.expires,
         };
-        let filed = self.store()?.file(approval, self.request.save(journal)?, self.running.clone()).await;
-        let filed = filed.map_err(|error| listing(error, &calls_made))?;
-        self.running = None;
-        if filed.id == id {
-            let tool = &filed.question.tool_id;
+        let store = self.store()?;
+        // In the same step, the store closes the approval under which the run has got this far.
+        let stored = store.insert(approval, self.request.save(journal)?, self.running_approval_id.clone()).await;
+        let stored = stored.map_err(|error| errors::with_calls_made(error, &calls_made))?;
+        self.running_approval_id = None;
+
+        let is_new = stored.id == id;
+        if is_new {
+            let tool = &stored.question.tool_id;
             tracing::warn!(
                 "a call to `{tool}` waits for a person; to see it and answer: toolcrib approvals approve {id}"
             );
-            if let Some(store) = &self.gateway.approvals {
-                tokio::spawn(erase_after(self.settings.expires, Arc::downgrade(store)));
-            }
+            tokio::spawn(erase_when_expired(self.settings.expires, Arc::downgrade(store)));
         }
-        Ok(filed)
+        Ok(stored)
     }
 
-    /// Gets the answer if it can, uses the approval, and gives the journal to go on from.
-    async fn take_up(&mut self, mut approval: Approval, mut may_ask: bool) -> Result<Journal, Refusal> {
-        loop {
-            let (id, is_live) = (approval.id.clone(), !approval.has_expired());
-            self.check_scope(&approval).await?;
-            self.asked = Some(approval.question.clone());
-            match approval.state {
-                Pending if is_live => {
-                    if !self.answer(&approval, std::mem::take(&mut may_ask)).await? {
-                        return Err(self.decline(&approval).await?.into());
-                    }
-                    self.store()?.advance(&id, Pending, Approved).await?;
-                }
-                // An operator approved it while the client's user was still being asked.
-                Approved if is_live && self.answer_brought_for(&id) == Some(false) => {
-                    return Err(self.decline(&approval).await?.into());
-                }
-                Approved if is_live => {
-                    if let Some(saved) = self.store()?.claim(&id, self.in_use()).await? {
-                        let (input, journal) = match Request::restore(&saved) {
-                            Ok(run) => run,
-                            // A newer version may be able to go on with it.
-                            Err(error) => {
-                                return Err(self
-                                    .store()?
-                                    .release(approval, self.in_use(), saved)
-                                    .await
-                                    .err()
-                                    .unwrap_or(error)
-                                    .into());
-                            }
-                        };
-                        self.running = Some(id.clone()).filter(|_| !self.is_lone);
-                        self.claimed = Some((approval, saved));
-                        if self.resume.is_some() {
-                            self.request.input = input;
-                        }
-                        return Ok(journal.approved_under(id));
-                    }
-                }
-                // Another request has just had it. This one is a call of its own, and needs its own.
-                Closed | Running if self.is_lone && self.input_responses.is_none() => return Ok(Journal::default()),
-                _ => return Err(about(&approval, unusable(&approval)).into()),
+    /// From `Stored`: goes on according to the approval's state.
+    async fn check_approval(&mut self, approval: Approval) -> Result<State> {
+        let has_expired = approval.has_expired();
+        self.check_caller_still_has_tools(&approval).await?;
+        self.stopped_at = Some(approval.question.clone());
+
+        // A repeated single call that carries no answer is a new call. Another request has just used the approval that it found.
+        let needs_own_approval = self.kind == RequestKind::SingleCall && self.input_responses().is_none();
+        match approval.state {
+            ApprovalState::Pending if !has_expired => Ok(State::Pending(approval)),
+            ApprovalState::Approved if !has_expired => Ok(State::Approved(approval)),
+            ApprovalState::Running | ApprovalState::Closed if needs_own_approval => {
+                Ok(State::Running(Journal::default()))
             }
-            approval = self.store()?.get(&id).await?.ok_or_else(|| ToolError::internal("an approval that has gone"))?;
+            _ => Ok(State::Ended(Ending::Refused { error: errors::unusable(&approval), approval })),
         }
     }
 
-    /// Records that the client's user has said no, and gives the request's error. A refusal stands even if an operator
-    /// has approved meanwhile, unless another request has used that approval already.
-    async fn decline(&self, approval: &Approval) -> Result<ToolError> {
-        let store = self.store()?;
-        let is_closed = store.advance(&approval.id, Pending, Closed).await?
-            || store.advance(&approval.id, Approved, Closed).await?;
-        if !is_closed && let Some(current) = store.get(&approval.id).await? {
-            return Ok(about(approval, unusable(&current)));
+    /// Fails if the caller has lost a tool that the approval's run has called or is about to call. This comes before
+    /// anything is said of the approval, so that neither those tools nor their results reach the caller.
+    async fn check_caller_still_has_tools(&self, approval: &Approval) -> Result<()> {
+        if self.context.scope().is_everything() {
+            return Ok(());
         }
-        Ok(about(approval, form::declined(&approval.question)))
-    }
-
-    /// The answer about the approval `id` that came with this request, from a client that may give one.
-    fn answer_brought_for(&self, id: &str) -> Option<bool> {
-        self.settings.client(self.context)?;
-        let input_responses = self.input_responses.filter(|input_responses| input_responses.state == id)?;
-        form::answer(&input_responses.answers, KEY)
-    }
-
-    /// Whether the client's user agrees. If that cannot be known now, the request ends here.
-    async fn answer(&self, approval: &Approval, may_ask: bool) -> Result<bool, Refusal> {
-        let Approval { id, question, .. } = approval;
-        let answer = match self.settings.client(self.context).filter(|_| may_ask) {
-            Some((_, AskMode::ByRequest)) => self.settings.ask_client(question, self.context).await,
-            Some((_, AskMode::ByResult)) => {
-                return self.answer_brought_for(id).ok_or_else(|| Refusal::InputRequired {
-                    questions: form::questions(KEY, question),
-                    state: id.clone(),
-                });
+        let snapshot = self.services.catalog.snapshot();
+        let all_tools = Scope::default();
+        for id in approval.calls_made.iter().chain([&approval.question.tool_id]) {
+            // A skill is not in the catalogue. Whether the caller has it is checked when the replay looks it up.
+            let is_skill = id.starts_with(SKILL_PREFIX) && snapshot.routes(id, &all_tools).next().is_none();
+            if !is_skill && let Err(error) = self.services.catalog.resolve(id, &|_| true, self.context).await {
+                let message = "the run uses a tool that this caller does not have now, so it cannot go on";
+                return Err(ToolError::new(error.code, message));
             }
-            None => None,
-        };
-        answer.ok_or_else(|| {
-            let what = format!(
-                "needs a person's confirmation, and has not run. Tell the user that it waits under the ID {id}. Once \
-                 they have answered, make the same request again, or send `resume` with that ID; it goes on from here"
-            );
-            let expires = approval.expires.duration_since(SystemTime::now()).unwrap_or_default();
-            let error = question.error(ErrorCode::ConfirmationRequired, &what).with_detail("approval_id", id.as_str());
-            error
-                .with_detail("expires_in_s", expires.as_secs())
-                .with_detail("calls_made", approval.calls_made.clone())
-                .into()
-        })
-    }
-
-    /// Before anything is said of it, so that it neither shows nor gives what the caller may not have.
-    async fn check_scope(&self, approval: &Approval) -> Result<()> {
-        let ids = approval.calls_made.iter().chain([&approval.question.tool_id]);
-        let (snapshot, all) = (self.gateway.catalog.snapshot(), Scope::default());
-        let is_a_skill = |id: &str| id.starts_with(skill::PREFIX) && snapshot.routes(id, &all).next().is_none();
-        for id in ids.filter(|id| !self.context.scope().is_everything() && !is_a_skill(id)) {
-            self.gateway.catalog.resolve(id, &|_| true, self.context).await.map_err(|error| {
-                ToolError::new(error.code, "the run uses a tool that this caller does not have now, so it cannot go on")
-            })?;
         }
         Ok(())
     }
+
+    /// From `Pending`: gets the answer of the client's user, if that can be had now, and stores it.
+    async fn get_answer(&mut self, approval: Approval) -> Result<State> {
+        let ask_mode = if self.has_asked_client { None } else { elicitation::ask_mode(&self.settings, self.context) };
+        self.has_asked_client = true;
+        let answer = match ask_mode {
+            Some(AskMode::ByRequest) => {
+                elicitation::ask_by_request(&approval.question, &self.settings, self.context).await
+            }
+            Some(AskMode::ByResult) => match self.answer_in_request(&approval) {
+                Some(answer) => Some(answer),
+                None => return Ok(State::Ended(Ending::InputRequired(approval))),
+            },
+            None => None,
+        };
+        match answer {
+            Some(Answer::Yes) => {
+                // This changes nothing if an operator has answered meanwhile, so the approval is read again.
+                self.store()?.advance(&approval.id, ApprovalState::Pending, ApprovalState::Approved).await?;
+                self.read_again(&approval.id).await
+            }
+            Some(Answer::No) => self.decline(approval).await,
+            None => Ok(State::Ended(Ending::Waiting(approval))),
+        }
+    }
+
+    /// From `Approved`: uses the approval up, and takes its run out of the store.
+    async fn claim_approval(&mut self, approval: Approval) -> Result<State> {
+        // An operator may have approved while the client's user was being asked. That user's refusal wins.
+        if self.answer_in_request(&approval) == Some(Answer::No) {
+            return self.decline(approval).await;
+        }
+        let id = approval.id.clone();
+        let Some(saved_run) = self.store()?.claim(&id, self.state_when_claimed()).await? else {
+            // Another request has claimed it first, or it has just been denied or has expired.
+            return self.read_again(&id).await;
+        };
+        let restored = match request::restore_as_confirmed(&saved_run) {
+            Ok(restored) => restored,
+            Err(error) => {
+                // The approval is put back, since a newer toolcrib may be able to read its run.
+                self.store()?.release(approval, self.state_when_claimed(), saved_run).await?;
+                return Err(error);
+            }
+        };
+        if self.kind == RequestKind::ManyCalls {
+            self.running_approval_id = Some(id.clone());
+        }
+        self.claimed = Some(Claimed { approval, saved_run });
+        // `resume` runs what was approved, whatever input came with it.
+        if self.resume_id.is_some() {
+            self.request.input = restored.input;
+        }
+        Ok(State::Running(restored.journal.with_approval_id(id)))
+    }
+
+    /// Closes an approval to which the client's user has said no. That holds even if an operator has approved it
+    /// meanwhile, unless another request has used it already.
+    async fn decline(&self, approval: Approval) -> Result<State> {
+        let store = self.store()?;
+        let has_closed = store.advance(&approval.id, ApprovalState::Pending, ApprovalState::Closed).await?
+            || store.advance(&approval.id, ApprovalState::Approved, ApprovalState::Closed).await?;
+        let error = if !has_closed && let Some(current) = store.get(&approval.id).await? {
+            errors::unusable(&current)
+        } else {
+            errors::declined(&approval.question)
+        };
+        Ok(State::Ended(Ending::Refused { approval, error }))
+    }
+
+    async fn read_again(&self, id: &str) -> Result<State> {
+        match self.store()?.get(id).await? {
+            Some(approval) => Ok(State::Stored(approval)),
+            None => Err(ToolError::internal("an approval that has gone")),
+        }
+    }
+
+    /// Lets an equal request start afresh, now that this one has ended.
+    async fn close_running_approval(&self) {
+        if let Some(id) = &self.running_approval_id
+            && let Some(store) = &self.services.store
+            && let Err(error) = store.advance(id, ApprovalState::Running, ApprovalState::Closed).await
+        {
+            tracing::warn!("the request that had approval {id} has ended, and is refused until that expires: {error}");
+        }
+    }
+
+    fn respond(self, ending: Result<Ending, Refusal>) -> Response {
+        match ending {
+            Ok(Ending::Finished) => Ok(self.reply).into(),
+            Ok(Ending::Waiting(approval)) => {
+                self.respond_with_error(errors::still_waiting(&approval), Some(approval.id))
+            }
+            Ok(Ending::Refused { approval, error }) => {
+                self.respond_with_error(errors::with_approval(error, &approval), Some(approval.id))
+            }
+            Ok(Ending::InputRequired(approval)) => {
+                if let Err(error) = self.record_stopped_call(&approval.question.unanswered(), Some(&approval.id)) {
+                    return Err(Refusal::Failed(error)).into();
+                }
+                let input_required = elicitation::ask_by_result(&approval.question, &approval.id);
+                Response { reply: Err(input_required), approval_id: Some(approval.id) }
+            }
+            Err(Refusal::Failed(error)) => self.respond_with_error(error, None),
+            Err(refusal) => Err(refusal).into(),
+        }
+    }
+
+    /// Replies with `error`, beside whatever the run has to show so far.
+    fn respond_with_error(mut self, mut error: ToolError, approval_id: Option<String>) -> Response {
+        if let Err(error) = self.record_stopped_call(&error, approval_id.as_deref()) {
+            return Err(Refusal::Failed(error)).into();
+        }
+        // The reply's own error only says that the run was stopped, but it knows at which step of a chain or skill.
+        error.step_index = self.reply.error.as_ref().and_then(|stop_error| stop_error.step_index);
+        self.reply.error = Some(error);
+        // A script may have computed a value before it heard that it had to stop. That value is not its result.
+        self.reply.structured.shift_remove("value");
+        Response { reply: Ok(self.reply), approval_id }
+    }
+
+    /// Records the call at which the run is stopped, if it is. The pipeline has left that to this run, which knows the
+    /// approval's ID.
+    fn record_stopped_call(&self, error: &ToolError, approval_id: Option<&str>) -> Result<()> {
+        match &self.stopped_at {
+            Some(question) => self.services.observers.record_stopped_call(question, error, approval_id, self.context),
+            None => Ok(()),
+        }
+    }
+
+    /// The state that an approval gets when this request claims it. `Running` keeps an equal request from starting.
+    fn state_when_claimed(&self) -> ApprovalState {
+        match self.kind {
+            RequestKind::SingleCall => ApprovalState::Closed,
+            RequestKind::ManyCalls => ApprovalState::Running,
+        }
+    }
+
+    fn store(&self) -> Result<&'a Arc<dyn Approvals>> {
+        self.services.store.as_ref().ok_or_else(errors::no_store)
+    }
+
+    /// What the client added, if this request repeats one that ended in `input_required`.
+    fn input_responses(&self) -> Option<&'a InputResponses> {
+        self.context.peer()?.input_responses()
+    }
+
+    fn answer_in_request(&self, approval: &Approval) -> Option<Answer> {
+        elicitation::answer_in_request(&approval.id, &self.settings, self.context)
+    }
 }
 
-/// Has the store erase an approval's arguments and run once it has expired, even if nothing else uses the store.
-async fn erase_after(lifetime: Duration, store: Weak<dyn Approvals>) {
+/// Has the store erase an approval's arguments and run once its `lifetime` is over, even if nothing else uses the store.
+async fn erase_when_expired(lifetime: Duration, store: Weak<dyn Approvals>) {
+    // The extra second makes sure that it has expired by the store's clock too.
     tokio::time::sleep(lifetime + Duration::from_secs(1)).await;
     if let Some(store) = store.upgrade()
-        && let Err(error) = store.waiting().await
+        && let Err(error) = store.erase_expired().await
     {
         tracing::warn!("an approval that has expired was not erased: {error}");
     }
-}
-
-fn refusal(message: impl AsRef<str>, reason: &str) -> ToolError {
-    ToolError::new(ErrorCode::ConfirmationDenied, message).during("confirm").with_detail("reason", reason)
-}
-
-/// Why an approval does not let its run go on.
-fn unusable(Approval { state, question, .. }: &Approval) -> ToolError {
-    let (what, reason) = match state {
-        Denied => return form::declined(question),
-        Pending | Approved => ("has not run, since its confirmation has expired", "expired"),
-        Running => (
-            "was confirmed, and the run that went on is under way or was cut off. It is not started again, so that \
-             nothing runs twice; find out what it has done",
-            "used",
-        ),
-        Closed => ("does not run under this approval, which has been used or declined", "used"),
-    };
-    question.error(ErrorCode::ConfirmationDenied, what).with_detail("reason", reason)
-}
-
-fn about(approval: &Approval, error: ToolError) -> ToolError {
-    listing(error.with_detail("approval_id", approval.id.as_str()), &approval.calls_made)
-}
-
-fn listing(mut error: ToolError, calls_made: &[String]) -> ToolError {
-    if !calls_made.is_empty() {
-        error.message += &format!(". These calls had been made: {}", clip(&calls_made.join(", "), 2000));
-    }
-    error.with_detail("calls_made", calls_made)
 }

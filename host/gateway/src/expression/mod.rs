@@ -53,7 +53,7 @@ pub(crate) struct Expression {
 
 impl Expression {
     /// Parses an expression that may use only `variables`.
-    pub fn parse_over(source: &str, variables: &[&str]) -> Result<Self, String> {
+    pub fn parse_with_variables(source: &str, variables: &[&str]) -> Result<Self, String> {
         let expression = Self::parse(source)?;
         for used in &expression.analysis.uses {
             if !variables.contains(&used.variable.as_str()) {
@@ -104,7 +104,7 @@ impl Expression {
     }
 
     /// Evaluates the expression, on another thread if it may take longer than other clients should wait.
-    pub async fn evaluate_aside(&self, variables: &[(&'static str, &Value)]) -> Result<Value, String> {
+    pub async fn evaluate_without_blocking(&self, variables: &[(&'static str, &Value)]) -> Result<Value, String> {
         if !self.analysis.may_be_slow {
             return self.evaluate(variables);
         }
@@ -204,10 +204,10 @@ mod tests {
     #[test]
     fn a_variable_that_is_not_there_is_found_before_it_is_needed() {
         for source in ["a.map(x, x.y + a)", "type(a) == string || type(a) == null_type", "optional.of(a).hasValue()"] {
-            assert!(Expression::parse_over(source, &["a"]).is_ok(), "{source}");
+            assert!(Expression::parse_with_variables(source, &["a"]).is_ok(), "{source}");
         }
         for source in ["b", "a.map(x, x) + x", "{'k': [b.c]}", "has(b.c)"] {
-            assert!(Expression::parse_over(source, &["a"]).is_err(), "{source}");
+            assert!(Expression::parse_with_variables(source, &["a"]).is_err(), "{source}");
         }
     }
 

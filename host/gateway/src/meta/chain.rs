@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::text::clip;
-use toolcrib_core::{CallContext, JsonObject, Outcome, Progress, Reply, Result, ToolError};
+use toolcrib_core::{CallContext, JsonObject, Progress, Reply, Result, ToolError};
 
 use super::input::{self, Arguments};
+use super::parts::Parts;
 use super::run::BackendRef;
-use super::{Failure, MetaTool, to_object};
-use crate::Gateway;
+use super::tool::{Failure, MetaTool, to_object};
 use crate::expression::Expression;
 use crate::step::{self, Step};
 
@@ -76,9 +76,11 @@ impl MetaTool for RunChain {
     type Input = RunChainInput;
     type Output = RunChainOutput;
 
-    fn description(gateway: &Gateway, _: &CallContext) -> String {
-        let most = gateway.limits.max_chain_steps;
-        format!("Runs up to {most} tools in order, feeding results into later steps. It stops at the first failure.")
+    fn description(parts: &Parts, _: &CallContext) -> String {
+        let max_steps = parts.limits.max_chain_steps;
+        format!(
+            "Runs up to {max_steps} tools in order, feeding results into later steps. It stops at the first failure."
+        )
     }
 
     fn reply(output: RunChainOutput) -> Reply {
@@ -87,64 +89,84 @@ impl MetaTool for RunChain {
         reply
     }
 
-    async fn run(gateway: &Gateway, input: RunChainInput, context: &CallContext) -> Result<RunChainOutput, Failure> {
-        let steps = read_steps(input.steps, gateway.limits.max_chain_steps)?;
-        gateway.check_steps(steps.iter().map(|(step, _)| step.tool_id.as_str()), context).await?;
+    async fn run(parts: &Parts, mut input: RunChainInput, context: &CallContext) -> Result<RunChainOutput, Failure> {
+        let steps = parse_steps(&mut input.steps, parts.limits.max_chain_steps)?;
+        step::check_tools_exist(&steps, &parts.reader.catalog, context).await?;
 
-        let own =
-            (!context.has_budget()).then(|| context.clone().with_budget(steps.len() + gateway.limits.max_tool_calls));
-        let context = own.as_ref().unwrap_or(context);
-        let (mut output, mut values) = (RunChainOutput::default(), Value::Array(Vec::new()));
-        for (index, (step, uses_previous)) in steps.iter().enumerate() {
-            let previous = index.checked_sub(1).map(|last| &values[last]);
-            let mut args = step.arguments(&[("previous", previous.unwrap_or_default()), ("steps", &values)]).await;
-            if let (Ok(args), Some(previous), true) = (&mut args, previous, uses_previous) {
+        // A chain within a script or a plugin shares that one's budget of calls.
+        let mut context = context.clone();
+        if !context.has_budget() {
+            context = context.with_budget(steps.len() + parts.limits.max_tool_calls);
+        }
+        let mut output = RunChainOutput::default();
+        // The result of each step so far, as an array.
+        let mut values = Value::Array(Vec::new());
+        for (index, step) in steps.iter().enumerate() {
+            let previous = if index == 0 { &Value::Null } else { &values[index - 1] };
+            let mut args = step.arguments(&[("previous", previous), ("steps", &values)]).await;
+            if index > 0
+                && input.steps[index].use_previous == Some(true)
+                && let Ok(args) = &mut args
+            {
                 args.insert("previous".into(), previous.clone());
             }
-            let (done, total) = (index as f64, Some(steps.len() as f64));
-            context.report(Progress::Advanced { done, total, message: Some(step.tool_id.clone()) }).await;
+            let total = Some(steps.len() as f64);
+            context.report(Progress::Advanced { done: index as f64, total, message: Some(step.tool_id.clone()) }).await;
 
             let mut result = ChainResult { tool_id: step.tool_id.clone(), ..ChainResult::default() };
-            let Outcome { output: own, tool, source, .. } = match gateway.run_step(step, args, context).await {
+            let outcome = match step.run(args, &*parts.runner, &context).await {
                 Ok(outcome) => outcome,
                 Err(cause) => {
-                    let error = step::failed_at(index, step, &cause);
-                    output.results.push(ChainResult { error: Some(to_object(&cause)), ..result });
-                    return Err(Failure::partial::<Self>(output, error));
+                    result.error = Some(to_object(&cause));
+                    output.results.push(result);
+                    return Err(Failure::partial::<Self>(output, step::failed_at(index, step, &cause)));
                 }
             };
-            output.attachments.extend(own.attachments().cloned());
-            values.as_array_mut().into_iter().for_each(|values| values.push(own.structured.clone()));
-            result.text = own.text();
-            result.backend = (input.include_backends != Some(false)).then(|| BackendRef::of(&source));
-            result.tool = (input.include_tools == Some(true)).then(|| tool.definition());
-            output.results.push(ChainResult { structured: Some(own.structured), ..result });
+            output.attachments.extend(outcome.output.attachments().cloned());
+            if let Value::Array(values) = &mut values {
+                values.push(outcome.output.structured.clone());
+            }
+            if input.include_backends != Some(false) {
+                result.backend = Some(BackendRef::of(&outcome.source));
+            }
+            if input.include_tools == Some(true) {
+                result.tool = Some(outcome.tool.definition());
+            }
+            result.text = outcome.output.text();
+            result.structured = Some(outcome.output.structured);
+            output.results.push(result);
         }
-        Ok(RunChainOutput { last: Some(values[steps.len() - 1].take()), ..output })
+        output.last = Some(values[steps.len() - 1].take());
+        Ok(output)
     }
 }
 
-/// Each step, and whether it is given the result before it. There is at least one.
-fn read_steps(steps: Vec<ChainStep>, most: usize) -> Result<Vec<(Step, bool)>> {
-    if steps.is_empty() {
+/// Checks the steps, of which there has to be at least one, and parses their expressions. Their `args` are moved out.
+fn parse_steps(given: &mut [ChainStep], max_steps: usize) -> Result<Vec<Step>> {
+    if given.is_empty() {
         return Err(input::invalid("`steps` is empty; give at least one"));
     }
-    if steps.len() > most {
-        let message = format!("a chain has at most {most} steps, and this has {}; split it", steps.len());
-        return Err(ToolError::limit("steps", message).with_detail("max", most));
+    if given.len() > max_steps {
+        let message = format!("a chain has at most {max_steps} steps, and this has {}; split it", given.len());
+        return Err(ToolError::limit("steps", message).with_detail("max", max_steps));
     }
-    let read = |(index, ChainStep { tool_id, args, use_previous, bind })| {
-        let parse = |(name, source): (String, String)| match Expression::parse_over(&source, &["previous", "steps"]) {
-            Ok(expression) => Ok((name, expression)),
-            Err(why) => Err(step::refused_at(
-                index,
-                input::invalid(format!("`bind.{}` is not valid CEL: {why}", clip(&name, 100))),
-            )),
-        };
-        step::check_binds(bind.as_ref().map_or(0, BTreeMap::len))
-            .map_err(|why| step::refused_at(index, input::invalid(why)))?;
-        let bind = bind.into_iter().flatten().map(parse).collect::<Result<_>>()?;
-        Ok((Step { tool_id, args: args.unwrap_or_default().0, bind }, use_previous == Some(true)))
-    };
-    steps.into_iter().enumerate().map(read).collect()
+    let mut steps = Vec::new();
+    for (index, step) in given.iter_mut().enumerate() {
+        steps.push(parse_step(step).map_err(|reason| step::refused_at(index, input::invalid(reason)))?);
+    }
+    Ok(steps)
+}
+
+fn parse_step(given: &mut ChainStep) -> Result<Step, String> {
+    let sources = given.bind.take().unwrap_or_default();
+    step::check_binds(sources.len())?;
+    let mut bind = Vec::new();
+    for (name, source) in sources {
+        match Expression::parse_with_variables(&source, &["previous", "steps"]) {
+            Ok(expression) => bind.push((name, expression)),
+            Err(reason) => return Err(format!("`bind.{}` is not valid CEL: {reason}", clip(&name, 100))),
+        }
+    }
+    let Arguments(args) = given.args.take().unwrap_or_default();
+    Ok(Step { tool_id: given.tool_id.clone(), args, bind })
 }

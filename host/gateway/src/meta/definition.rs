@@ -8,21 +8,27 @@ use serde_json::{Value, json};
 
 pub(super) fn input_schema<T: JsonSchema>() -> Value {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12().for_deserialize());
-    schema.as_object_mut().map(|schema| schema.entry("properties").or_insert(json!({})));
+    if schema.get("properties").is_none() {
+        schema["properties"] = json!({});
+    }
     schema
 }
 
-/// `resume` comes by itself, so where it can be needed no field is required.
-pub(super) fn offer_resume(schema: &mut Value, can_be_needed: bool) {
+pub(super) fn add_resume(schema: &mut Value) {
     schema["properties"]["resume"] =
         json!({"type": "string", "description": "An approval_id to go on from, sent alone."});
-    schema.as_object_mut().filter(|_| can_be_needed).map(|schema| schema.shift_remove("required"));
+}
+
+pub(super) fn make_all_optional(schema: &mut Value) {
+    if let Some(schema) = schema.as_object_mut() {
+        schema.shift_remove("required");
+    }
 }
 
 /// No field is required, since a failed call has only `error`.
 pub(super) fn output_schema<T: JsonSchema>() -> Value {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12().for_serialize());
-    schema.as_object_mut().map(|schema| schema.shift_remove("required"));
+    make_all_optional(&mut schema);
     schema["properties"]["error"] = json!({
         "type": "object",
         "description": "Why the call failed.",
@@ -41,8 +47,9 @@ pub(super) fn output_schema<T: JsonSchema>() -> Value {
     schema
 }
 
-fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
-    let settings = settings.with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     let generator = settings.with_transform(RecursiveTransform(simplify)).into_generator();
     let mut schema = generator.into_root_schema_for::<T>().to_value();
     if let Some(root) = schema.as_object_mut() {
@@ -54,8 +61,13 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
 /// An optional field is shown as one that may be left out. That `null` works too is a courtesy.
 fn simplify(schema: &mut Schema) {
     // Some clients take no `true` for a field that may hold anything.
-    let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
-    fields.filter(|field| **field == true).for_each(|field| *field = json!({"description": "Any JSON value."}));
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        for property in properties.values_mut() {
+            if *property == Value::Bool(true) {
+                *property = json!({"description": "Any JSON value."});
+            }
+        }
+    }
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|key, value| key != "format" && !(key == "default" && value.is_null()));
     if let Some(Value::Array(options)) = schema.get_mut("enum") {

@@ -1,5 +1,6 @@
 //! `describe_tool` and `list_tool_examples`.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -8,10 +9,11 @@ use serde_json::{Value, json};
 use toolcrib_core::{CallContext, Example, JsonObject, Result};
 
 use super::input::Count;
-use super::{Failure, MetaTool};
+use super::parts::Parts;
+use super::tool::{Failure, MetaTool};
 use crate::catalog::Route;
-use crate::schema::referent;
-use crate::{Gateway, signature};
+use crate::schema::resolve_local_ref;
+use crate::signature;
 
 const DEFAULT_EXAMPLES: usize = 5;
 const MAX_EXAMPLES: usize = 100;
@@ -83,16 +85,16 @@ impl MetaTool for DescribeTool {
     type Input = DescribeToolInput;
     type Output = DescribeToolOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Shows what a tool does, the arguments that it takes and what it returns.".into()
     }
 
     async fn run(
-        gateway: &Gateway,
+        parts: &Parts,
         input: DescribeToolInput,
         context: &CallContext,
     ) -> Result<DescribeToolOutput, Failure> {
-        let route = find(gateway, &input.tool_id, context).await?;
+        let route = find(parts, &input.tool_id, context).await?;
         let detail = input.detail_level.unwrap_or(DetailLevel::Schema);
         let mut description =
             DescribeToolOutput { summary: route.tool.short_description(), ..DescribeToolOutput::default() };
@@ -103,9 +105,9 @@ impl MetaTool for DescribeTool {
             description.tool = Some(definition);
         }
         if detail >= DetailLevel::Full {
-            let docs = gateway.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
+            let docs = parts.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
             description.notes = Some(docs.notes.unwrap_or_default());
-            description.examples = Some(first(docs.examples, input.examples_max));
+            description.examples = Some(first_examples(docs.examples, input.examples_max));
             description.external_refs = Some(docs.external_refs);
         }
         Ok(description)
@@ -114,9 +116,12 @@ impl MetaTool for DescribeTool {
 
 impl SchemaInfo {
     fn of(root: &Value) -> Self {
-        let schema = referent(root, root).unwrap_or(root);
+        let schema = resolve_local_ref(root, root).unwrap_or(root);
         let mut info = Self { required: Vec::deserialize(&schema["required"]).unwrap_or_default(), ..Self::default() };
-        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let Some(properties) = schema["properties"].as_object() else {
+            return info;
+        };
+        for (name, property) in properties {
             if let Some(default) = property.get("default") {
                 info.defaults.insert(name.clone(), default.clone());
             }
@@ -128,16 +133,20 @@ impl SchemaInfo {
 
 /// The types that `schema` names, itself or through its alternatives and local references.
 fn types<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a str> {
-    let (mut found, mut waiting) = (Vec::new(), std::collections::VecDeque::from([schema]));
+    let mut found = Vec::new();
+    let mut waiting = VecDeque::from([schema]);
     for _ in 0..MAX_TYPE_STEPS {
         let Some(schema) = waiting.pop_front() else { break };
-        let named = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+        let named = match &schema["type"] {
+            Value::Array(several) => several.as_slice(),
+            one => std::slice::from_ref(one),
+        };
         for name in named.iter().filter_map(Value::as_str) {
             if !found.contains(&name) {
                 found.push(name);
             }
         }
-        waiting.extend(referent(root, schema));
+        waiting.extend(resolve_local_ref(root, schema));
         waiting.extend(["anyOf", "oneOf", "allOf"].iter().filter_map(|&key| schema[key].as_array()).flatten());
     }
     found
@@ -168,28 +177,30 @@ impl MetaTool for ListToolExamples {
     type Input = ListToolExamplesInput;
     type Output = ListToolExamplesOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Shows example calls of a tool, with their arguments and what to expect.".into()
     }
 
     async fn run(
-        gateway: &Gateway,
+        parts: &Parts,
         input: ListToolExamplesInput,
         context: &CallContext,
     ) -> Result<ListToolExamplesOutput, Failure> {
-        let route = find(gateway, &input.tool_id, context).await?;
-        let docs = gateway.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
-        Ok(ListToolExamplesOutput { examples: first(docs.examples, input.max) })
+        let route = find(parts, &input.tool_id, context).await?;
+        let docs = parts.docs.docs(&route.id, &route.tool, context.cancellation()).await?;
+        Ok(ListToolExamplesOutput { examples: first_examples(docs.examples, input.max) })
     }
 }
 
-async fn find(gateway: &Gateway, id: &str, context: &CallContext) -> Result<Arc<Route>> {
-    let route = gateway.catalog.resolve(id, &|_| true, context).await?.swap_remove(0);
-    route.source().backend.live_list().inspect(|list| list.revalidate());
+async fn find(parts: &Parts, id: &str, context: &CallContext) -> Result<Arc<Route>> {
+    let route = parts.reader.catalog.resolve(id, &|_| true, context).await?.swap_remove(0);
+    if let Some(list) = route.source().backend.live_list() {
+        list.revalidate();
+    }
     Ok(route)
 }
 
-fn first(mut examples: Vec<Example>, max: Option<Count>) -> Vec<Example> {
+fn first_examples(mut examples: Vec<Example>, max: Option<Count>) -> Vec<Example> {
     examples.truncate(max.map_or(DEFAULT_EXAMPLES, |Count(max)| max.min(MAX_EXAMPLES)));
     examples
 }

@@ -11,8 +11,8 @@ use toolcrib_core::{
 };
 
 use super::input::{Count, at_most, time_limit};
-use super::{Failure, MetaTool, millis_since, to_object};
-use crate::Gateway;
+use super::parts::Parts;
+use super::tool::{Failure, MetaTool, millis_since, to_object};
 
 /// The most bytes in a script.
 const MAX_CODE: usize = 1 << 20;
@@ -57,7 +57,7 @@ impl MetaTool for ExecuteCode {
     type Input = ExecuteCodeInput;
     type Output = ExecuteCodeOutput;
 
-    fn description(gateway: &Gateway, _: &CallContext) -> String {
+    fn description(parts: &Parts, _: &CallContext) -> String {
         format!(
             "Runs a script that calls tools, and returns only what you keep. Languages: {}.\n\
              tools.call(id, args) gives a tool's result, or throws an error with code and message. There are also \
@@ -65,9 +65,9 @@ impl MetaTool for ExecuteCode {
              await them; Promise.all runs calls at once. In a shell: tools call ID JSON.\n\
              `value` is __out if set, else what you return, or the last expression. Printing goes to `stdout`. \
              There are no files, network or packages, and nothing lasts between runs. Limits: {:?}, {} calls.",
-            gateway.executors.names(),
-            gateway.limits.timeout,
-            gateway.limits.max_tool_calls,
+            parts.executors.names(),
+            parts.limits.timeout,
+            parts.limits.max_tool_calls,
         )
     }
 
@@ -75,42 +75,53 @@ impl MetaTool for ExecuteCode {
     fn reply(mut output: ExecuteCodeOutput) -> Reply {
         let value = output.value.as_mut().map(Value::take);
         let mut reply = Reply::from(to_object(&output));
-        value.into_iter().for_each(|value| reply.structured["value"] = value);
+        if let Some(value) = value {
+            reply.structured["value"] = value;
+        }
         reply
     }
 
-    async fn run(
-        gateway: &Gateway,
-        input: ExecuteCodeInput,
-        context: &CallContext,
-    ) -> Result<ExecuteCodeOutput, Failure> {
-        let (started, limits) = (Instant::now(), gateway.limits);
+    async fn run(parts: &Parts, input: ExecuteCodeInput, context: &CallContext) -> Result<ExecuteCodeOutput, Failure> {
+        let started = Instant::now();
+        let limits = parts.limits;
         if input.code.len() > MAX_CODE {
             let message = format!("a script has at most {MAX_CODE} bytes; have it get its data from tools");
             return Err(ToolError::limit("code", message).into());
         }
-        let script = Script::new(Language::new(&input.language), unfenced(input.code), limits.max_output);
-        let executor = gateway.executors.find(&script.language)?;
+        let script = Script::new(Language::new(&input.language), without_fence(input.code), limits.max_output);
+        let executor = parts.executors.find(&script.language)?;
         let run = Arc::new(ScriptRun::default());
-        if let Some(rate_limit) = &gateway.rate_limit {
+        if let Some(rate_limit) = &parts.rate_limit {
             rate_limit.count_script(&run, context).await?;
         }
         context.wait_for_client().await;
-        let context =
-            (context.clone().entering(SourceId::new(BackendKind::Local, Self::NAME), gateway.toolbox.clone()))
-                .with_script(run)
-                .with_budget(at_most(input.max_tool_calls, limits.max_tool_calls))
-                .with_timeout(time_limit(input.timeout_ms, limits.timeout));
+        let context = context
+            .clone()
+            .entering(SourceId::new(BackendKind::Local, Self::NAME), parts.toolbox.clone())
+            .with_script(run)
+            .with_budget(at_most(input.max_tool_calls, limits.max_tool_calls))
+            .with_timeout(time_limit(input.timeout_ms, limits.timeout));
 
-        let ending = executor.execute(&script, &context).await;
-        let [stdout, stderr] = [Channel::Stdout, Channel::Stderr].map(|channel| script.transcript.text(channel));
-        let duration_ms = millis_since(started);
-        let text = context.nested_texts().and_then(NestedTexts::joined);
-        match context.overdraft().map_or(ending, Err) {
-            Ok(value) => Ok(ExecuteCodeOutput { value: Some(value), text, stdout, stderr, duration_ms }),
+        let mut result = executor.execute(&script, &context).await;
+        // A script that has made too many calls fails, even if it has caught that error.
+        if let Some(error) = context.overdraft() {
+            result = Err(error);
+        }
+        let mut output = ExecuteCodeOutput {
+            value: None,
+            text: context.nested_texts().and_then(NestedTexts::joined),
+            stdout: script.transcript.text(Channel::Stdout),
+            stderr: script.transcript.text(Channel::Stderr),
+            duration_ms: millis_since(started),
+        };
+        match result {
+            Ok(value) => {
+                output.value = Some(value);
+                Ok(output)
+            }
             Err(error) => {
-                let output =
-                    ExecuteCodeOutput { value: None, text, stdout: ends(stdout), stderr: ends(stderr), duration_ms };
+                output.stdout = without_middle(output.stdout);
+                output.stderr = without_middle(output.stderr);
                 Err(Failure::partial::<Self>(output, error))
             }
         }
@@ -118,21 +129,34 @@ impl MetaTool for ExecuteCode {
 }
 
 /// `code` without a byte order mark or a Markdown fence around it. Every line keeps its number.
-fn unfenced(code: String) -> String {
-    let code = code.strip_prefix('\u{feff}').map(String::from).unwrap_or(code);
+fn without_fence(mut code: String) -> String {
+    if code.starts_with('\u{feff}') {
+        code.remove(0);
+    }
     let fenced = code.trim_start();
-    let Some(mark) = ['`', '~'].into_iter().find(|&mark| fenced.chars().take(3).eq([mark; 3])) else { return code };
-    let Some((_, body)) = fenced.split_once('\n') else { return code };
-    let fence = &fenced[..fenced.len() - fenced.trim_start_matches(mark).len()];
-    let lines_before = code[..code.len() - body.len()].matches('\n').collect::<String>();
-    lines_before + body.trim_end().strip_suffix(fence).unwrap_or(body)
+    let fence_character = if fenced.starts_with("```") {
+        '`'
+    } else if fenced.starts_with("~~~") {
+        '~'
+    } else {
+        return code;
+    };
+    let Some((opening_line, body)) = fenced.split_once('\n') else {
+        return code;
+    };
+    let language = opening_line.trim_start_matches(fence_character);
+    let fence = &opening_line[..opening_line.len() - language.len()];
+    let lines_before_body = code[..code.len() - body.len()].matches('\n').count();
+    "\n".repeat(lines_before_body) + body.trim_end().strip_suffix(fence).unwrap_or(body)
 }
 
-fn ends(text: String) -> String {
+/// The start and the end of `text`, if it is long.
+fn without_middle(text: String) -> String {
     if text.len() <= 2 * SHOWN_OF_FAILURE {
         return text;
     }
-    let [head, tail] = [SHOWN_OF_FAILURE, text.len() - SHOWN_OF_FAILURE].map(|at| text.floor_char_boundary(at));
+    let head = text.floor_char_boundary(SHOWN_OF_FAILURE);
+    let tail = text.floor_char_boundary(text.len() - SHOWN_OF_FAILURE);
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
@@ -151,8 +175,8 @@ mod tests {
             blank in 0..3usize, fence in "```|````|~~~", info in "[a-z]{0,6}\r?", code in "[a-zé`\n ]{0,30}x",
         ) {
             let fenced = format!("{}{fence}{info}\n{code}\n{fence}\n", "\n".repeat(blank));
-            prop_assert_eq!(unfenced(fenced), format!("{}{code}\n", "\n".repeat(blank + 1)));
-            prop_assert_eq!(unfenced(format!("a{code}")), format!("a{code}"));
+            prop_assert_eq!(without_fence(fenced), format!("{}{code}\n", "\n".repeat(blank + 1)));
+            prop_assert_eq!(without_fence(format!("a{code}")), format!("a{code}"));
         }
     }
 }

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{BackendKind, CallContext, SourceFilter, Summary};
 
-use super::input::{Count, given, page_size};
-use super::{Failure, MetaTool};
-use crate::Gateway;
+use super::input::{Count, non_blank, page_size};
+use super::parts::Parts;
+use super::tool::{Failure, MetaTool};
 use crate::page::Page;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,20 +44,21 @@ impl MetaTool for SearchTools {
     type Input = SearchToolsInput;
     type Output = ToolPage;
 
-    fn description(gateway: &Gateway, context: &CallContext) -> String {
-        format!("Finds the tools for a task, best first. Start here. {}", gateway.name_namespaces(context))
+    fn description(parts: &Parts, context: &CallContext) -> String {
+        format!("Finds the tools for a task, best first. Start here. {}", parts.reader.describe_namespaces(context))
     }
 
-    async fn run(gateway: &Gateway, input: SearchToolsInput, context: &CallContext) -> Result<ToolPage, Failure> {
-        let snapshot = gateway.listing(context).await;
-        let (query, namespace) = (&input.query, given(&input.namespace));
-        let edition = gateway.searcher.prepare(&snapshot, query, context).await?;
+    async fn run(parts: &Parts, input: SearchToolsInput, context: &CallContext) -> Result<ToolPage, Failure> {
+        let snapshot = parts.reader.listing(context).await;
+        let query = &input.query;
+        let namespace = non_blank(&input.namespace);
+        let edition = parts.reader.searcher.prepare(&snapshot, query, context).await?;
         let page = Page::new(
             (Self::NAME, snapshot.fingerprint(), edition, query, namespace),
             page_size(input.limit),
-            given(&input.cursor),
+            non_blank(&input.cursor),
         )?;
-        let found = gateway.searcher.search(&snapshot, query, namespace, page.reach(), context).await?;
+        let found = parts.reader.searcher.search(&snapshot, query, namespace, page.items_needed(), context).await?;
         let (tools, next_cursor) = page.cut(found, |route| route.summary());
         Ok(ToolPage { tools, next_cursor })
     }
@@ -86,15 +87,19 @@ impl MetaTool for ListTools {
     type Input = ListToolsInput;
     type Output = ToolPage;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Lists the catalogue's tools by ID, a page at a time. To find one for a task, search instead.".into()
     }
 
-    async fn run(gateway: &Gateway, input: ListToolsInput, context: &CallContext) -> Result<ToolPage, Failure> {
-        let snapshot = gateway.listing(context).await;
-        let (kind, name) = (input.backend_kind, given(&input.backend_name));
-        let page =
-            Page::new((Self::NAME, snapshot.fingerprint(), kind, name), page_size(input.limit), given(&input.cursor))?;
+    async fn run(parts: &Parts, input: ListToolsInput, context: &CallContext) -> Result<ToolPage, Failure> {
+        let snapshot = parts.reader.listing(context).await;
+        let kind = input.backend_kind;
+        let name = non_blank(&input.backend_name);
+        let page = Page::new(
+            (Self::NAME, snapshot.fingerprint(), kind, name),
+            page_size(input.limit),
+            non_blank(&input.cursor),
+        )?;
         let filter = SourceFilter::new(kind, name);
         let all = snapshot.tools(context.scope(), |source| filter.matches(source));
         let (tools, next_cursor) = page.cut(all, |route| route.summary());
@@ -131,17 +136,17 @@ impl MetaTool for ListNamespaces {
     type Input = ListNamespacesInput;
     type Output = ListNamespacesOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Lists the namespaces. Each groups the tools of one plugin or server.".into()
     }
 
     async fn run(
-        gateway: &Gateway,
+        parts: &Parts,
         input: ListNamespacesInput,
         context: &CallContext,
     ) -> Result<ListNamespacesOutput, Failure> {
-        let snapshot = gateway.listing(context).await;
-        let page = Page::new((Self::NAME, snapshot.fingerprint()), page_size(input.limit), given(&input.cursor))?;
+        let snapshot = parts.reader.listing(context).await;
+        let page = Page::new((Self::NAME, snapshot.fingerprint()), page_size(input.limit), non_blank(&input.cursor))?;
         let (namespaces, next_cursor) = page.cut(snapshot.namespaces(context.scope()), ToString::to_string);
         Ok(ListNamespacesOutput { namespaces, next_cursor })
     }

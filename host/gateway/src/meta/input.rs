@@ -8,10 +8,12 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use toolcrib_core::text::clip;
-use toolcrib_core::{ErrorCode, JsonObject, Refusal, Result, ToolError};
+use toolcrib_core::{ErrorCode, JsonObject, Refusal, Result, Stage, ToolError};
 
 use crate::page::Page;
 
+/// The name of the meta-tool that calls one tool.
+pub(crate) const RUN_TOOL: &str = "run_tool";
 const DEFAULT_LIMIT: usize = 20;
 pub(super) const MAX_LIMIT: usize = 100;
 
@@ -34,7 +36,7 @@ impl WholeListInput {
     const MAX: usize = 1000;
 
     pub(super) fn page(&self, listing: impl std::hash::Hash) -> Result<Page, Refusal> {
-        Page::new(listing, at_most(self.limit, Self::MAX).max(1), given(&self.cursor))
+        Page::new(listing, at_most(self.limit, Self::MAX).max(1), non_blank(&self.cursor))
     }
 }
 
@@ -43,12 +45,23 @@ pub(super) fn at_most(asked: Option<Count>, limit: usize) -> usize {
     asked.map_or(limit, |Count(asked)| asked.min(limit))
 }
 
-/// The same for a time in milliseconds. Nothing can be done in none, so that asks for nothing.
-pub(super) fn time_limit(asked: Option<Count>, limit: Duration) -> Duration {
-    asked.filter(|it| it.0 > 0).map_or(limit, |Count(asked)| Duration::from_millis(asked as u64).min(limit))
+/// The lower of `limit` and what the request has asked for. Asking for 0 counts as not asking.
+pub(super) fn at_most_unless_zero(asked: Option<Count>, limit: usize) -> usize {
+    match asked {
+        None | Some(Count(0)) => limit,
+        Some(Count(asked)) => asked.min(limit),
+    }
 }
 
-/// A field that is `null` counts as absent.
+/// The lower of `limit` and the milliseconds that the request has asked for. Asking for 0 counts as not asking.
+pub(super) fn time_limit(asked_ms: Option<Count>, limit: Duration) -> Duration {
+    match asked_ms {
+        None | Some(Count(0)) => limit,
+        Some(Count(asked_ms)) => Duration::from_millis(asked_ms as u64).min(limit),
+    }
+}
+
+/// Reads a meta-tool's input. A field that is `null` counts as absent.
 pub(super) fn read<T: DeserializeOwned>(mut args: JsonObject) -> Result<T> {
     args.retain(|_, value| !value.is_null());
     serde_path_to_error::deserialize(Value::Object(args)).map_err(|error| {
@@ -82,13 +95,13 @@ impl<'de> Deserialize<'de> for Arguments {
     }
 }
 
-/// An empty string counts as absent too.
-pub(super) fn given(text: &Option<String>) -> Option<&str> {
+/// The text of an optional field. Models send an empty string for a field that they mean to leave out.
+pub(super) fn non_blank(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.trim().is_empty())
 }
 
 pub(crate) fn invalid(message: impl AsRef<str>) -> ToolError {
-    ToolError::new(ErrorCode::ValidationInput, message).during("validate_input")
+    ToolError::new(ErrorCode::ValidationInput, message).at_stage(Stage::ValidateInput)
 }
 
 /// How many of something. `5`, `5.0` and `"5"` are all five, and less than none is none.
@@ -97,12 +110,14 @@ pub struct Count(pub usize);
 
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let number = match Value::deserialize(deserializer)? {
+        let number: Option<f64> = match Value::deserialize(deserializer)? {
             Value::String(text) => text.trim().parse().ok(),
             other => other.as_f64(),
         };
-        let whole = number.filter(|number: &f64| number.fract() == 0.0);
-        whole.map(|number| Self(number as usize)).ok_or_else(|| D::Error::custom("expected an integer"))
+        match number {
+            Some(number) if number.fract() == 0.0 => Ok(Self(number as usize)),
+            _ => Err(D::Error::custom("expected an integer")),
+        }
     }
 }
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toolcrib_core::{CallContext, JsonObject, Reply, Result};
 
-use super::{input, to_object};
+use super::input;
+use super::tool::to_object;
 
 /// Answers in place of a meta-tool, whose definition stays as it is.
 #[derive(Clone)]
@@ -24,8 +25,17 @@ impl Replacement {
     {
         Self(Arc::new(move |args, context| {
             let answering = input::read(args).map(|input| answer(input, context));
-            let output = async { answering?.await };
-            output.map(|output| output.map_or_else(Reply::from, |output| to_object(&output).into())).boxed()
+            let reply = async {
+                let result = match answering {
+                    Ok(answering) => answering.await,
+                    Err(error) => Err(error),
+                };
+                match result {
+                    Ok(output) => Reply::from(to_object(&output)),
+                    Err(error) => Reply::from(error),
+                }
+            };
+            reply.boxed()
         }))
     }
 

@@ -6,13 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::{
-    BackendKind, Call, CallContext, ErrorCode, JsonObject, Outcome, Output, RawFailure, Reply, Result, SourceFilter,
-    SourceId, ToolError,
+    BackendKind, Call, CallContext, ErrorCode, JsonObject, Output, RawFailure, Reply, Result, SourceFilter, SourceId,
+    ToolError,
 };
 
-use super::input::{self, given};
-use super::{Failure, MetaTool, millis_since, to_object};
-use crate::Gateway;
+use super::input::{self, non_blank};
+use super::parts::Parts;
+use super::tool::{Failure, MetaTool, millis_since, to_object};
 use crate::expression::Expression;
 
 pub(super) struct RunTool;
@@ -80,7 +80,7 @@ pub struct RunToolOutput {
 }
 
 impl MetaTool for RunTool {
-    const NAME: &str = "run_tool";
+    const NAME: &str = input::RUN_TOOL;
     const TITLE: &str = "Run a tool";
     const READ_ONLY: bool = false;
     const ADVICE: Option<&str> = Some(
@@ -91,7 +91,7 @@ impl MetaTool for RunTool {
     type Input = RunToolInput;
     type Output = RunToolOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Runs a tool from the catalogue. Its result is in `structured`.".into()
     }
 
@@ -109,74 +109,92 @@ impl MetaTool for RunTool {
         reply
     }
 
-    async fn run(gateway: &Gateway, input: RunToolInput, context: &CallContext) -> Result<RunToolOutput, Failure> {
+    async fn run(parts: &Parts, input: RunToolInput, context: &CallContext) -> Result<RunToolOutput, Failure> {
         let started = Instant::now();
-        let select = given(&input.select).map(|source| Expression::parse_over(source, &["result"])).transpose();
-        let select =
-            select.map_err(|why| input::invalid(format!("`select` is not valid CEL, so nothing ran: {why}")))?;
+        let select = non_blank(&input.select).map(parse_select).transpose()?;
         let mut call = Call::new(input.tool_id, input.args);
-        call.source = input.backend_override.map(source_filter).transpose()?.unwrap_or_default();
-
-        let outcome = match input.stream {
-            Some(true) if context.is_observed() => gateway.runner.run(call, &context.clone().streaming()).await,
-            Some(true) => {
+        if let Some(backend) = input.backend_override {
+            call.source = source_filter(backend)?;
+        }
+        let result = if input.stream == Some(true) {
+            if !context.is_observed() {
                 let message = "streaming needs a progressToken in the request's _meta; send one, or leave out `stream`";
                 return Err(ToolError::new(ErrorCode::StreamNotSupported, message).into());
             }
-            _ => gateway.runner.run(call, context).await,
+            parts.runner.run(call, &context.clone().streaming()).await
+        } else {
+            parts.runner.run(call, context).await
         };
-        let wants_raw = input.include_mcp_result == Some(true);
-        let Outcome { output, tool, source, .. } = outcome.map_err(|error| failure(error, wants_raw))?;
+        let wants_mcp_result = input.include_mcp_result == Some(true);
+        let outcome = result.map_err(|error| failure(error, wants_mcp_result))?;
 
-        let mcp_result = wants_raw.then(|| output.clone().into_mcp());
-        let attachments = output.attachments().cloned().collect();
-        let text = output.text();
-        let (structured, note) = match select {
-            Some(select) => match select.evaluate_aside(&[("result", &output.structured)]).await {
-                Ok(selected) => (selected, None),
-                Err(why) => (output.structured, Some(format!("`select` failed, so this is the whole result: {why}"))),
-            },
-            None => (output.structured, None),
-        };
-        Ok(RunToolOutput {
-            structured,
-            text,
-            note,
-            tool: (input.include_tool == Some(true)).then(|| tool.definition()),
-            backend: (input.include_backend == Some(true)).then(|| BackendRef::of(&source)),
-            mcp_result,
-            duration_ms: millis_since(started),
-            attachments,
-        })
+        let mut output = RunToolOutput::default();
+        if wants_mcp_result {
+            output.mcp_result = Some(outcome.output.clone().into_mcp());
+        }
+        if input.include_tool == Some(true) {
+            output.tool = Some(outcome.tool.definition());
+        }
+        if input.include_backend == Some(true) {
+            output.backend = Some(BackendRef::of(&outcome.source));
+        }
+        output.attachments = outcome.output.attachments().cloned().collect();
+        output.text = outcome.output.text();
+        output.structured = outcome.output.structured;
+        if let Some(select) = select {
+            match select.evaluate_without_blocking(&[("result", &output.structured)]).await {
+                Ok(selected) => output.structured = selected,
+                Err(reason) => output.note = Some(format!("`select` failed, so this is the whole result: {reason}")),
+            }
+        }
+        output.duration_ms = millis_since(started);
+        Ok(output)
     }
 }
 
-/// A tool that reports an error may send more than words, such as a screenshot.
-fn failure(mut error: ToolError, wants_raw: bool) -> Failure {
-    let Some(RawFailure::Result(raw)) = error.raw_failure.take().map(|original| *original) else { return error.into() };
+fn parse_select(source: &str) -> Result<Expression> {
+    Expression::parse_with_variables(source, &["result"])
+        .map_err(|reason| input::invalid(format!("`select` is not valid CEL, so nothing ran: {reason}")))
+}
+
+/// A tool that reports an error may send more than words, such as a screenshot. That is passed on beside the error.
+fn failure(mut error: ToolError, wants_mcp_result: bool) -> Failure {
+    let Some(RawFailure::Result(mcp_result)) = error.raw_failure.take().map(|boxed| *boxed) else {
+        return Failure::Tool(error);
+    };
     let mut reply = Reply::from(error);
-    reply.attachments = Output::attachments_of(&raw).cloned().collect();
-    reply.structured.extend(wants_raw.then(|| ("mcpResult".into(), raw.into())));
+    reply.attachments = Output::attachments_of(&mcp_result).cloned().collect();
+    if wants_mcp_result {
+        reply.structured.insert("mcpResult".into(), mcp_result.into());
+    }
     Failure::Partial(reply.into())
 }
 
 impl BackendRef {
     pub(super) fn of(source: &SourceId) -> Self {
-        let name_if = |kind| (source.kind == kind).then(|| source.name.to_string());
-        Self { kind: source.kind, server_name: name_if(BackendKind::Mcp), provider_id: name_if(BackendKind::Provider) }
+        let mut backend = Self { kind: source.kind, server_name: None, provider_id: None };
+        match source.kind {
+            BackendKind::Mcp => backend.server_name = Some(source.name.to_string()),
+            BackendKind::Provider => backend.provider_id = Some(source.name.to_string()),
+            _ => {}
+        }
+        backend
     }
 }
 
+/// Reads `backend_override`. One whose fields are all `null` picks nothing.
 fn source_filter(wanted: Value) -> Result<SourceFilter> {
-    let invalid = |why: &dyn std::fmt::Display| {
-        ToolError::new(ErrorCode::BackendOverrideInvalid, format!("backend_override is not valid: {why}"))
+    let invalid = |reason: &dyn std::fmt::Display| {
+        ToolError::new(ErrorCode::BackendOverrideInvalid, format!("backend_override is not valid: {reason}"))
     };
     if wanted.as_object().is_some_and(|fields| fields.values().all(Value::is_null)) {
         return Ok(SourceFilter::default());
     }
-    let wanted = BackendRef::deserialize(wanted).map_err(|why| invalid(&why))?;
-    let name = match (wanted.kind, given(&wanted.server_name), given(&wanted.provider_id)) {
-        (BackendKind::Mcp, name, None) | (BackendKind::Provider, None, name) | (_, name @ None, None) => name,
+    let wanted = BackendRef::deserialize(wanted).map_err(|reason| invalid(&reason))?;
+    let name = match (wanted.kind, non_blank(&wanted.server_name), non_blank(&wanted.provider_id)) {
+        (_, None, None) => None,
+        (BackendKind::Mcp, server_name, None) => server_name,
+        (BackendKind::Provider, None, provider_id) => provider_id,
         _ => return Err(invalid(&"serverName goes with kind `mcp`, and providerId with kind `provider`")),
     };
     Ok(SourceFilter::new(Some(wanted.kind), name))

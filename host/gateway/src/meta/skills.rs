@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::text::clip;
-use toolcrib_core::{CallContext, JsonObject, PlannedStep, Reply, Result, SkillInfo, SkillReport, StepReport};
+use toolcrib_core::{CallContext, JsonObject, PlannedStep, Reply, Result, SkillInfo, StepReport};
 
-use super::input::{Arguments, Count, WholeListInput, at_most, given, invalid, time_limit};
-use super::{Failure, MetaTool, millis_since, to_object};
-use crate::{Flaw, Gateway, Skill, SkillLimits, SkillSpec};
+use super::input::{Arguments, Count, WholeListInput, at_most_unless_zero, invalid, non_blank, time_limit};
+use super::parts::Parts;
+use super::tool::{Failure, MetaTool, millis_since, to_object};
+use crate::skill::{Skill, SkillLimits, SkillSpec};
 
 /// The most characters of a description in a list.
 const MAX_LISTED: usize = 1024;
@@ -29,10 +30,15 @@ pub struct SkillHeading {
 }
 
 impl SkillHeading {
-    fn of(skill: &Skill, length: usize) -> Self {
-        let (description, toolset_id) =
-            (clip(&skill.info.description, length).into(), skill.toolset().map(|it| format!("toolset:{it}")));
-        Self { id: skill.id(), name: skill.name().into(), description, kind: skill.kind().into(), toolset_id }
+    /// The heading of `skill`, with at most `max_description` characters of its description.
+    fn of(skill: &Skill, max_description: usize) -> Self {
+        Self {
+            id: skill.id(),
+            name: skill.name().into(),
+            description: clip(&skill.info.description, max_description).into(),
+            kind: skill.kind_name().into(),
+            toolset_id: skill.toolset().map(|name| format!("toolset:{name}")),
+        }
     }
 }
 
@@ -63,16 +69,16 @@ impl MetaTool for ListSkills {
     type Input = WholeListInput;
     type Output = ListSkillsOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Lists the skills: workflows to run, and instructions to follow.".into()
     }
 
-    async fn run(gateway: &Gateway, input: WholeListInput, context: &CallContext) -> Result<ListSkillsOutput, Failure> {
-        let all = gateway.skills(context).await;
+    async fn run(parts: &Parts, input: WholeListInput, context: &CallContext) -> Result<ListSkillsOutput, Failure> {
+        let all = parts.skill_finder.all(context).await;
         let page = input.page((Self::NAME, all.iter().map(|skill| skill.name()).collect::<Vec<_>>()))?;
-        let (skills, next_cursor) = page.cut(&all, |it| SkillSummary {
-            heading: SkillHeading::of(it, MAX_LISTED),
-            step_count: it.info.steps.len(),
+        let (skills, next_cursor) = page.cut(&all, |skill| SkillSummary {
+            heading: SkillHeading::of(skill, MAX_LISTED),
+            step_count: skill.info.steps.len(),
         });
         Ok(ListSkillsOutput { skills, next_cursor })
     }
@@ -115,36 +121,38 @@ impl MetaTool for DescribeSkill {
     type Input = DescribeSkillInput;
     type Output = DescribeSkillOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Gives a skill's steps, input schema and instructions.".into()
     }
 
     async fn run(
-        gateway: &Gateway,
+        parts: &Parts,
         input: DescribeSkillInput,
         context: &CallContext,
     ) -> Result<DescribeSkillOutput, Failure> {
-        let skill = gateway.find_skill(&input.skill_id, context).await?;
+        let skill = parts.skill_finder.find(&input.skill_id, context).await?;
         let SkillInfo { steps, input_schema, instructions, .. } = skill.info.clone();
-        let resources = Some(skill.resources().map(|(uri, _)| uri).collect::<Vec<_>>()).filter(|it| !it.is_empty());
-        let (heading, instructions) =
-            (SkillHeading::of(&skill, usize::MAX), Some(instructions).filter(|it| !it.is_empty()));
+        let uris: Vec<_> = skill.files().into_iter().map(|file| file.uri).collect();
+        let resources = if uris.is_empty() { None } else { Some(uris) };
+        let instructions = if instructions.is_empty() { None } else { Some(instructions) };
+        let heading = SkillHeading::of(&skill, usize::MAX);
         Ok(DescribeSkillOutput { skill: SkillDetails { heading, steps, input_schema, instructions, resources } })
     }
 }
 
 /// The skill that a request names, or brings with it.
 async fn choose(
-    gateway: &Gateway,
+    parts: &Parts,
     id: &Option<String>,
     inline: Option<SkillSpec>,
     context: &CallContext,
 ) -> Result<Arc<Skill>> {
-    match (given(id), inline) {
-        (Some(id), None) => gateway.find_skill(id, context).await,
-        (None, Some(spec)) => Skill::declared(spec.named_if_not("inline"))
-            .map(Arc::new)
-            .map_err(|Flaw { path, message }| invalid(format!("`skill.{path}`: {message}"))),
+    match (non_blank(id), inline) {
+        (Some(id), None) => parts.skill_finder.find(id, context).await,
+        (None, Some(spec)) => match Skill::declared(spec.with_default_name("inline")) {
+            Ok(skill) => Ok(Arc::new(skill)),
+            Err(flaw) => Err(invalid(format!("`skill.{}`: {}", flaw.path, flaw.message))),
+        },
         _ => Err(invalid("give either `skill_id` or an inline `skill`")),
     }
 }
@@ -182,13 +190,13 @@ impl MetaTool for PlanSkill {
     type Input = PlanSkillInput;
     type Output = PlanSkillOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Shows the calls that run_skill would make. It runs no tool.".into()
     }
 
-    async fn run(gateway: &Gateway, input: PlanSkillInput, context: &CallContext) -> Result<PlanSkillOutput, Failure> {
-        let skill = choose(gateway, &input.skill_id, input.skill, context).await?;
-        let steps = gateway.plan_skill(&skill, input.input.unwrap_or_default().0, context).await?;
+    async fn run(parts: &Parts, input: PlanSkillInput, context: &CallContext) -> Result<PlanSkillOutput, Failure> {
+        let skill = choose(parts, &input.skill_id, input.skill, context).await?;
+        let steps = parts.skill_runner.plan(&skill, input.input.unwrap_or_default().0, context).await?;
         Ok(PlanSkillOutput { plan: Plan { name: skill.name().into(), steps } })
     }
 }
@@ -229,7 +237,7 @@ impl MetaTool for RunSkill {
     type Input = RunSkillInput;
     type Output = RunSkillOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Runs a skill on `input`. It stops at the first failure. Limits can only be lowered.".into()
     }
 
@@ -239,23 +247,19 @@ impl MetaTool for RunSkill {
         reply
     }
 
-    async fn run(gateway: &Gateway, input: RunSkillInput, context: &CallContext) -> Result<RunSkillOutput, Failure> {
-        let (started, usual) = (Instant::now(), gateway.policy.load().skill_limits);
+    async fn run(parts: &Parts, input: RunSkillInput, context: &CallContext) -> Result<RunSkillOutput, Failure> {
+        let started = Instant::now();
+        let configured = parts.policy.load().skill_limits;
         let limits = SkillLimits {
-            max_steps: at_most(input.max_steps.filter(|it| it.0 > 0), usual.max_steps),
-            max_tool_calls: at_most(input.max_tool_calls.filter(|it| it.0 > 0), usual.max_tool_calls),
-            timeout: time_limit(input.timeout_ms, usual.timeout),
+            max_steps: at_most_unless_zero(input.max_steps, configured.max_steps),
+            max_tool_calls: at_most_unless_zero(input.max_tool_calls, configured.max_tool_calls),
+            timeout: time_limit(input.timeout_ms, configured.timeout),
         };
-        let skill = choose(gateway, &input.skill_id, input.skill, context).await?;
-        let run = gateway.run_skill(&skill, input.input.unwrap_or_default().0, limits, context).await?;
-        let SkillReport { results, error } = run.report;
-        let output = RunSkillOutput {
-            results,
-            text: run.text,
-            duration_ms: millis_since(started),
-            attachments: run.attachments,
-        };
-        match error {
+        let skill = choose(parts, &input.skill_id, input.skill, context).await?;
+        let run = parts.skill_runner.run(&skill, input.input.unwrap_or_default().0, limits, context).await?;
+        let duration_ms = millis_since(started);
+        let output = RunSkillOutput { results: run.results, text: run.text, duration_ms, attachments: run.attachments };
+        match run.error {
             Some(error) => Err(Failure::partial::<Self>(output, error)),
             None => Ok(output),
         }

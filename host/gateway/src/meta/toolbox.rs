@@ -7,11 +7,11 @@ use toolcrib_core::{Call, CallContext, JsonObject, Outcome, Reply, Result, Summa
 use super::chain::RunChain;
 use super::describe::DescribeTool;
 use super::input::MAX_LIMIT;
-use super::{AnyMetaTool, to_object};
-use crate::Gateway;
+use super::parts::Parts;
+use super::tool::{AnyMetaTool, to_object};
 
 #[async_trait]
-impl Toolbox for Gateway {
+impl Toolbox for Parts {
     async fn run(&self, call: Call, context: &CallContext) -> Result<Outcome> {
         let tool_id = call.tool_id.clone();
         let outcome = self.runner.run(call, context).await?;
@@ -29,30 +29,36 @@ impl Toolbox for Gateway {
         let Reply { mut structured, error, attachments, .. } =
             RunChain.call(self, input, context).await.map_err(ToolError::internal)?;
         note_attachments("a chain", attachments.len(), context);
-        match (error, structured.get_mut("results")) {
-            (None, _) => Ok(structured),
-            (Some(error), None) => Err(error),
-            (Some(error), Some(results)) => {
-                let index = error.step_index;
-                Err(error.with_detail("step_index", index).with_detail("results", results.take()))
+        let Some(error) = error else {
+            return Ok(structured);
+        };
+        // The caller gets either data or an error, so the results so far travel in the error's details.
+        match structured.swap_remove("results") {
+            Some(results) => {
+                let step_index = error.step_index;
+                Err(error.with_detail("step_index", step_index).with_detail("results", results))
             }
+            None => Err(error),
         }
     }
 
     async fn search(&self, query: &str, limit: usize, context: &CallContext) -> Result<Vec<Summary>> {
-        let snapshot = self.listing(context).await;
-        let found = self.searcher.search(&snapshot, query, None, limit.clamp(1, MAX_LIMIT), context).await?;
+        let snapshot = self.reader.listing(context).await;
+        let found = self.reader.searcher.search(&snapshot, query, None, limit.clamp(1, MAX_LIMIT), context).await?;
         Ok(found.iter().map(|route| route.summary()).collect())
     }
 
     async fn namespaces(&self, context: &CallContext) -> Result<Vec<String>> {
-        Ok(self.listing(context).await.namespaces(context.scope()).iter().map(ToString::to_string).collect())
+        Ok(self.reader.listing(context).await.namespaces(context.scope()).iter().map(ToString::to_string).collect())
     }
 
     async fn describe(&self, tool_id: &str, context: &CallContext) -> Result<JsonObject> {
         let input = to_object(&json!({"tool_id": tool_id, "detail_level": "full"}));
         let reply = DescribeTool.call(self, input, context).await.map_err(ToolError::internal)?;
-        reply.error.map_or(Ok(reply.structured), Err)
+        match reply.error {
+            Some(error) => Err(error),
+            None => Ok(reply.structured),
+        }
     }
 }
 

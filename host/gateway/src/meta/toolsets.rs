@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use toolcrib_core::{CallContext, Summary};
 
 use super::input::{Count, WholeListInput};
-use super::{Failure, MetaTool};
-use crate::{Gateway, Toolset};
+use super::parts::Parts;
+use super::tool::{Failure, MetaTool};
+use crate::policy::confine_to_toolset;
+use crate::toolset::Toolset;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -49,21 +51,18 @@ impl MetaTool for ListToolsets {
     type Input = WholeListInput;
     type Output = ListToolsetsOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Lists the toolsets: named groups of tools.".into()
     }
 
-    async fn run(
-        gateway: &Gateway,
-        input: WholeListInput,
-        context: &CallContext,
-    ) -> Result<ListToolsetsOutput, Failure> {
-        let (snapshot, policy) = (gateway.listing(context).await, gateway.policy.load_full());
+    async fn run(parts: &Parts, input: WholeListInput, context: &CallContext) -> Result<ListToolsetsOutput, Failure> {
+        let snapshot = parts.reader.listing(context).await;
+        let policy = parts.policy.load_full();
         let mut all: Vec<_> = policy.visible_toolsets(context).collect();
         all.sort_by_key(|toolset| &toolset.name);
         let page = input.page((Self::NAME, all.iter().map(|toolset| &toolset.name).collect::<Vec<_>>()))?;
         let (toolsets, next_cursor) = page.cut(all, |toolset| {
-            let within = gateway.within(&toolset.name, context.clone());
+            let within = confine_to_toolset(context.clone(), &toolset.name, &parts.policy);
             ToolsetSummary { heading: toolset.into(), tool_count: snapshot.tools(within.scope(), |_| true).count() }
         });
         Ok(ListToolsetsOutput { toolsets, next_cursor })
@@ -106,23 +105,21 @@ impl MetaTool for DescribeToolset {
     type Input = DescribeToolsetInput;
     type Output = DescribeToolsetOutput;
 
-    fn description(_: &Gateway, _: &CallContext) -> String {
+    fn description(_: &Parts, _: &CallContext) -> String {
         "Lists the tools of one toolset.".into()
     }
 
     async fn run(
-        gateway: &Gateway,
+        parts: &Parts,
         input: DescribeToolsetInput,
         context: &CallContext,
     ) -> Result<DescribeToolsetOutput, Failure> {
-        let policy = gateway.policy.load_full();
+        let policy = parts.policy.load_full();
         let toolset = policy.find_toolset(&input.toolset_id, context)?;
-        let (snapshot, within) = (gateway.listing(context).await, gateway.within(&toolset.name, context.clone()));
-        let page = WholeListInput { limit: input.limit, cursor: input.cursor }.page((
-            Self::NAME,
-            snapshot.fingerprint(),
-            &toolset.name,
-        ))?;
+        let snapshot = parts.reader.listing(context).await;
+        let within = confine_to_toolset(context.clone(), &toolset.name, &parts.policy);
+        let paging = WholeListInput { limit: input.limit, cursor: input.cursor };
+        let page = paging.page((Self::NAME, snapshot.fingerprint(), &toolset.name))?;
         let (tools, next_cursor) = page.cut(snapshot.tools(within.scope(), |_| true), |route| route.summary());
         Ok(DescribeToolsetOutput { toolset: ToolsetDetails { heading: toolset.into(), tools }, next_cursor })
     }

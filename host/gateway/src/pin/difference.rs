@@ -1,6 +1,7 @@
 //! What has changed in a source's tools, for a person to read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde_json::Value;
 use toolcrib_core::text::{terminal_safe, terminal_safe_json, terminal_safe_json_line};
@@ -11,10 +12,29 @@ use toolcrib_core::text::{terminal_safe, terminal_safe_json, terminal_safe_json_
 pub struct Difference {
     /// The tool's name.
     pub name: String,
-    /// `new`, `changed` or `gone`.
-    pub kind: &'static str,
+    /// What has happened to it.
+    pub kind: DifferenceKind,
     /// Each value that was there starts with `-`, and each that is there now with `+`. Nothing in them is hidden.
     pub lines: Vec<String>,
+}
+
+/// What has happened to a tool since it was accepted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum DifferenceKind {
+    New,
+    Changed,
+    Gone,
+}
+
+impl fmt::Display for DifferenceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::New => "new",
+            Self::Changed => "changed",
+            Self::Gone => "gone",
+        })
+    }
 }
 
 /// The tools that differ between `old` and `new`, by name. Both map a tool's name to its definition as JSON text.
@@ -25,9 +45,11 @@ pub(super) fn between(old: &BTreeMap<String, String>, new: &BTreeMap<String, Str
         let name = name.clone();
         let difference = match (old.get(&name), new.get(&name)) {
             (Some(old), Some(new)) if old == new => continue,
-            (Some(old), Some(new)) => Difference { name, kind: "changed", lines: changed_lines(old, new) },
-            (None, Some(new)) => Difference { name, kind: "new", lines: changed_lines("{}", new) },
-            (_, None) => Difference { name, kind: "gone", lines: Vec::new() },
+            (Some(old), Some(new)) => {
+                Difference { name, kind: DifferenceKind::Changed, lines: changed_lines(old, new) }
+            }
+            (None, Some(new)) => Difference { name, kind: DifferenceKind::New, lines: changed_lines("{}", new) },
+            (_, None) => Difference { name, kind: DifferenceKind::Gone, lines: Vec::new() },
         };
         differences.push(difference);
     }

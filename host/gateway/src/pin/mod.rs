@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use toolcrib_core::{KeyValue, Result, Tool, ToolError, Write, Written};
 
 pub use self::backend::Pinned;
-pub use self::difference::Difference;
+pub use self::difference::{Difference, DifferenceKind};
 
 /// The owner of the pins in the store. No plugin has this name, since no file can.
 const OWNER: &str = "/pins";

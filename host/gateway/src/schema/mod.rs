@@ -139,7 +139,7 @@ impl Schema {
 }
 
 /// What the `$ref` of `schema` names, if that is a part of `root`.
-pub(crate) fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+pub(crate) fn resolve_local_ref<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
     root.pointer(pointer)
 }

@@ -1,31 +1,46 @@
 //! Planning and running a skill.
 
+use std::sync::{Arc, Weak};
+
 use serde_json::{Value, json};
 use toolcrib_core::json::fields;
 use toolcrib_core::text::clip_id;
 use toolcrib_core::{
     Boundary, CallContext, ErrorCode, JsonObject, Namespace, NestedTexts, Pattern, PlannedStep, Progress, Question,
-    Result, SkillReport, Skills, StepReport, Tool, ToolError, ToolId,
+    Result, Runner, Skills, Stage, StepReport, Tool, ToolError, ToolId, Toolbox,
 };
 
-use super::{Body, Declared, Skill, SkillLimits};
-use crate::catalog::OpenSource;
-use crate::confirm::Subject;
-use crate::{Gateway, meta, step, toolset};
+use super::definition::{DeclaredSteps, Skill, SkillKind, SkillLimits};
+use crate::catalog::{Catalog, OpenSource};
+use crate::condition::RuleInput;
+use crate::confirm::{self, Decision};
+use crate::policy::{self, LivePolicy};
+use crate::{meta, step, toolset};
 
-/// All that a run of a skill gave.
+pub(crate) struct SkillRunner {
+    catalog: Catalog,
+    policy: LivePolicy,
+    runner: Arc<dyn Runner>,
+    /// What a component calls tools through.
+    toolbox: Weak<dyn Toolbox>,
+}
+
+/// All that a run of a skill gave, however it ended.
+#[derive(Default)]
 pub(crate) struct SkillRun {
-    pub report: SkillReport,
+    pub results: Vec<StepReport>,
+    /// Why it stopped short, if it did.
+    pub error: Option<ToolError>,
     /// The images and other blocks of a declared skill's steps.
     pub attachments: Vec<Value>,
     /// What the tools that a component called said beside their data.
     pub text: Option<String>,
 }
 
-/// A skill's `guards.allow_ids`.
-struct Allowed(Vec<Pattern>);
+/// A skill's `guards.allow_ids`, as a limit on its scope.
+struct AllowedIds(Vec<Pattern>);
 
-impl Boundary for Allowed {
+impl Boundary for AllowedIds {
     fn allows(&self, id: &ToolId, _: &Tool) -> bool {
         toolset::is_allowed(&self.0, id)
     }
@@ -35,37 +50,27 @@ impl Boundary for Allowed {
     }
 }
 
-impl Gateway {
-    pub(crate) async fn plan_skill(
-        &self,
-        skill: &Skill,
-        input: JsonObject,
-        context: &CallContext,
-    ) -> Result<Vec<PlannedStep>> {
-        let (limits, input) = (self.policy.load().skill_limits, Value::Object(input));
-        let context = self.admit(skill, &input, limits, context).await?.with_timeout(limits.timeout);
-        let mut steps = skill.info.steps.clone();
-        match &skill.body {
-            Body::Instructions(_) => {}
-            Body::Code(source) => {
-                let context = self.enter(source, context).await?;
-                steps = context.bound(code(source)?.plan(skill.name(), &fields(input), &context)).await?;
-            }
-            // What needs only the input is known now.
-            Body::Steps(declared) => {
-                for (index, (planned, step)) in steps.iter_mut().zip(&declared.steps).enumerate() {
-                    for (name, expression) in step.bind.iter().filter(|(_, it)| !it.mentions("steps")) {
-                        let value = step::bound(name, expression, &[("input", &input)]).await;
-                        planned.inputs.insert(name.clone(), value.map_err(|error| step::refused_at(index, error))?);
-                        planned.bind.shift_remove(name);
-                    }
-                }
-            }
-        }
-        Ok(steps)
+impl SkillRunner {
+    pub fn new(catalog: Catalog, policy: LivePolicy, runner: Arc<dyn Runner>, toolbox: Weak<dyn Toolbox>) -> Self {
+        Self { catalog, policy, runner, toolbox }
     }
 
-    pub(crate) async fn run_skill(
+    /// The calls that a run would make, as far as that can be known without making any.
+    pub async fn plan(&self, skill: &Skill, input: JsonObject, context: &CallContext) -> Result<Vec<PlannedStep>> {
+        let limits = self.policy.load().skill_limits;
+        let input = Value::Object(input);
+        let context = self.check_and_confine(skill, &input, limits, context).await?.with_timeout(limits.timeout);
+        match &skill.kind {
+            SkillKind::Instructions(_) => Ok(skill.info.steps.clone()),
+            SkillKind::Declared(declared) => plan_steps(skill, declared, &input).await,
+            SkillKind::Component(source) => {
+                let context = self.load_component(source, context).await?;
+                context.bound(component_skills(source)?.plan(skill.name(), &fields(input), &context)).await
+            }
+        }
+    }
+
+    pub async fn run(
         &self,
         skill: &Skill,
         input: JsonObject,
@@ -73,139 +78,185 @@ impl Gateway {
         context: &CallContext,
     ) -> Result<SkillRun> {
         let input = Value::Object(input);
-        let mut attachments = Vec::new();
-        let mut text = None;
-        let context = self.admit(skill, &input, limits, context).await?;
+        let context = self.check_and_confine(skill, &input, limits, context).await?;
         let context = context.with_budget(limits.max_tool_calls).with_timeout(limits.timeout);
-        let mut report = match &skill.body {
-            Body::Steps(declared) => self.run_steps(skill, declared, &input, &mut attachments, &context).await,
-            Body::Code(source) => {
-                let (report, nested_texts) = self.run_code(skill, source, input, &context).await?;
-                text = nested_texts;
-                report
-            }
-            Body::Instructions(_) => {
-                let message = format!(
-                    "`{}` is instructions to follow, and has nothing to run; describe_skill gives them",
-                    skill.id()
-                );
+        let mut run = match &skill.kind {
+            SkillKind::Declared(declared) => self.run_steps(skill, declared, &input, &context).await,
+            SkillKind::Component(source) => self.run_component(skill, source, input, &context).await?,
+            SkillKind::Instructions(_) => {
+                let id = skill.id();
+                let message =
+                    format!("`{id}` is instructions to follow, and has nothing to run; describe_skill gives them");
                 return Err(meta::invalid(message));
             }
         };
-        // The skill's own limits are its own errors, whichever step met them.
-        if let Some(mut error) = context.overdraft().or_else(|| report.error.as_ref().and(context.timeout_error())) {
-            error.step_index = report.error.and_then(|own| own.step_index);
-            report.error = Some(error);
+
+        // Passing one of the skill's own limits is the skill's error, whichever step met it.
+        let mut limit_error = context.overdraft();
+        if limit_error.is_none() && run.error.is_some() {
+            limit_error = context.timeout_error();
         }
-        Ok(SkillRun { report, attachments, text })
+        if let Some(mut error) = limit_error {
+            error.step_index = run.error.and_then(|step_error| step_error.step_index);
+            run.error = Some(error);
+        }
+        Ok(run)
     }
 
     /// Checks all that can be checked before anything runs, and gives the context that the skill keeps to.
-    async fn admit(
+    async fn check_and_confine(
         &self,
         skill: &Skill,
         input: &Value,
         limits: SkillLimits,
         context: &CallContext,
     ) -> Result<CallContext> {
-        skill.check_input(input).map_err(|error| error.during("validate_input"))?;
-        let mut narrowed = context.clone();
-        if let Some(name) = skill.toolset() {
-            self.policy.load().find_toolset(name, context)?;
-            narrowed = self.within(name, narrowed);
+        skill.check_input(input).map_err(|error| error.at_stage(Stage::ValidateInput))?;
+        let mut confined = context.clone();
+        if let Some(toolset) = skill.toolset() {
+            self.policy.load().find_toolset(toolset, context)?;
+            confined = policy::confine_to_toolset(confined, toolset, &self.policy);
         }
-        let Body::Steps(Declared { steps, guards }) = &skill.body else {
-            return check_count("steps", skill.info.steps.len(), limits.max_steps).map(|()| narrowed);
+        let SkillKind::Declared(DeclaredSteps { steps, guards }) = &skill.kind else {
+            check_step_count(skill.info.steps.len(), "steps", limits.max_steps)?;
+            return Ok(confined);
         };
-        let max_steps = Some(guards.max_steps).filter(|&own| own > 0).unwrap_or(usize::MAX).min(limits.max_steps);
-        check_count("steps", steps.len(), max_steps)?;
-        check_count("tool_calls", steps.len(), limits.max_tool_calls)?;
-        self.check_steps(steps.iter().map(|step| step.tool_id.as_str()), context).await?;
 
-        let (narrowed, snapshot) = (narrowed.narrowed(Allowed(guards.allow_ids.clone())), self.catalog.snapshot());
-        if let Some(index) =
-            steps.iter().position(|step| snapshot.routes(&step.tool_id, narrowed.scope()).next().is_none())
-        {
-            let message = format!(
-                "`{}` is outside the skill's toolset or its `guards.allow_ids`",
-                clip_id(&steps[index].tool_id)
-            );
-            return Err(step::refused_at(index, ToolError::new(ErrorCode::PermissionDenied, message)));
+        let max_steps = if guards.max_steps == 0 { limits.max_steps } else { guards.max_steps.min(limits.max_steps) };
+        check_step_count(steps.len(), "steps", max_steps)?;
+        check_step_count(steps.len(), "tool_calls", limits.max_tool_calls)?;
+        step::check_tools_exist(steps, &self.catalog, context).await?;
+
+        let confined = confined.narrowed(AllowedIds(guards.allow_ids.clone()));
+        let snapshot = self.catalog.snapshot();
+        for (index, step) in steps.iter().enumerate() {
+            if snapshot.routes(&step.tool_id, confined.scope()).next().is_none() {
+                let tool_id = clip_id(&step.tool_id);
+                let message = format!("`{tool_id}` is outside the skill's toolset or its `guards.allow_ids`");
+                return Err(step::refused_at(index, ToolError::new(ErrorCode::PermissionDenied, message)));
+            }
         }
-        Ok(narrowed)
+        Ok(confined)
     }
 
     async fn run_steps(
         &self,
         skill: &Skill,
-        Declared { steps, .. }: &Declared,
+        declared: &DeclaredSteps,
         input: &Value,
-        attachments: &mut Vec<Value>,
         context: &CallContext,
-    ) -> SkillReport {
-        let (mut results, mut values) = (Vec::new(), json!({}));
-        for (index, (step, PlannedStep { id, .. })) in steps.iter().zip(&skill.info.steps).enumerate() {
+    ) -> SkillRun {
+        let mut run = SkillRun::default();
+        // The result of each step so far, by the step's ID.
+        let mut values = json!({});
+        for (index, step) in declared.steps.iter().enumerate() {
+            let id = &skill.info.steps[index].id;
             let args = step.arguments(&[("input", input), ("steps", &values)]).await;
-            let (done, total) = (index as f64, Some(steps.len() as f64));
-            context.report(Progress::Advanced { done, total, message: Some(id.clone()) }).await;
+            let total = Some(declared.steps.len() as f64);
+            context.report(Progress::Advanced { done: index as f64, total, message: Some(id.clone()) }).await;
 
             let mut result = StepReport::default();
             result.step_id.clone_from(id);
-            match self.run_step(step, args, context).await {
+            match step.run(args, &*self.runner, context).await {
                 Ok(outcome) => {
-                    attachments.extend(outcome.output.attachments().cloned());
+                    run.attachments.extend(outcome.output.attachments().cloned());
                     values[id] = outcome.output.structured.clone();
                     result.text = outcome.output.text();
                     result.value = Some(outcome.output.structured);
-                    results.push(result);
+                    run.results.push(result);
                 }
                 Err(cause) => {
                     result.error = Some(fields(json!(cause)));
-                    results.push(result);
-                    return SkillReport { results, error: Some(step::failed_at(index, step, &cause)) };
+                    run.results.push(result);
+                    run.error = Some(step::failed_at(index, step, &cause));
+                    break;
                 }
             }
         }
-        SkillReport { results, error: None }
+        run
     }
 
-    /// Beside the report, gives what the tools that the skill called said beside their data.
-    async fn run_code(
+    async fn run_component(
         &self,
         skill: &Skill,
         source: &OpenSource,
         input: Value,
         context: &CallContext,
-    ) -> Result<(SkillReport, Option<String>)> {
-        let (id, policy) = (skill.id(), self.policy.load_full());
-        let subject = Subject { id: &id, name: skill.name(), args: &input, route: None };
-        // To the rule for all sources, one that can only call tools is no more than a script.
-        if source.options.asks_about(subject).await
-            || code(source)?.have_effects() && policy.confirmation.asks_about(subject).await
-        {
-            let question = Question { tool_id: id, args: fields(input.clone()) };
-            policy.confirmation.obtain(question, context).await?;
-        }
-        let context = self.enter(source, context.clone()).await?;
-        let report = context.bound(code(source)?.run(skill.name(), &fields(input), &context)).await?;
-        Ok((report, context.nested_texts().and_then(NestedTexts::joined)))
+    ) -> Result<SkillRun> {
+        self.confirm_component(skill, source, &input, context).await?;
+        let context = self.load_component(source, context.clone()).await?;
+        let report = context.bound(component_skills(source)?.run(skill.name(), &fields(input), &context)).await?;
+        let text = context.nested_texts().and_then(NestedTexts::joined);
+        Ok(SkillRun { results: report.results, error: report.error, attachments: Vec::new(), text })
     }
 
-    /// Gets `source` ready, off the clock, and gives the context that its code runs in.
-    async fn enter(&self, source: &OpenSource, context: CallContext) -> Result<CallContext> {
-        let pause = context.pause();
+    /// Has a person confirm the run, if a rule says so. A component's run does not go through the pipeline, which does
+    /// this for tools.
+    async fn confirm_component(
+        &self,
+        skill: &Skill,
+        source: &OpenSource,
+        input: &Value,
+        context: &CallContext,
+    ) -> Result<()> {
+        let id = skill.id();
+        let policy = self.policy.load_full();
+        let call = RuleInput { id: &id, name: skill.name(), args: input, annotations: &json!({}) };
+        // To the global rules, a component that can only call tools is no more than a script: they see each of its calls.
+        let has_effects = component_skills(source)?.have_effects();
+        let must_ask = confirm::source_rule_asks(&source.options, call).await
+            || (has_effects && confirm::global_rules_ask(&policy.confirmation, call).await);
+        if !must_ask {
+            return Ok(());
+        }
+        let question = Question { tool_id: id, args: fields(input.clone()) };
+        let Some(entry) = context.journal_entry() else {
+            return Err(question.unanswered());
+        };
+        match confirm::confirm_call(question, entry, &policy.confirmation, context).await {
+            Decision::Confirmed => Ok(()),
+            Decision::NeedsConfirmation(error) | Decision::Refused(error) => Err(error),
+        }
+    }
+
+    /// Loads `source`, with the time limit paused, and gives the context that its code runs in.
+    async fn load_component(&self, source: &OpenSource, context: CallContext) -> Result<CallContext> {
+        let paused = context.pause();
         context.bound(source.backend.prepare(context.cancellation())).await?;
-        drop(pause);
+        drop(paused);
         let context = context.entering(source.id.clone(), self.toolbox.clone());
-        Ok(source.options.timeout.into_iter().fold(context, CallContext::with_timeout))
+        match source.options.timeout {
+            Some(timeout) => Ok(context.with_timeout(timeout)),
+            None => Ok(context),
+        }
     }
 }
 
-fn code(source: &OpenSource) -> Result<&dyn Skills> {
+/// The steps, with those arguments computed that depend on the input alone.
+async fn plan_steps(skill: &Skill, declared: &DeclaredSteps, input: &Value) -> Result<Vec<PlannedStep>> {
+    let mut planned = skill.info.steps.clone();
+    for (index, step) in declared.steps.iter().enumerate() {
+        for (name, expression) in &step.bind {
+            if expression.mentions("steps") {
+                continue;
+            }
+            let value = step::evaluate_bind(name, expression, &[("input", input)]).await;
+            planned[index].inputs.insert(name.clone(), value.map_err(|error| step::refused_at(index, error))?);
+            planned[index].bind.shift_remove(name);
+        }
+    }
+    Ok(planned)
+}
+
+fn component_skills(source: &OpenSource) -> Result<&dyn Skills> {
     source.backend.skills().ok_or_else(|| ToolError::internal("a skill of a source that has none"))
 }
 
-fn check_count(limit: &str, count: usize, most: usize) -> Result<()> {
-    let message = format!("nothing ran: the skill has {count} steps, and `max_{limit}` is {most}");
-    if count <= most { Ok(()) } else { Err(ToolError::limit(limit, message).with_detail("max", most)) }
+/// Fails if a skill of `count` steps is past the limit called `limit`, which is `max`.
+fn check_step_count(count: usize, limit: &str, max: usize) -> Result<()> {
+    if count > max {
+        let message = format!("nothing ran: the skill has {count} steps, and `max_{limit}` is {max}");
+        return Err(ToolError::limit(limit, message).with_detail("max", max));
+    }
+    Ok(())
 }

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::text::clip;
-use toolcrib_core::{JsonObject, Pattern, PlannedStep, SkillInfo};
+use toolcrib_core::{JsonObject, PlannedStep, SkillInfo, ToolId};
 
-use super::{Body, Skill};
+use super::definition::{DeclaredSteps, Guards, Skill, SkillKind};
 use crate::expression::Expression;
+use crate::flaw::Flaw;
 use crate::step::{self, Step};
-use crate::{Flaw, toolset};
+use crate::toolset;
 
-/// Whatever `max_steps` is.
+/// The most steps that a skill may declare, whatever `max_steps` is.
 const MAX_STEPS: usize = 1000;
 
 // Doc comments here would become part of the meta-tools' schemas.
@@ -41,82 +42,83 @@ struct StepSpec {
     bind: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Guards {
-    /// 0 sets no limit.
-    pub max_steps: usize,
-    pub allow_ids: Vec<Pattern>,
-}
-
-pub(super) struct Declared {
-    /// In the order of the skill's `info`.
-    pub steps: Vec<Step>,
-    pub guards: Guards,
-}
-
 impl SkillSpec {
-    pub(crate) fn named_if_not(mut self, name: &str) -> Self {
-        self.name = self.name.filter(|own| !own.is_empty()).or(Some(name.into()));
+    /// Gives the skill the name `default`, unless it has one.
+    pub(crate) fn with_default_name(mut self, default: &str) -> Self {
+        if self.name.as_ref().is_none_or(String::is_empty) {
+            self.name = Some(default.into());
+        }
         self
     }
 }
 
 impl Skill {
-    /// One that runs the steps of `spec` in order.
+    /// A skill that runs the steps of `spec` in order.
     pub fn declared(spec: SkillSpec) -> Result<Self, Flaw> {
-        let SkillSpec { name, description, toolset_id, input_schema, steps: specs, guards } = spec;
-        let mut info = SkillInfo::default();
-        (info.name, info.description, info.input_schema) =
-            (name.unwrap_or_default(), description.unwrap_or_default(), input_schema);
-        if !(1..=MAX_STEPS).contains(&specs.len()) {
+        if !(1..=MAX_STEPS).contains(&spec.steps.len()) {
             return Err(Flaw::new("steps", format!("expected 1 to {MAX_STEPS} steps")));
         }
-        let mut steps = Vec::new();
-        for (index, spec) in specs.into_iter().enumerate() {
-            let (planned, step) = read_step(spec, &info.steps)
-                .map_err(|it| Flaw { path: format!("steps[{index}].{}", it.path), ..it })?;
-            info.steps.push(planned);
-            steps.push(step);
-        }
-        let toolset = toolset_id.as_deref().filter(|id| !id.is_empty()).map(|id| toolset::name_in(id).into());
-        Ok(Self { toolset, ..Self::new(info, Body::Steps(Declared { steps, guards: guards.unwrap_or_default() }))? })
-    }
+        let mut info = SkillInfo::default();
+        info.name = spec.name.unwrap_or_default();
+        info.description = spec.description.unwrap_or_default();
+        info.input_schema = spec.input_schema;
 
-    /// The name of the toolset that it keeps to.
-    pub fn toolset(&self) -> Option<&str> {
-        self.toolset.as_deref()
+        let mut steps = Vec::new();
+        for (index, step_spec) in spec.steps.into_iter().enumerate() {
+            match step_spec.parse(&info.steps) {
+                Ok(step) => steps.push(step),
+                Err(flaw) => return Err(Flaw::new(format!("steps[{index}].{}", flaw.path), flaw.message)),
+            }
+            info.steps.push(step_spec.into_planned());
+        }
+
+        let guards = spec.guards.unwrap_or_default();
+        let mut skill = Self::new(info, SkillKind::Declared(DeclaredSteps { steps, guards }))?;
+        if let Some(id) = &spec.toolset_id
+            && !id.is_empty()
+        {
+            skill.toolset = Some(toolset::name_in(id).into());
+        }
+        Ok(skill)
     }
 }
 
-fn read_step(
-    StepSpec { id, tool_id, inputs, bind }: StepSpec,
-    before: &[PlannedStep],
-) -> Result<(PlannedStep, Step), Flaw> {
-    let is_earlier = |id: &str| before.iter().any(|step| step.id == id);
-    Flaw::check_name("id", &id)?;
-    if is_earlier(&id) {
-        return Err(Flaw::new("id", format!("the step ID `{id}` is repeated; give each step its own")));
-    }
-    tool_id.parse::<toolcrib_core::ToolId>().map_err(|why| Flaw::new("tool_id", why.to_string()))?;
-    let parse = |(name, source): (&String, &String)| {
-        let flaw = |message| Flaw::new(format!("bind.{}", clip(name, 100)), message);
-        let parsed = Expression::parse_over(source, &["input", "steps"]);
-        let expression = parsed.map_err(|why| flaw(format!("this is not valid CEL: {why}")))?;
-        if let Some(unknown) = expression.fields_of("steps").find(|id| !is_earlier(id)) {
-            return Err(flaw(format!("no step before this one has the ID `{}`", clip(unknown, 100))));
+impl StepSpec {
+    /// Checks the step, which comes after the steps `earlier`, and parses its expressions.
+    fn parse(&self, earlier: &[PlannedStep]) -> Result<Step, Flaw> {
+        let is_earlier = |id: &str| earlier.iter().any(|step| step.id == id);
+        Flaw::check_name("id", &self.id)?;
+        if is_earlier(&self.id) {
+            return Err(Flaw::new("id", format!("the step ID `{}` is repeated; give each step its own", self.id)));
         }
-        Ok((name.clone(), expression))
-    };
-    let (args, sources) = (inputs.unwrap_or_default(), bind.unwrap_or_default());
-    step::check_binds(sources.len()).map_err(|why| Flaw::new("bind", why))?;
-    let step = Step {
-        tool_id: tool_id.clone(),
-        args: args.clone(),
-        bind: sources.iter().map(parse).collect::<Result<_, _>>()?,
-    };
-    let mut planned = PlannedStep::default();
-    (planned.id, planned.tool_id, planned.inputs) = (id, tool_id, args);
-    planned.bind = sources.into_iter().map(|(name, source)| (name, source.into())).collect();
-    Ok((planned, step))
+        if let Err(reason) = self.tool_id.parse::<ToolId>() {
+            return Err(Flaw::new("tool_id", reason.to_string()));
+        }
+        let sources = self.bind.clone().unwrap_or_default();
+        step::check_binds(sources.len()).map_err(|reason| Flaw::new("bind", reason))?;
+
+        let mut bind = Vec::new();
+        for (name, source) in sources {
+            let path = format!("bind.{}", clip(&name, 100));
+            let expression = match Expression::parse_with_variables(&source, &["input", "steps"]) {
+                Ok(expression) => expression,
+                Err(reason) => return Err(Flaw::new(path, format!("this is not valid CEL: {reason}"))),
+            };
+            if let Some(unknown) = expression.fields_of("steps").find(|id| !is_earlier(id)) {
+                return Err(Flaw::new(path, format!("no step before this one has the ID `{}`", clip(unknown, 100))));
+            }
+            bind.push((name, expression));
+        }
+        Ok(Step { tool_id: self.tool_id.clone(), args: self.inputs.clone().unwrap_or_default(), bind })
+    }
+
+    /// The step as `describe_skill` and `plan_skill` show it.
+    fn into_planned(self) -> PlannedStep {
+        let mut planned = PlannedStep::default();
+        planned.id = self.id;
+        planned.tool_id = self.tool_id;
+        planned.inputs = self.inputs.unwrap_or_default();
+        planned.bind = self.bind.unwrap_or_default().into_iter().map(|(name, source)| (name, source.into())).collect();
+        planned
+    }
 }

@@ -1,0 +1,43 @@
+//! The point in a run at which a call that needs confirmation either goes on or stops the run.
+
+use toolcrib_core::{CallContext, JournalEntry, Question, ToolError};
+
+use super::elicitation::{self, Answer};
+use super::errors;
+use super::settings::Confirmation;
+
+/// What becomes of a call that needs confirmation.
+pub(crate) enum Decision {
+    /// A person has agreed, so the call may start.
+    Confirmed,
+    /// The run stops, so that the request can ask. Its journal holds the question, and is what the request goes by. The
+    /// error only makes the scripts and plugins in between return.
+    NeedsConfirmation(ToolError),
+    /// A person has refused, or nobody can be asked. The run is aborted with this error.
+    Refused(ToolError),
+}
+
+/// Decides about the call of `question`, whose entry in the run's journal is `entry`.
+pub(crate) async fn confirm_call(
+    question: Question,
+    entry: &JournalEntry,
+    settings: &Confirmation,
+    context: &CallContext,
+) -> Decision {
+    // This is a replay, and the run had stopped at this very call.
+    if entry.is_confirmed() {
+        return Decision::Confirmed;
+    }
+    let Some(obstacle) = entry.replay_obstacle() else {
+        return Decision::NeedsConfirmation(entry.stop_to_ask(question));
+    };
+    // A replay would repeat something, such as a write to a file. So the run cannot stop, and has to wait here.
+    match elicitation::ask_by_request(&question, settings, context).await {
+        Some(Answer::Yes) => {
+            entry.mark_confirmed();
+            Decision::Confirmed
+        }
+        Some(Answer::No) => Decision::Refused(entry.abort(errors::declined(&question))),
+        None => Decision::Refused(entry.abort(question.cannot_wait(obstacle))),
+    }
+}
