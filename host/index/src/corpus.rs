@@ -1,138 +1,269 @@
-//! All the shelves, under one dictionary. Replacing a shelf takes time for its own terms alone.
+//! Reading tantivy's index as it is at one moment. Deleted documents count for nothing here, so no ranking depends on
+//! the order in which tools came and went.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ops::{Bound, Range};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use toolcrib_core::{Namespace, ToolId};
+use tantivy::fastfield::AliveBitSet;
+use tantivy::postings::TermInfo;
+use tantivy::query::FuzzyTermQuery;
+use tantivy::schema::IndexRecordOption;
+use tantivy::{DocId, InvertedIndexReader, Result, Searcher, SegmentReader, Term};
+use toolcrib_core::Namespace;
 
-use crate::shelf::{Posting, Shelf};
+use crate::namespace::{IndexedTool, Lengths, NamespaceTools};
+use crate::schema::{Fields, POSITION};
 
-/// Its tools are numbered from 0, shelf after shelf.
+/// All the tools. They are numbered from 0, namespace after namespace.
 #[derive(Default)]
 pub(crate) struct Corpus {
-    /// Each with the number of its first tool. A namespace that has gone leaves its slot to the next.
-    slots: Vec<Option<(Arc<Shelf>, usize)>>,
-    namespaces: HashMap<Namespace, usize>,
-    pub terms: BTreeMap<Box<str>, Term>,
-    pub words: BTreeMap<Box<str>, Word>,
-    pub count: usize,
-    /// The mean length of a tool, and of a name.
-    pub mean_lengths: [f32; 2],
+    pub namespaces: Vec<Arc<NamespaceTools>>,
+    /// The number of each namespace's first tool.
+    first_numbers: Vec<usize>,
+    segments: Vec<Segment>,
+    pub tool_count: usize,
+    /// The mean of the tools' [`Lengths`].
+    pub mean_length: f32,
+    pub mean_name_length: f32,
 }
 
-#[derive(Default)]
-pub(crate) struct Term {
-    /// How many tools have it.
-    pub tools: usize,
-    /// The slot of each shelf that has it, and where its postings are there.
-    runs: Vec<(u32, Range<u32>)>,
-}
-
-/// A word as it was written, with what rules most typos out before its text is looked at.
+/// One term in one tool.
 #[derive(Clone, Copy)]
-pub(crate) struct Word {
-    shelves: u32,
-    length: u32,
-    letters: u32,
+pub(crate) struct Hit {
+    /// The tool's number.
+    pub tool: usize,
+    /// How often the tool has the term, with each part counted as often as its boost says.
+    pub frequency: u32,
+    pub lengths: Lengths,
+    pub is_in_name: bool,
+    pub is_in_namespace: bool,
 }
 
-impl Word {
-    pub fn new(text: &str) -> Self {
-        let letters = text.chars().fold(0, |letters, c| letters | 1 << (u32::from(c) % 32));
-        Self { shelves: 0, length: text.chars().count() as u32, letters }
-    }
-
-    pub fn could_be_within(&self, edits: u32, other: &Self) -> bool {
-        self.length.abs_diff(other.length) <= edits && (self.letters ^ other.letters).count_ones() <= 2 * edits
-    }
+/// One of tantivy's segments, with its fields opened.
+struct Segment {
+    terms: Arc<InvertedIndexReader>,
+    name_terms: Arc<InvertedIndexReader>,
+    namespace_terms: Arc<InvertedIndexReader>,
+    whole_names: Arc<InvertedIndexReader>,
+    words: Arc<InvertedIndexReader>,
+    fields: Fields,
+    /// Which documents have not been deleted, if any has.
+    alive: Option<AliveBitSet>,
+    /// The tool of each document, by the document's ID. A deleted document has none.
+    tools: Vec<Option<ToolOfDocument>>,
 }
 
-/// The entries of `dictionary` whose keys start with `prefix`.
-pub(crate) fn starting<'a, V>(
-    dictionary: &'a BTreeMap<Box<str>, V>,
-    prefix: &str,
-) -> impl Iterator<Item = (&'a str, &'a V)> + use<'a, V> {
-    let end = format!("{prefix}{}", char::MAX);
-    dictionary.range::<str, _>((Bound::Included(prefix), Bound::Excluded(&*end))).map(|(key, value)| (&**key, value))
-}
-
-/// Changes the entry under `key`, which is made by `new` if there is none. Only then is the key copied.
-fn upsert<V>(dictionary: &mut BTreeMap<Box<str>, V>, key: &str, new: impl FnOnce() -> V, change: impl FnOnce(&mut V)) {
-    match dictionary.get_mut(key) {
-        Some(value) => change(value),
-        None => change(dictionary.entry(key.into()).or_insert_with(new)),
-    }
+#[derive(Clone, Copy)]
+struct ToolOfDocument {
+    number: u32,
+    lengths: Lengths,
 }
 
 impl Corpus {
-    /// Each takes the place of its namespace's last. Gives those, to be dropped outside any lock.
-    pub fn replace(&mut self, shelves: Vec<(Namespace, Shelf)>) -> Vec<Arc<Shelf>> {
-        let mut old = Vec::new();
-        for (namespace, shelf) in shelves {
-            old.extend(self.remove(&namespace));
-            if !shelf.tools.is_empty() {
-                self.add(namespace, shelf);
+    pub fn new(
+        searcher: &Searcher,
+        fields: Fields,
+        by_name: &BTreeMap<Namespace, Arc<NamespaceTools>>,
+    ) -> Result<Self> {
+        let mut corpus = Self::default();
+        for reader in searcher.segment_readers() {
+            corpus.segments.push(Segment::open(reader, fields)?);
+        }
+        for (namespace, tools) in by_name {
+            for (segment, reader) in corpus.segments.iter_mut().zip(searcher.segment_readers()) {
+                segment.link_documents(reader, namespace, &tools.tools, corpus.tool_count)?;
+            }
+            corpus.namespaces.push(tools.clone());
+            corpus.first_numbers.push(corpus.tool_count);
+            corpus.tool_count += tools.tools.len();
+        }
+        let total_length: u64 = corpus.tools().map(|tool| u64::from(tool.lengths.all)).sum();
+        let total_name_length: u64 = corpus.tools().map(|tool| u64::from(tool.lengths.name)).sum();
+        corpus.mean_length = total_length.max(1) as f32 / corpus.tool_count.max(1) as f32;
+        corpus.mean_name_length = total_name_length.max(1) as f32 / corpus.tool_count.max(1) as f32;
+        Ok(corpus)
+    }
+
+    /// Every tool, in the order of their numbers.
+    pub fn tools(&self) -> impl Iterator<Item = &IndexedTool> {
+        self.namespaces.iter().flat_map(|namespace| &namespace.tools)
+    }
+
+    pub fn tool(&self, number: usize) -> &IndexedTool {
+        let namespace = self.first_numbers.partition_point(|&first| first <= number) - 1;
+        &self.namespaces[namespace].tools[number - self.first_numbers[namespace]]
+    }
+
+    /// How many tools have `term`.
+    pub fn count_tools_with(&self, term: &str) -> Result<usize> {
+        let mut count = 0;
+        for segment in &self.segments {
+            if let Some(postings) = segment.terms.terms().get(term)? {
+                count += segment.count_alive(&segment.terms, &postings)?;
             }
         }
-        let (mut count, mut lengths) = (0, [0; 2]);
-        for (shelf, first) in self.slots.iter_mut().flatten() {
-            (*first, count) = (count, count + shelf.tools.len());
-            lengths = [lengths[0] + shelf.lengths[0], lengths[1] + shelf.lengths[1]];
-        }
-        (self.count, self.mean_lengths) = (count, lengths.map(|sum| sum.max(1) as f32 / count.max(1) as f32));
-        old
+        Ok(count)
     }
 
-    fn add(&mut self, namespace: Namespace, shelf: Shelf) {
-        let slot = self.slots.iter().position(Option::is_none).unwrap_or(self.slots.len());
-        for (term, range) in shelf.terms() {
-            upsert(&mut self.terms, term, Term::default, |it| {
-                it.tools += range.len();
-                it.runs.reserve_exact(usize::from(it.runs.is_empty()));
-                it.runs.push((slot as u32, range));
-            });
+    /// Replaces the contents of `hits` with each tool that has `term`.
+    pub fn find_hits(&self, term: &str, hits: &mut Vec<Hit>) -> Result<()> {
+        hits.clear();
+        for segment in &self.segments {
+            segment.add_hits(term, hits)?;
         }
-        shelf.words().for_each(|word| upsert(&mut self.words, word, || Word::new(word), |it| it.shelves += 1));
-        self.slots.resize_with(self.slots.len().max(slot + 1), || None);
-        self.slots[slot] = Some((Arc::new(shelf), 0));
-        self.namespaces.insert(namespace, slot);
+        Ok(())
     }
 
-    fn remove(&mut self, namespace: &Namespace) -> Option<Arc<Shelf>> {
-        let slot = self.namespaces.remove(namespace)?;
-        let (shelf, _) = self.slots[slot].take()?;
-        for (term, range) in shelf.terms() {
-            let own = self.terms.get_mut(term)?;
-            own.tools -= range.len();
-            own.runs.retain(|(other, _)| *other as usize != slot);
-            (own.tools == 0).then(|| self.terms.remove(term));
+    /// The numbers of the tools whose whole name is `name`, in any case.
+    pub fn tools_named(&self, name: &str) -> Result<Vec<usize>> {
+        let name = name.to_lowercase();
+        let mut numbers = Vec::new();
+        for segment in &self.segments {
+            let documents = documents_with(&segment.whole_names, &name)?;
+            let tools = documents.into_iter().filter_map(|document| segment.tools[document as usize]);
+            numbers.extend(tools.map(|tool| tool.number as usize));
         }
-        for word in shelf.words() {
-            let own = self.words.get_mut(word)?;
-            own.shelves -= 1;
-            (own.shelves == 0).then(|| self.words.remove(word));
-        }
-        Some(shelf)
+        Ok(numbers)
     }
 
-    /// Each shelf, and the number of its first tool.
-    pub fn shelves(&self) -> impl Iterator<Item = &(Arc<Shelf>, usize)> {
-        self.slots.iter().flatten()
+    /// The first `limit` terms that start with `prefix`, in order, and how many tools have each.
+    pub fn terms_starting_with(&self, prefix: &str, limit: usize) -> Result<Vec<(String, usize)>> {
+        self.starting_with(|segment| &segment.terms, prefix, limit)
     }
 
-    /// The postings of `term` on each shelf that has any, with that shelf and the number of its first tool.
-    pub fn runs<'a>(&'a self, term: &'a Term) -> impl Iterator<Item = (&'a [Posting], &'a Shelf, usize)> {
-        term.runs.iter().filter_map(|(slot, range)| {
-            let (shelf, first) = self.slots[*slot as usize].as_ref()?;
-            Some((&shelf.postings[range.start as usize..range.end as usize], &**shelf, *first))
+    /// The first `limit` words that start with `prefix`, in order.
+    pub fn words_starting_with(&self, prefix: &str, limit: usize) -> Result<Vec<String>> {
+        let found = self.starting_with(|segment| &segment.words, prefix, limit)?;
+        Ok(found.into_iter().map(|(word, _namespaces)| word).collect())
+    }
+
+    fn starting_with(
+        &self,
+        field: fn(&Segment) -> &InvertedIndexReader,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, usize)>> {
+        let end = format!("{prefix}{}", char::MAX);
+        let mut counts = BTreeMap::<String, usize>::new();
+        for segment in &self.segments {
+            let mut entries = field(segment).terms().range().ge(prefix).lt(&end).into_stream()?;
+            let mut taken = 0;
+            while taken < limit
+                && let Some((text, postings)) = entries.next()
+            {
+                let count = segment.count_alive(field(segment), postings)?;
+                if count > 0 {
+                    *counts.entry(String::from_utf8_lossy(text).into()).or_default() += count;
+                    taken += 1;
+                }
+            }
+        }
+        Ok(counts.into_iter().take(limit).collect())
+    }
+
+    /// The words that are at most `edits` from `word`. Swapping two neighbours is one edit.
+    pub fn words_near(&self, word: &str, edits: u8) -> Result<BTreeSet<String>> {
+        let mut near = BTreeSet::new();
+        let Some(first) = self.segments.first() else {
+            return Ok(near);
+        };
+        let automaton =
+            FuzzyTermQuery::new(Term::from_field_text(first.fields.words, word), edits, true).automaton()?;
+        for segment in &self.segments {
+            let mut entries = segment.words.terms().search(&automaton).into_stream()?;
+            while let Some((text, postings)) = entries.next() {
+                if segment.count_alive(&segment.words, postings)? > 0 {
+                    near.insert(String::from_utf8_lossy(text).into());
+                }
+            }
+        }
+        Ok(near)
+    }
+}
+
+impl Segment {
+    fn open(reader: &SegmentReader, fields: Fields) -> Result<Self> {
+        Ok(Self {
+            terms: reader.inverted_index(fields.terms)?,
+            name_terms: reader.inverted_index(fields.name_terms)?,
+            namespace_terms: reader.inverted_index(fields.namespace_terms)?,
+            whole_names: reader.inverted_index(fields.whole_name)?,
+            words: reader.inverted_index(fields.words)?,
+            fields,
+            alive: reader.alive_bitset().cloned(),
+            tools: vec![None; reader.max_doc() as usize],
         })
     }
 
-    /// The number and the ID of each tool that has `term`.
-    pub fn having(&self, term: &str) -> impl Iterator<Item = (usize, &ToolId)> {
-        self.terms.get(term).into_iter().flat_map(|term| self.runs(term)).flat_map(|(postings, shelf, first)| {
-            postings.iter().map(move |it| (first + it.tool as usize, &shelf.tools[it.tool as usize].0))
-        })
+    /// Notes which of the segment's documents are the `tools` of `namespace`, of which the first has `first_number`.
+    fn link_documents(
+        &mut self,
+        reader: &SegmentReader,
+        namespace: &Namespace,
+        tools: &[IndexedTool],
+        first_number: usize,
+    ) -> Result<()> {
+        let documents = documents_with(&*reader.inverted_index(self.fields.namespace)?, namespace.as_str())?;
+        if documents.is_empty() {
+            return Ok(());
+        }
+        let positions = reader.fast_fields().u64(POSITION)?;
+        for document in documents {
+            // The document of a namespace's words has no position.
+            if !reader.is_deleted(document)
+                && let Some(position) = positions.first(document)
+            {
+                let number = (first_number + position as usize) as u32;
+                self.tools[document as usize] =
+                    Some(ToolOfDocument { number, lengths: tools[position as usize].lengths });
+            }
+        }
+        Ok(())
     }
+
+    /// How many documents that have not been deleted are among `postings`, which belong to `field`.
+    fn count_alive(&self, field: &InvertedIndexReader, postings: &TermInfo) -> Result<usize> {
+        let count = match &self.alive {
+            Some(alive) => {
+                field.read_postings_from_terminfo(postings, IndexRecordOption::Basic)?.doc_freq_given_deletes(alive)
+            }
+            None => postings.doc_freq,
+        };
+        Ok(count as usize)
+    }
+
+    fn add_hits(&self, term: &str, hits: &mut Vec<Hit>) -> Result<()> {
+        let Some(postings) = self.terms.terms().get(term)? else {
+            return Ok(());
+        };
+        // Both lists are in order, and are parts of the list that is walked below.
+        let mut in_name = documents_with(&self.name_terms, term)?.into_iter().peekable();
+        let mut in_namespace = documents_with(&self.namespace_terms, term)?.into_iter().peekable();
+        let mut block = self.terms.read_block_postings_from_terminfo(&postings, IndexRecordOption::WithFreqs)?;
+        while !block.docs().is_empty() {
+            for (document, &frequency) in block.docs().iter().zip(block.freqs()) {
+                let is_in_name = in_name.next_if_eq(document).is_some();
+                let is_in_namespace = in_namespace.next_if_eq(document).is_some();
+                if let Some(ToolOfDocument { number, lengths }) = self.tools[*document as usize] {
+                    hits.push(Hit { tool: number as usize, frequency, lengths, is_in_name, is_in_namespace });
+                }
+            }
+            block.advance();
+        }
+        Ok(())
+    }
+}
+
+/// The documents that have `text` in `field`, in order, deleted ones included.
+fn documents_with(field: &InvertedIndexReader, text: &str) -> Result<Vec<DocId>> {
+    let Some(postings) = field.terms().get(text)? else {
+        return Ok(Vec::new());
+    };
+    let mut documents = Vec::with_capacity(postings.doc_freq as usize);
+    let mut block = field.read_block_postings_from_terminfo(&postings, IndexRecordOption::Basic)?;
+    while !block.docs().is_empty() {
+        documents.extend_from_slice(block.docs());
+        block.advance();
+    }
+    Ok(documents)
 }

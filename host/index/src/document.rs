@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolcrib_core::text::clip;
 use toolcrib_core::{Tool, ToolId};
 
-use crate::words::{spaced, words};
+use crate::words::words;
 
 /// How often the description counts.
 const DESCRIPTION_BOOST: u8 = 2;
@@ -12,8 +12,6 @@ const DESCRIPTION_BOOST: u8 = 2;
 const MAX_TEXT: usize = 8192;
 /// How far into nested parameters the index looks.
 const MAX_DEPTH: usize = 4;
-/// The most characters of a description that bear on its vector. The model reads fewer still.
-const MAX_GIST: usize = 512;
 
 /// How many times each part of a tool counts, against once for its parameters.
 ///
@@ -35,46 +33,55 @@ impl Default for Boosts {
     }
 }
 
-/// Which part of a tool a word is from.
+/// One part of what describes a tool.
+pub(crate) struct Part {
+    pub kind: PartKind,
+    /// Its words, separated by spaces.
+    pub words: String,
+    /// How many times each of them counts.
+    pub boost: u8,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Part {
+pub(crate) enum PartKind {
     Name,
     Namespace,
     Other,
 }
 
-/// The words of everything that describes the tool, and how often each part counts.
-pub(crate) fn parts(id: &ToolId, tool: &Tool, boosts: Boosts) -> [(Part, String, u8); 5] {
+/// Everything that describes the tool.
+pub(crate) fn parts(id: &ToolId, tool: &Tool, boosts: Boosts) -> [Part; 5] {
     let definition = tool.definition();
     let mut details = String::new();
     push_text(&mut details, definition.get("title"));
     if let Some(schema) = definition.get("inputSchema") {
         push_parameters(&mut details, schema, MAX_DEPTH);
     }
+    let part = |kind, text: &str, boost| Part { kind, words: words(&clip(text, MAX_TEXT)), boost };
     [
-        (Part::Namespace, id.namespace(), boosts.namespace),
-        (Part::Name, id.name(), boosts.name),
-        (Part::Other, &tool.tags().join(" "), boosts.tags),
-        (Part::Other, tool.description(), DESCRIPTION_BOOST),
-        (Part::Other, &details, 1),
+        part(PartKind::Namespace, id.namespace(), boosts.namespace),
+        part(PartKind::Name, id.name(), boosts.name),
+        part(PartKind::Other, &tool.tags().join(" "), boosts.tags),
+        part(PartKind::Other, tool.description(), DESCRIPTION_BOOST),
+        part(PartKind::Other, &details, 1),
     ]
-    .map(|(part, text, times)| (part, words(&clip(text, MAX_TEXT)), times))
 }
 
-/// The text that stands for the tool's meaning. Its parameters would only blur that.
-pub(crate) fn gist(id: &ToolId, tool: &Tool) -> String {
-    format!("{} {}: {}", spaced(id.namespace()), spaced(id.name()), clip(tool.description(), MAX_GIST))
-}
-
+/// Appends the name, description and choices of each parameter, down to `depth` levels.
 fn push_parameters(out: &mut String, schema: &Value, depth: usize) {
-    for (name, parameter) in schema["properties"].as_object().into_iter().flatten() {
+    let Some(properties) = schema["properties"].as_object() else {
+        return;
+    };
+    for (name, parameter) in properties {
         if out.len() > MAX_TEXT {
             return;
         }
         out.extend([name, " "]);
         push_text(out, parameter.get("description"));
-        for option in parameter["enum"].as_array().into_iter().flatten() {
-            push_text(out, Some(option));
+        if let Some(choices) = parameter["enum"].as_array() {
+            for choice in choices {
+                push_text(out, Some(choice));
+            }
         }
         if depth > 1 {
             push_parameters(out, parameter.get("items").unwrap_or(parameter), depth - 1);

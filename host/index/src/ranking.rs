@@ -3,99 +3,134 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use tantivy::Result;
 use toolcrib_core::{Query, ToolId};
 
-use crate::corpus::{Corpus, Term};
-use crate::shelf::{Posting, whole_name};
+use crate::corpus::{Corpus, Hit};
+use crate::query::{self, idf};
 use crate::words::is_stop_word;
 
-/// BM25's two constants: how soon repeats stop counting, and how much a long text is held against a tool.
+/// BM25's constant for how soon the repeats of a term stop counting.
 const K1: f32 = 1.2;
+/// BM25's constant for how much a long text is held against a tool.
 const B: f32 = 0.5;
 /// What a term adds by being in the name, and by being in the namespace.
 const IN_NAME: f32 = 0.5;
 const IN_NAMESPACE: f32 = 0.3;
-/// For a query that is a tool's whole name, twice if its case fits too, and again for its whole ID. No other score comes near.
-const EXACT: f32 = 1000.0;
+/// What a query adds by being a tool's whole name or ID. No other score comes near.
+const NAME_IN_ANY_CASE: f32 = 1000.0;
+const EXACT_NAME: f32 = 2000.0;
+const ID_IN_ANY_CASE: f32 = 3000.0;
+const EXACT_ID: f32 = 4000.0;
+/// Strengths are summed as integers, in units of one over this.
+const FIXED_POINT: f32 = 65536.0;
 
-impl Corpus {
-    /// By the number of each tool. They compare from one query and one catalogue to the next.
-    pub fn scores(&self, query: &str) -> Vec<f32> {
-        let (wishes, words) = self.wishes(query);
-        let scale = 1.0 / (self.rarity(1) * (words.max(1) as f32).sqrt());
-        let (mut scores, mut hits) = (vec![0.0; self.count], Vec::new());
-        // For each tool, the last wish that it has met, and how well. Only a better form of that wish adds more.
-        let mut met = vec![(0_u32, 0.0_f32); self.count];
-        for (number, wish) in (1..).zip(wishes) {
-            for (term, weight) in wish {
-                let worth = scale * weight * self.match_term(term, &mut hits);
-                for &(tool, strength) in &hits {
-                    let (before, now) = (if met[tool].0 == number { met[tool].1 } else { 0.0 }, worth * strength);
-                    scores[tool] += (now - before).max(0.0);
-                    met[tool] = (number, now.max(before));
+/// The best that a tool has scored in the last clause that it has matched.
+#[derive(Clone, Copy, Default)]
+struct BestInClause {
+    /// Counted from 1.
+    clause: u32,
+    score: f32,
+}
+
+/// The score of each tool, by its number. Scores are scaled to compare from one query and one catalogue to the next.
+pub(crate) fn scores(text: &str, corpus: &Corpus) -> Result<Vec<f32>> {
+    let query = query::parse(text, corpus)?;
+    let scale = 1.0 / (idf(1, corpus) * (query.word_count.max(1) as f32).sqrt());
+    let mut scores = vec![0.0; corpus.tool_count];
+    let mut best = vec![BestInClause::default(); corpus.tool_count];
+    let mut hits = Vec::new();
+    let mut strengths = Vec::new();
+    for (clause_number, clause) in (1..).zip(query.clauses) {
+        for alternative in clause {
+            corpus.find_hits(&alternative.term, &mut hits)?;
+            strengths.clear();
+            strengths.extend(hits.iter().map(|hit| strength(hit, corpus)));
+            let worth = scale * alternative.weight * worth_of_term(&strengths, corpus);
+            for (hit, strength) in hits.iter().zip(&strengths) {
+                // Within a clause, a tool gains only by as much as this term beats the best before it.
+                let before = if best[hit.tool].clause == clause_number { best[hit.tool].score } else { 0.0 };
+                let score = (worth * strength).max(before);
+                scores[hit.tool] += score - before;
+                best[hit.tool] = BestInClause { clause: clause_number, score };
+            }
+        }
+    }
+    Ok(scores)
+}
+
+/// How strongly a tool has a term.
+fn strength(hit: &Hit, corpus: &Corpus) -> f32 {
+    let mut strength = bm25_frequency(hit.frequency as f32, hit.lengths.all.into(), corpus.mean_length);
+    if hit.is_in_name {
+        strength += IN_NAME * bm25_frequency(1.0, hit.lengths.name.into(), corpus.mean_name_length);
+    }
+    if hit.is_in_namespace {
+        strength += IN_NAMESPACE;
+    }
+    strength
+}
+
+/// BM25's factor for a term that comes `frequency` times in a text of `length` words.
+fn bm25_frequency(frequency: f32, length: f32, mean_length: f32) -> f32 {
+    frequency * (K1 + 1.0) / (frequency + K1 * (1.0 - B) + K1 * B / mean_length * length)
+}
+
+/// What a term is worth, given how strongly each tool has it that has it at all. A word that tools use only in passing
+/// says less than one that is their subject.
+fn worth_of_term(strengths: &[f32], corpus: &Corpus) -> f32 {
+    // A sum of floats would depend on the order in which the tools came.
+    let sum: u64 = strengths.iter().map(|strength| u64::from((strength * FIXED_POINT) as u32)).sum();
+    let mean_strength = sum as f32 / FIXED_POINT / strengths.len() as f32;
+    idf(strengths.len(), corpus) * mean_strength.sqrt()
+}
+
+/// The best tools by `scores`, after those that the query names exactly. Equals go by their IDs.
+pub(crate) fn best(mut scores: Vec<f32>, query: Query<'_>, corpus: &Corpus) -> Result<Vec<ToolId>> {
+    add_exact_matches(&mut scores, query.text.trim(), corpus)?;
+
+    // The worst that is kept is on top of the heap. Positive floats sort as their bits do.
+    let mut kept = BinaryHeap::new();
+    let mut lowest_useful_score = f32::MIN_POSITIVE;
+    for (number, &score) in scores.iter().enumerate() {
+        if score >= lowest_useful_score {
+            let id = &corpus.tool(number).id;
+            let entry = (Reverse(score.to_bits()), id);
+            let is_among_best = kept.len() < query.limit || kept.peek() > Some(&entry);
+            if is_among_best && (query.accept)(id) {
+                kept.push(entry);
+            }
+            if kept.len() > query.limit {
+                kept.pop();
+                if let Some((Reverse(worst), _)) = kept.peek() {
+                    lowest_useful_score = f32::from_bits(*worst);
                 }
             }
         }
-        scores
     }
+    Ok(kept.into_sorted_vec().into_iter().map(|(_, id)| id.clone()).collect())
+}
 
-    /// Leaves in `hits` how strongly each tool has `term`, and gives what the term is worth.
-    fn match_term(&self, term: &Term, hits: &mut Vec<(usize, f32)>) -> f32 {
-        let [per_word, per_word_of_name] = self.mean_lengths.map(|mean| K1 * B / mean);
-        let saturated = |frequency: f32, bulk: f32| frequency * (K1 + 1.0) / (frequency + K1 * (1.0 - B) + bulk);
-        let strength = |it: &Posting| {
-            let in_name =
-                IN_NAME * saturated(it.name_length.min(1).into(), per_word_of_name * f32::from(it.name_length));
-            saturated(it.frequency.into(), per_word * f32::from(it.length))
-                + in_name
-                + IN_NAMESPACE * f32::from(it.is_in_namespace)
-        };
-        hits.clear();
-        for (postings, _, first) in self.runs(term) {
-            hits.extend(postings.iter().map(|it| (first + it.tool as usize, strength(it))));
-        }
-        // A word that tools use only in passing says less than one that is their subject. Summed as
-        // integers, so that it does not depend on the order in which the shelves came.
-        let sum: u64 = hits.iter().map(|(_, strength)| u64::from((strength * 65536.0) as u32)).sum();
-        self.rarity(term.tools) * (sum as f32 / 65536.0 / term.tools as f32).sqrt()
+fn add_exact_matches(scores: &mut [f32], text: &str, corpus: &Corpus) -> Result<()> {
+    for number in corpus.tools_named(text)? {
+        scores[number] += if corpus.tool(number).id.name() == text { EXACT_NAME } else { NAME_IN_ANY_CASE };
     }
-
-    /// The best by `scores`, after those that the query names exactly. Equals go by their IDs.
-    pub fn best(&self, mut scores: Vec<f32>, Query { text, limit, accept, .. }: Query<'_>) -> Vec<ToolId> {
-        let text = text.trim();
-        for (tool, id) in self.having(&whole_name(text)) {
-            scores[tool] += EXACT * if id.name() == text { 2.0 } else { 1.0 };
-        }
-        if let Some((namespace, name)) = text.split_once(':') {
-            for (tool, id) in
-                self.having(&whole_name(name)).filter(|(_, id)| id.namespace().eq_ignore_ascii_case(namespace))
-            {
-                scores[tool] += EXACT * if id.as_str() == text { 4.0 } else { 3.0 };
+    if let Some((namespace, name)) = text.split_once(':') {
+        for number in corpus.tools_named(name)? {
+            let id = &corpus.tool(number).id;
+            if id.namespace().eq_ignore_ascii_case(namespace) {
+                scores[number] += if id.as_str() == text { EXACT_ID } else { ID_IN_ANY_CASE };
             }
         }
-        // Such a word is not indexed, yet a plugin may well be called `hello`.
-        if is_stop_word(&text.to_ascii_lowercase()) {
-            for (shelf, first) in self.shelves() {
-                for (score, (id, _)) in scores[*first..].iter_mut().zip(&shelf.tools) {
-                    let mut parts = id.as_str().split(|c: char| !c.is_alphanumeric());
-                    *score += f32::from(parts.any(|part| part.eq_ignore_ascii_case(text)));
-                }
-            }
-        }
-        // The worst that is kept is on top. Positive floats sort as their bits do.
-        let (mut kept, mut floor) = (BinaryHeap::new(), f32::MIN_POSITIVE);
-        for (shelf, first) in self.shelves() {
-            for (&score, (id, _)) in scores[*first..].iter().zip(&shelf.tools) {
-                let entry = (Reverse(score.to_bits()), id);
-                if score >= floor && (kept.len() < limit || kept.peek() > Some(&entry)) && accept(id) {
-                    kept.push(entry);
-                    if kept.len() > limit {
-                        kept.pop();
-                        floor = kept.peek().map_or(floor, |(Reverse(bits), _)| f32::from_bits(*bits));
-                    }
-                }
-            }
-        }
-        kept.into_sorted_vec().into_iter().map(|(_, id)| id.clone()).collect()
     }
+    // A stop word is not indexed, yet a plugin may well be called `hello`.
+    if is_stop_word(&text.to_ascii_lowercase()) {
+        for (score, tool) in scores.iter_mut().zip(corpus.tools()) {
+            let mut parts = tool.id.as_str().split(|character: char| !character.is_alphanumeric());
+            if parts.any(|part| part.eq_ignore_ascii_case(text)) {
+                *score += 1.0;
+            }
+        }
+    }
+    Ok(())
 }

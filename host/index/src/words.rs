@@ -31,7 +31,9 @@ pub(crate) fn words(text: &str) -> String {
         let chars: Vec<char> = run.chars().collect();
         for script in chars.chunk_by(|&a, &b| is_cjk(a) == is_cjk(b)) {
             if is_cjk(script[0]) {
-                script.windows(script.len().min(2)).for_each(|pair| push(&mut out, pair));
+                for pair in script.windows(script.len().min(2)) {
+                    push(&mut out, pair);
+                }
             } else {
                 push_identifier(&mut out, script);
             }
@@ -41,6 +43,7 @@ pub(crate) fn words(text: &str) -> String {
 }
 
 /// An identifier as a person would say it: `get user` for `getUser`.
+#[cfg(feature = "semantic")]
 pub(crate) fn spaced(identifier: &str) -> String {
     let chars: Vec<char> = identifier.chars().collect();
     let runs = chars.split(|c| !c.is_alphanumeric());
@@ -53,25 +56,39 @@ pub(crate) fn stem(word: &str) -> Cow<'_, str> {
 }
 
 fn push_identifier(out: &mut String, identifier: &[char]) {
-    if parts(identifier).inspect(|part| push(out, part)).count() > 1 {
+    let parts = parts(identifier);
+    for part in &parts {
+        push(out, part);
+    }
+    if parts.len() > 1 {
         push(out, identifier);
     }
 }
 
-fn parts(identifier: &[char]) -> impl Iterator<Item = &[char]> {
-    identifier.split(|&c| is_joiner(c)).flat_map(|piece| {
-        let ends = (1..=piece.len()).filter(|&at| at == piece.len() || starts_part(piece, at));
-        ends.scan(0, |start, end| Some(&piece[std::mem::replace(start, end)..end]))
-    })
+/// The parts of an identifier, which `_`, `-` and changes of case separate.
+fn parts(identifier: &[char]) -> Vec<&[char]> {
+    let mut parts = Vec::new();
+    for piece in identifier.split(|&c| is_joiner(c)) {
+        let mut start = 0;
+        for end in 1..=piece.len() {
+            if end == piece.len() || starts_part(piece, end) {
+                parts.push(&piece[start..end]);
+                start = end;
+            }
+        }
+    }
+    parts
 }
 
 /// Whether a new part begins at `at`: the `U` of `getUser`, or the `S` of `HTTPServer`.
 fn starts_part(piece: &[char], at: usize) -> bool {
     let rest = &piece[at + 1..];
+    // The `s` of `URLs` is a plural, and starts no word with the `L`.
     let starts_word = rest.first().is_some_and(|c| c.is_lowercase()) && rest != ['s'];
     piece[at].is_uppercase() && (!piece[at - 1].is_uppercase() || starts_word)
 }
 
+/// Appends `word` in lower case and without joiners, unless it is too long or a stop word.
 fn push(out: &mut String, word: &[char]) {
     let start = out.len();
     out.extend(word.iter().filter(|&&c| !is_joiner(c)).flat_map(|c| c.to_lowercase()));
