@@ -14,7 +14,7 @@ pub struct Reference {
     pub(crate) registry: String,
     pub(crate) repository: String,
     pub(crate) tag: Option<String>,
-    /// Of the manifest.
+    /// The digest of its manifest.
     pub(crate) digest: Option<Digest>,
 }
 
@@ -26,7 +26,16 @@ impl Reference {
 
     /// What the registry is asked for. A digest counts before a tag.
     pub(crate) fn version(&self) -> String {
-        self.digest.as_ref().map(Digest::to_string).or_else(|| self.tag.clone()).unwrap_or("latest".into())
+        match (&self.digest, &self.tag) {
+            (Some(digest), _) => digest.to_string(),
+            (None, Some(tag)) => tag.clone(),
+            (None, None) => "latest".into(),
+        }
+    }
+
+    /// The host that serves its registry. Docker's own goes by another name than its host's.
+    pub(crate) fn host(&self) -> &str {
+        if self.registry == "docker.io" { "registry-1.docker.io" } else { &self.registry }
     }
 }
 
@@ -36,18 +45,17 @@ impl FromStr for Reference {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         let (registry, rest) = text.strip_prefix("oci://").unwrap_or(text).split_once('/').ok_or(FORM)?;
-        let (rest, digest) = rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let (repository, tag) = rest.split_once(':').map_or((rest, None), |(rest, tag)| (rest, Some(tag)));
+        let (rest, digest) = split_suffix(rest, '@');
+        let (repository, tag) = split_suffix(rest, ':');
 
-        let is_word = |text: &str, others: &str| {
-            text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '[' && others.contains('['))
-                && text.len() <= 255
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
-        };
-        let is_valid = is_word(registry, ".-:[]")
-            && repository.split('/').all(|part| is_word(part, "._-") && part == part.to_ascii_lowercase())
-            && tag.is_none_or(|tag| is_word(tag, "._-"));
-        is_valid.then_some(()).ok_or(FORM)?;
+        let is_valid_registry =
+            is_name(registry.strip_prefix("[::").or(registry.strip_prefix('[')).unwrap_or(registry), ".-:[]");
+        let is_valid_repository =
+            repository.split('/').all(|part| is_name(part, "._-") && part == part.to_ascii_lowercase());
+        let is_valid_tag = tag.is_none_or(|tag| is_name(tag, "._-"));
+        if !is_valid_registry || !is_valid_repository || !is_valid_tag {
+            return Err(FORM);
+        }
         Ok(Self {
             registry: registry.to_ascii_lowercase(),
             repository: repository.into(),
@@ -57,11 +65,32 @@ impl FromStr for Reference {
     }
 }
 
+/// What stands before `separator` and, if that is there, what follows it.
+fn split_suffix(text: &str, separator: char) -> (&str, Option<&str>) {
+    match text.split_once(separator) {
+        Some((before, suffix)) => (before, Some(suffix)),
+        None => (text, None),
+    }
+}
+
+/// Whether `text` starts with a letter or a digit, and has only those and `punctuation`.
+fn is_name(text: &str, punctuation: &str) -> bool {
+    const MAX_NAME: usize = 255;
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.len() <= MAX_NAME
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
+}
+
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "oci://{}/{}", self.registry, self.repository)?;
-        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
-        self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
+        if let Some(tag) = &self.tag {
+            write!(f, ":{tag}")?;
+        }
+        if let Some(digest) = &self.digest {
+            write!(f, "@{digest}")?;
+        }
+        Ok(())
     }
 }
 

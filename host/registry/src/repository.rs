@@ -1,180 +1,196 @@
-//! One repository of a registry, and signing in to it when it asks.
+//! One repository of a registry: finding its URL, signing in, and reading from it.
 
-use std::collections::HashMap;
-
-use bytes::Bytes;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
-use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
+use http::{HeaderValue, Method, Response, StatusCode};
+use http_auth::ChallengeParser;
 use serde_json::Value;
-use toolcrib_core::{Body, Digest, Result, Secret, ToolError};
+use toolcrib_core::{Body, Result, Secret, ToolError};
 use url::Url;
 
-use crate::Reference;
-use crate::credentials::Credentials;
-use crate::web::{self, MAX_DOCUMENT, Message, Meter, Web};
+use crate::credentials::{self, Credentials};
+use crate::reference::Reference;
+use crate::web::{self, MAX_DOCUMENT, Message, NO_METER, Web};
 
 pub(crate) struct Repository<'a> {
     web: &'a Web,
     reference: &'a Reference,
-    /// Ends in `/v2/NAME/`.
-    base: Url,
+    /// Such as `https://ghcr.io/v2/me/notes/`.
+    pub base_url: Url,
     /// What a token is asked to allow: `pull`, or `pull,push`.
     actions: &'static str,
-    authorization: Option<Secret>,
+    /// What requests are sent with, once the registry has asked for a sign-in.
+    pub authorization: Option<Authorization>,
+}
+
+pub(crate) enum Authorization {
+    Basic { user: String, password: Secret },
+    Bearer(Secret),
+}
+
+/// Where a registry's `WWW-Authenticate: Bearer` says to get a token.
+struct TokenService {
+    realm: String,
+    service: String,
+}
+
+impl Authorization {
+    fn header(&self) -> Result<HeaderValue> {
+        let value = match self {
+            Self::Basic { user, password } => {
+                format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password.expose())))
+            }
+            Self::Bearer(token) => format!("Bearer {}", token.expose()),
+        };
+        value.parse().map_err(|_| ToolError::failed("a token holds a character that no header can"))
+    }
 }
 
 impl<'a> Repository<'a> {
     pub async fn open(web: &'a Web, reference: &'a Reference, actions: &'static str) -> Result<Self> {
-        let host = if reference.registry == "docker.io" { "registry-1.docker.io" } else { &reference.registry };
-        let url = |scheme| {
-            let base = format!("{scheme}://{host}/v2/{}/", reference.repository);
-            Url::parse(&base).map_err(|why| ToolError::failed(format!("`{host}` is no registry: {why}")))
+        let host = reference.host();
+        let url_with = |scheme| {
+            Url::parse(&format!("{scheme}://{host}/v2/{}/", reference.repository))
+                .map_err(|cause| ToolError::failed(format!("`{host}` is no registry: {cause}")))
         };
-        let mut base = url("http")?;
-        // As for Docker, one on this machine may have no TLS. One that has it refuses a plain request.
-        let probe = web.send(Message::new(Method::GET, join(&base, "/v2/")?), true);
-        if !web::is_loopback(&base) || !probe.await.is_ok_and(|it| it.status() != StatusCode::BAD_REQUEST) {
-            base = url("https")?;
+        let plain = Self { web, reference, base_url: url_with("http")?, actions, authorization: None };
+        // As for Docker, a registry on this machine may have no TLS. One that has it refuses a plain request.
+        if plain.is_on_loopback()
+            && let Ok(response) = plain.send(Message::get(plain.url_of("/v2/")?)).await
+            && response.status() != StatusCode::BAD_REQUEST
+        {
+            return Ok(plain);
         }
-        Ok(Self { web, reference, base, actions, authorization: None })
+        Ok(Self { base_url: url_with("https")?, ..plain })
     }
 
-    /// The manifest under a tag or a digest.
-    pub async fn manifest(&mut self, version: &str, media_types: &[&str]) -> Result<Vec<u8>> {
-        let url = join(&self.base, &format!("manifests/{version}"))?;
-        let response = self.succeed(Method::GET, &url, (ACCEPT, &media_types.join(", ")), Bytes::new()).await?;
-        let bytes = web::read(response, MAX_DOCUMENT, &|_, _| {}).await?;
-        match version.strip_prefix("sha256:").and_then(|hex| hex.parse().ok()) {
-            Some(digest) => verified(bytes, &digest),
-            None => Ok(bytes),
+    pub fn is_on_loopback(&self) -> bool {
+        web::is_on_loopback(&self.base_url)
+    }
+
+    /// Gets `path` within the repository, and signs in first if the registry asks for that.
+    pub async fn get(&mut self, path: &str, accept: &'static str) -> Result<Response<Body>> {
+        let mut response = self.get_once(path, accept).await?;
+        if let Some(challenge) = challenge_in(&response) {
+            self.authorization = self.sign_in(&challenge).await?;
+            response = self.get_once(path, accept).await?;
         }
+        self.require_success(response).await
     }
 
-    pub async fn blob(&mut self, digest: &Digest, limit: usize, meter: Meter<'_>) -> Result<Vec<u8>> {
-        let response = self
-            .succeed(Method::GET, &join(&self.base, &format!("blobs/{digest}"))?, (ACCEPT, "*/*"), Bytes::new())
-            .await?;
-        verified(web::read(response, limit, meter).await?, digest)
-    }
-
-    pub async fn put_manifest(&mut self, version: &str, media_type: &str, manifest: Bytes) -> Result<()> {
-        let url = join(&self.base, &format!("manifests/{version}"))?;
-        self.succeed(Method::PUT, &url, (CONTENT_TYPE, media_type), manifest).await.map(drop)
-    }
-
-    /// Sends nothing if the registry has it already.
-    pub async fn put_blob(&mut self, digest: &Digest, blob: Bytes) -> Result<()> {
-        let (there, uploads) = (join(&self.base, &format!("blobs/{digest}"))?, join(&self.base, "blobs/uploads/")?);
-        if self.send(Method::HEAD, &there, (ACCEPT, "*/*"), Bytes::new()).await?.status().is_success() {
-            return Ok(());
+    /// Asks the registry whether it wants a sign-in, and makes one if it does.
+    #[cfg(feature = "push")]
+    pub async fn sign_in_if_asked(&mut self) -> Result<()> {
+        if let Some(challenge) = challenge_in(&self.get_once("/v2/", "*/*").await?) {
+            self.authorization = self.sign_in(&challenge).await?;
         }
-        let begun = self.succeed(Method::POST, &uploads, (http::header::CONTENT_LENGTH, "0"), Bytes::new()).await?;
-        let mut url = web::location(&begun, &uploads)
-            .ok_or_else(|| ToolError::failed("the registry did not say where to upload"))?;
-        url.query_pairs_mut().append_pair("digest", &digest.to_string());
-        self.succeed(Method::PUT, &url, (CONTENT_TYPE, "application/octet-stream"), blob).await.map(drop)
+        Ok(())
     }
 
-    async fn succeed(
-        &mut self,
-        method: Method,
-        url: &Url,
-        header: (HeaderName, &str),
-        body: Bytes,
-    ) -> Result<Response<Body>> {
-        let response = self.send(method, url, header, body).await?;
-        self.expect_success(response).await
+    async fn get_once(&self, path: &str, accept: &'static str) -> Result<Response<Body>> {
+        let mut message = Message::get(self.url_of(path)?);
+        message.headers.insert(ACCEPT, HeaderValue::from_static(accept));
+        if let Some(authorization) = &self.authorization {
+            message.headers.insert(AUTHORIZATION, authorization.header()?);
+        }
+        self.send(message).await
     }
 
-    async fn expect_success(&self, response: Response<Body>) -> Result<Response<Body>> {
-        let (registry, status) = (&self.reference.registry, response.status());
-        web::expect_success(response, registry).await.map_err(|mut error| {
-            error.message += &match status {
-                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                    format!("; check the name, or run `docker login {registry}`")
-                }
-                StatusCode::NOT_FOUND => "; check the name and the tag".into(),
-                _ => String::new(),
-            };
-            error
-        })
-    }
-
-    async fn send(
-        &mut self,
-        method: Method,
-        url: &Url,
-        (name, value): (HeaderName, &str),
-        body: Bytes,
-    ) -> Result<Response<Body>> {
-        let (is_own, mut has_signed_in) = (url.origin() == self.base.origin(), false);
-        loop {
-            let mut message = Message { body: body.clone(), ..Message::new(method.clone(), url.clone()) };
-            message.headers.insert(name.clone(), header(value)?);
-            message.headers.extend(self.authorization.as_ref().filter(|_| is_own).map(authorization).transpose()?);
-            let response = self.web.send(message, web::is_loopback(&self.base)).await?;
-            let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok()).map(String::from);
-            match challenge.filter(|_| response.status() == StatusCode::UNAUTHORIZED && is_own && !has_signed_in) {
-                Some(challenge) => (self.authorization, has_signed_in) = (self.sign_in(&challenge).await?, true),
-                None => return Ok(response),
-            }
+    /// Answers `challenge` with the credentials that Docker has stored, if any. A token may be had without them.
+    async fn sign_in(&self, challenge: &str) -> Result<Option<Authorization>> {
+        let credentials = credentials::stored(&self.reference.registry).await?;
+        if let Some(service) = token_service_in(challenge) {
+            return self.fetch_token(&service, credentials).await;
+        }
+        match credentials {
+            Some(Credentials::Password { user, password }) => Ok(Some(Authorization::Basic { user, password })),
+            Some(Credentials::IdentityToken(_)) | None => Ok(None),
         }
     }
 
-    async fn sign_in(&self, challenge: &str) -> Result<Option<Secret>> {
-        let credentials = Credentials::stored(&self.reference.registry).await?;
-        let (basic, asked) = (credentials.as_ref().and_then(Credentials::basic), parameters(challenge));
-        let is_bearer = challenge.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer"));
-        let Some(realm) = asked.get("realm").filter(|_| is_bearer) else { return Ok(basic) };
-
+    async fn fetch_token(
+        &self,
+        service: &TokenService,
+        credentials: Option<Credentials>,
+    ) -> Result<Option<Authorization>> {
         let scope = format!("repository:{}:{}", self.reference.repository, self.actions);
-        let pairs = [("service", asked.get("service").copied().unwrap_or_default()), ("scope", &scope)];
-        let mut message = Message::new(Method::GET, join(&self.base, realm)?);
+        let parameters = [("service", service.service.as_str()), ("scope", &scope)];
+        let mut message = Message::get(self.url_of(&service.realm)?);
         if let Some(Credentials::IdentityToken(token)) = &credentials {
-            let own = [("grant_type", "refresh_token"), ("client_id", "toolcrib"), ("refresh_token", token.expose())];
-            let form =
-                url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).extend_pairs(own).finish();
-            (message.method, message.body) = (Method::POST, form.into());
-            message.headers.insert(CONTENT_TYPE, header("application/x-www-form-urlencoded")?);
+            let grant = [("grant_type", "refresh_token"), ("client_id", "toolcrib"), ("refresh_token", token.expose())];
+            let form = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(parameters)
+                .extend_pairs(grant)
+                .finish();
+            message.method = Method::POST;
+            message.body = form.into();
+            message.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
         } else {
-            message.url.query_pairs_mut().extend_pairs(pairs);
-            message.headers.extend(basic.as_ref().map(authorization).transpose()?);
+            message.url.query_pairs_mut().extend_pairs(parameters);
         }
-        let response = self.expect_success(self.web.send(message, web::is_loopback(&self.base)).await?).await?;
-        let answer: Value =
-            serde_json::from_slice(&web::read(response, MAX_DOCUMENT, &|_, _| {}).await?).unwrap_or_default();
-        Ok(answer["token"]
-            .as_str()
-            .or(answer["access_token"].as_str())
-            .map(|token| Secret::new(format!("Bearer {token}"))))
+        if let Some(Credentials::Password { user, password }) = credentials {
+            message.headers.insert(AUTHORIZATION, Authorization::Basic { user, password }.header()?);
+        }
+
+        let response = self.require_success(self.send(message).await?).await?;
+        let body = web::read_body(response, MAX_DOCUMENT, NO_METER).await?;
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let Some(token) = answer["token"].as_str().or(answer["access_token"].as_str()) else {
+            return Ok(None);
+        };
+        let authorization = Authorization::Bearer(Secret::new(token));
+        // This is checked now, since oci-client panics on a token that does not fit in a header.
+        authorization.header()?;
+        Ok(Some(authorization))
+    }
+
+    async fn send(&self, message: Message) -> Result<Response<Body>> {
+        self.web.send(message, &self.base_url).await
+    }
+
+    async fn require_success(&self, response: Response<Body>) -> Result<Response<Body>> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = web::read_body(response, MAX_DOCUMENT, NO_METER).await.unwrap_or_default();
+        Err(self.status_error(status, &body))
+    }
+
+    /// The error for a response of the registry, with what to do about it.
+    pub fn status_error(&self, status: StatusCode, body: &[u8]) -> ToolError {
+        let registry = &self.reference.registry;
+        let mut error = web::status_error(registry, status, body);
+        match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                error.message += &format!("; check the name, or run `docker login {registry}`");
+            }
+            StatusCode::NOT_FOUND => error.message += "; check the name and the tag",
+            _ => {}
+        }
+        error
+    }
+
+    fn url_of(&self, path: &str) -> Result<Url> {
+        let url = self.base_url.join(path);
+        url.map_err(|cause| ToolError::failed(format!("the registry gave an address that cannot be used: {cause}")))
     }
 }
 
-/// The `name="value"` pairs of a challenge.
-fn parameters(challenge: &str) -> HashMap<String, &str> {
-    let parts: Vec<_> = challenge.split('"').collect();
-    let name =
-        |before: &str| before.trim_end().trim_end_matches('=').rsplit([' ', ',']).next().map(str::to_ascii_lowercase);
-    parts.chunks_exact(2).filter_map(|pair| Some((name(pair[0])?, pair[1]))).collect()
-}
-
-fn join(base: &Url, path: &str) -> Result<Url> {
-    base.join(path).map_err(|why| ToolError::failed(format!("the registry gave an address that cannot be used: {why}")))
-}
-
-fn header(value: &str) -> Result<HeaderValue> {
-    value.parse().map_err(|_| ToolError::failed("a token holds a character that no header can"))
-}
-
-fn authorization(value: &Secret) -> Result<(HeaderName, HeaderValue)> {
-    Ok((AUTHORIZATION, header(value.expose())?))
-}
-
-fn verified(bytes: Vec<u8>, expected: &Digest) -> Result<Vec<u8>> {
-    match Digest::of(&bytes) {
-        actual if actual == *expected => Ok(bytes),
-        actual => Err(ToolError::failed(format!(
-            "the registry sent something with the digest {actual} in place of {expected}"
-        ))),
+/// The `WWW-Authenticate` of a response that asks for a sign-in.
+fn challenge_in(response: &Response<Body>) -> Option<String> {
+    if response.status() != StatusCode::UNAUTHORIZED {
+        return None;
     }
+    Some(response.headers().get(WWW_AUTHENTICATE)?.to_str().ok()?.to_owned())
+}
+
+fn token_service_in(challenge: &str) -> Option<TokenService> {
+    let bearer =
+        ChallengeParser::new(challenge).flatten().find(|parsed| parsed.scheme.eq_ignore_ascii_case("bearer"))?;
+    let parameter = |wanted: &str| {
+        let (_, value) = bearer.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
+        Some(value.to_unescaped())
+    };
+    Some(TokenService { realm: parameter("realm")?, service: parameter("service").unwrap_or_default() })
 }

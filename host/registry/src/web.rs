@@ -1,33 +1,43 @@
 //! Requests that follow redirects, and whose every wait and size has a limit.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION, USER_AGENT, WWW_AUTHENTICATE};
-use http::{HeaderMap, HeaderValue, Method, Request, Response};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use tokio::time::timeout;
 use toolcrib_core::text::clip;
 use toolcrib_core::{Body, Egress, Result, ToolError};
-use url::{Host, Url};
+use url::Url;
 
 /// The most bytes in a component, as for one in a file.
 pub(crate) const MAX_COMPONENT: usize = 128 << 20;
-/// The most in anything else.
+/// The most bytes in a manifest, a policy, a token or an error.
 pub(crate) const MAX_DOCUMENT: usize = 4 << 20;
 const MAX_REDIRECTS: usize = 10;
-/// How long a server may say nothing, and how long a whole body may take either way.
-const STALL_LIMIT: Duration = Duration::from_secs(30);
-const TRANSFER_LIMIT: Duration = Duration::from_mins(30);
+/// How long a server may say nothing.
+pub(crate) const STALL_LIMIT: Duration = Duration::from_secs(30);
+/// How long a whole download or upload may take.
+pub(crate) const TRANSFER_LIMIT: Duration = Duration::from_mins(30);
 
-/// Is told how many bytes have come, and how many there are in all if that is known.
+/// Is told how many bytes have been transferred, and how many there are in all if that is known.
 pub type Meter<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+
+/// For a transfer that is too small to show.
+pub(crate) const NO_METER: Meter<'static> = &|_, _| {};
 
 /// The network, for what an operator has asked for by name. Plain HTTP is only for this machine.
 #[derive(Clone)]
-pub struct Web(Arc<dyn Egress>);
+pub struct Web {
+    egress: Arc<dyn Egress>,
+    #[cfg_attr(not(feature = "push"), expect(dead_code, reason = "the egress trusts it already"))]
+    pub(crate) ca_file: Option<PathBuf>,
+}
 
+/// A request that can be sent again after a redirect.
 pub(crate) struct Message {
     pub method: Method,
     pub url: Url,
@@ -36,123 +46,134 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: Bytes::new() }
+    pub fn get(url: Url) -> Self {
+        let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static("toolcrib"))]);
+        Self { method: Method::GET, url, headers, body: Bytes::new() }
     }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-/// All that a message says of a URL, whose path or query may hold a secret.
-pub(crate) fn origin(url: &Url) -> String {
-    url.origin().ascii_serialization()
 }
 
 impl Web {
-    /// Sends through `egress`.
-    pub fn new(egress: Arc<dyn Egress>) -> Self {
-        Self(egress)
+    /// Sends through `egress`. `ca_file` is the PEM file that it trusts beside the system's certificates, if any.
+    pub fn new(egress: Arc<dyn Egress>, ca_file: Option<PathBuf>) -> Self {
+        Self { egress, ca_file }
     }
 
     /// The file at `url`.
     pub async fn download(&self, url: &str, meter: Meter<'_>) -> Result<Vec<u8>> {
-        let url = Url::parse(url).map_err(|why| ToolError::failed(format!("this is not a URL: {why}")))?;
+        let url = Url::parse(url).map_err(|cause| ToolError::failed(format!("this is not a URL: {cause}")))?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(ToolError::failed(
-                "a user name or password in a URL is not sent; download the file, and add that",
-            ));
+            let message = "a user name or password in a URL is not sent; download the file, and add that";
+            return Err(ToolError::failed(message));
         }
-        let response = self.send(Message::new(Method::GET, url.clone()), is_loopback(&url)).await?;
-        read(expect_success(response, &origin(&url)).await?, MAX_COMPONENT, meter).await
+        let response = self.send(Message::get(url.clone()), &url).await?;
+        let status = response.status();
+        if !status.is_success() {
+            let body = read_body(response, MAX_DOCUMENT, NO_METER).await.unwrap_or_default();
+            return Err(status_error(&origin(&url), status, &body));
+        }
+        read_body(response, MAX_COMPONENT, meter).await
     }
 
-    /// Only the first origin gets `Authorization` or a form, and only it can ask for a sign-in.
-    /// What did not `start_here` is not led to this machine.
-    pub(crate) async fn send(&self, mut message: Message, starts_here: bool) -> Result<Response<Body>> {
-        message.headers.insert(USER_AGENT, HeaderValue::from_static("toolcrib"));
-        let first = message.url.origin();
+    /// Sends `message`, and follows redirects. `named_url` is the URL or the registry that the operator has named.
+    ///
+    /// Only the message's first origin gets its `Authorization` or its body, and only that origin can ask for a sign-in.
+    pub(crate) async fn send(&self, mut message: Message, named_url: &Url) -> Result<Response<Body>> {
+        let first_origin = message.url.origin();
         for _ in 0..=MAX_REDIRECTS {
-            let (url, place) = (&message.url, origin(&message.url));
-            if if is_loopback(url) { !starts_here } else { url.scheme() != "https" } {
-                return Err(ToolError::failed(format!(
-                    "{place} is not used: a component comes over HTTPS, or from this machine"
-                )));
+            // A server elsewhere must not be able to lead a request to this machine, or to plain HTTP.
+            let is_trusted =
+                if is_on_loopback(&message.url) { is_on_loopback(named_url) } else { message.url.scheme() == "https" };
+            if !is_trusted {
+                let place = origin(&message.url);
+                let reason = format!("{place} is not used: a component comes over HTTPS, or from this machine");
+                return Err(ToolError::failed(reason));
             }
-            let request = Request::builder().method(message.method.clone()).uri(url.as_str());
-            let request = request.body(Full::new(message.body.clone()).map_err(|never| match never {}).boxed_unsync());
-            let mut request =
-                request.map_err(|why| ToolError::failed(format!("this URL at {place} cannot be used: {why}")))?;
-            *request.headers_mut() = message.headers.clone();
-            let patience = if message.body.len() > 64 << 10 { TRANSFER_LIMIT } else { STALL_LIMIT };
-            let mut response = match timeout(patience, self.0.send(request)).await {
-                Ok(Ok(response)) => response,
-                Ok(Err(why)) => {
-                    return Err(ToolError::failed(format!("{place} cannot be reached: {why}")).before_start());
-                }
-                Err(_) => {
-                    return Err(ToolError::failed(format!("{place} did not answer within {patience:?}")).before_start());
-                }
-            };
-            let Some(next) = location(&response, url).filter(|_| response.status().is_redirection()) else {
-                if url.origin() != first {
+
+            let mut response = self.send_once(&message).await?;
+            let Some(next_url) = redirect_target(&response, &message.url) else {
+                if message.url.origin() != first_origin {
                     response.headers_mut().remove(WWW_AUTHENTICATE);
                 }
                 return Ok(response);
             };
-            if next.origin() != first {
-                if message.method == Method::POST && !message.body.is_empty() {
-                    return Err(ToolError::failed(format!("{place} sends a sign-in on to {}", origin(&next))));
+            if next_url.origin() != first_origin {
+                if !message.body.is_empty() {
+                    let reason = format!("{} sends a sign-in on to {}", origin(&message.url), origin(&next_url));
+                    return Err(ToolError::failed(reason));
                 }
                 message.headers.remove(AUTHORIZATION);
             }
-            message.url = next;
+            message.url = next_url;
         }
         Err(ToolError::failed(format!("there were over {MAX_REDIRECTS} redirects")))
     }
-}
 
-pub(crate) fn location(response: &Response<Body>, base: &Url) -> Option<Url> {
-    base.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
-}
-
-/// Fails with what `who` says, unless the status is one of success.
-pub(crate) async fn expect_success(response: Response<Body>, who: &str) -> Result<Response<Body>> {
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
+    async fn send_once(&self, message: &Message) -> Result<Response<Body>> {
+        let place = origin(&message.url);
+        let body = Full::new(message.body.clone()).map_err(|never| match never {}).boxed_unsync();
+        let request = Request::builder().method(message.method.clone()).uri(message.url.as_str()).body(body);
+        let mut request =
+            request.map_err(|cause| ToolError::failed(format!("this URL at {place} cannot be used: {cause}")))?;
+        *request.headers_mut() = message.headers.clone();
+        match timeout(STALL_LIMIT, self.egress.send(request)).await {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(cause)) => Err(ToolError::failed(format!("{place} cannot be reached: {cause}")).before_start()),
+            Err(_) => Err(ToolError::failed(format!("{place} did not answer within {STALL_LIMIT:?}")).before_start()),
+        }
     }
-    let body = read(response, MAX_DOCUMENT, &|_, _| {}).await.unwrap_or_default();
-    let said: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    let words = said["errors"][0]["message"].as_str().map(|words| format!(": {}", clip(words, 300)));
-    let mut error = ToolError::failed(format!("{who} answered {status}{}", words.unwrap_or_default()));
-    error.retryable = status.is_server_error();
-    Err(error)
 }
 
-pub(crate) async fn read(response: Response<Body>, limit: usize, meter: Meter<'_>) -> Result<Vec<u8>> {
-    let total = response.headers().get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
-    let too_large = || ToolError::failed(format!("the download is larger than {} MiB", limit >> 20));
-    let cut = |why: &dyn std::fmt::Display| {
-        ToolError::failed(format!("the download was cut short ({why}); try again")).before_start()
+pub(crate) fn is_on_loopback(url: &Url) -> bool {
+    url.host_str().is_some_and(toolcrib_core::is_loopback)
+}
+
+/// All that a message says of a URL, whose path or query may hold a secret.
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+fn redirect_target(response: &Response<Body>, url: &Url) -> Option<Url> {
+    if !response.status().is_redirection() {
+        return None;
+    }
+    url.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
+}
+
+/// The error for a response from `server` that is no success. It quotes the reason, if `body` has one in OCI's form.
+pub(crate) fn status_error(server: &str, status: StatusCode, body: &[u8]) -> ToolError {
+    let body: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+    let mut error = match body["errors"][0]["message"].as_str() {
+        Some(reason) => ToolError::failed(format!("{server} answered {status}: {}", clip(reason, 300))),
+        None => ToolError::failed(format!("{server} answered {status}")),
     };
+    error.retryable = status.is_server_error();
+    error
+}
+
+/// The whole body, unless it has more than `limit` bytes.
+pub(crate) async fn read_body(response: Response<Body>, limit: usize, meter: Meter<'_>) -> Result<Vec<u8>> {
+    let total = response.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    let too_large = || ToolError::failed(format!("the download is larger than {} MiB", limit >> 20));
     if total.is_some_and(|total| total > limit as u64) {
         return Err(too_large());
     }
-    let (mut body, mut bytes) = (response.into_body(), Vec::new());
-    let whole = async {
-        while let Some(frame) = timeout(STALL_LIMIT, body.frame()).await.map_err(|_| cut(&"it stalled"))? {
-            bytes.extend_from_slice(frame.map_err(|why| cut(&why))?.data_ref().map_or(&[], |data| data));
+    let read_all = async {
+        let mut body = response.into_body();
+        let mut bytes = Vec::new();
+        while let Some(frame) = timeout(STALL_LIMIT, body.frame()).await.map_err(|_| cut_short("it stalled"))? {
+            if let Some(data) = frame.map_err(cut_short)?.data_ref() {
+                bytes.extend_from_slice(data);
+            }
             meter(bytes.len() as u64, total);
-            (bytes.len() <= limit).then_some(()).ok_or_else(too_large)?;
+            if bytes.len() > limit {
+                return Err(too_large());
+            }
         }
-        Ok(())
+        Ok(bytes)
     };
-    timeout(TRANSFER_LIMIT, whole).await.unwrap_or_else(|_| Err(cut(&"it took too long"))).map(|()| bytes)
+    timeout(TRANSFER_LIMIT, read_all).await.map_err(|_| cut_short("it took too long"))?
+}
+
+fn cut_short(cause: impl std::fmt::Display) -> ToolError {
+    ToolError::failed(format!("the download was cut short ({cause}); try again")).before_start()
 }
