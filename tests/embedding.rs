@@ -13,7 +13,7 @@ use toolcrib::{
 };
 
 use crate::confirmation::waiting;
-use crate::harness::{Client, Home, assert_mentions, can_run, hello};
+use crate::harness::{Client, Home, assert_mentions, can_run, hello, run_tool, stateless, untidy};
 
 fn example(name: &str) -> Option<PathBuf> {
     let program = Path::new(env!("CARGO_BIN_EXE_toolcrib")).with_file_name("examples").join(name);
@@ -34,6 +34,57 @@ fn the_example_on_stdio_has_its_tool_its_middleware_and_its_rule() {
     waiting(&client.meta("run_tool", json!({"tool_id": "warehouse:order", "args": {"count": 1001}})));
     client.close_stdin();
     assert!(client.exit_status().success());
+}
+
+#[test]
+fn a_server_on_rmcp_is_found_checked_and_called_as_any_source_is() {
+    let Some(program) = example("rmcp_source") else { return };
+    let home = Home::with_engines();
+    let mut client = Client::spawn(home.program(program)).initialized();
+    assert_eq!(client.run("calculator:halve", json!({"number": 5})), Ok(json!({"half": 2.5})));
+    assert_eq!(client.run("calculator:halve", json!({"number": "5"})).unwrap_err()["code"], "validation_input");
+    assert_eq!(client.meta("search_tools", json!({"query": "divide"}))["tools"][0]["id"], "calculator:halve");
+    assert_eq!(client.exec("js", "(await tools.call('calculator:halve', {number: 0.5})).half")["value"], 0.25);
+    client.close_stdin();
+    assert!(client.exit_status().success());
+}
+
+#[test]
+fn as_an_rmcp_service_it_serves_tools_resources_prompts_progress_and_changes() {
+    let Some(program) = example("rmcp_service") else { return };
+    let upstream = untidy("up", json!({"library": true}));
+    let home = Home::new().config(&json!({"mcpServers": {"up": upstream}, "expose": {"direct": ["up:*"]}}).to_string());
+    let mut client = Client::spawn(home.program(&program)).initialized();
+    assert_mentions(client.introduction["instructions"].as_str().unwrap(), "search_tools");
+
+    let args: Value = serde_json::from_str(r#"{"amount": 20000000000000000001, "price": 2.5}"#).unwrap();
+    assert_eq!(client.run("up:echo", args.clone()), Ok(args));
+    assert_eq!(client.run("up:ehco", json!({})).unwrap_err()["code"], "tool_not_found");
+    assert_eq!(client.request("tools/call", json!({"name": "nothing"}))["error"]["code"], -32602);
+    let call = client.begin("up:steps", json!({"count": 2}));
+    assert_eq!(client.outcome(call), Ok(json!("done")));
+
+    assert_eq!(client.request("resources/list", json!({}))["result"]["resources"][1]["uri"], "memo://up");
+    assert_eq!(client.request("resources/read", json!({"uri": "memo://up"}))["result"]["contents"][0]["text"], "up");
+    let prompt = client.request("prompts/get", json!({"name": "up__greet", "arguments": {"who": "Ada"}}));
+    assert_eq!(prompt["result"]["messages"][0]["content"]["text"], "up greets Ada");
+    let completion =
+        json!({"ref": {"type": "ref/prompt", "name": "up__greet"}, "argument": {"name": "who", "value": ""}});
+    assert_eq!(
+        client.request("completion/complete", completion)["result"]["completion"]["values"],
+        json!(["up", "greet"])
+    );
+
+    home.offer("up", &["notify", "new"]);
+    client.run("up:notify", json!({"method": "notifications/tools/list_changed"})).unwrap();
+    client.receive(|message| message["method"] == "notifications/tools/list_changed");
+
+    let mut modern = Client::spawn(home.program(&program));
+    let answer = modern.request("tools/call", stateless(run_tool("text:count", json!({"text": "a b"}))));
+    assert_eq!(answer["result"]["structuredContent"]["structured"]["words"], 2, "{answer}");
+
+    home.write("config.yaml", "auth: {api_keys: [{name: a, key: secret}]}");
+    assert_mentions(&Home::finish(&mut home.program(&program)).stderr, "would let anybody in");
 }
 
 #[test]

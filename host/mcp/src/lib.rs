@@ -7,7 +7,8 @@
 //! the traits of `toolcrib-core`, and knows nothing of what the tools are.
 //!
 //! Messages stay plain JSON. A typed model would drop the fields that it does not know, and refuse a
-//! whole list for one odd item, and a gateway may do neither. rmcp is here for its OAuth client.
+//! whole list for one odd item, and a gateway may do neither. rmcp is here for its OAuth client and, with the
+//! feature `rmcp-server`, for embedders who write on it.
 
 mod client;
 mod server;
@@ -21,3 +22,5 @@ pub use client::{
 };
 pub use server::{Handler, Http, HttpOptions, Stdio, TlsFiles};
 pub use wire::Revision;
+#[cfg(feature = "rmcp-server")]
+pub use {client::in_process, rmcp, server::RmcpService};

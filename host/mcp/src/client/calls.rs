@@ -39,7 +39,7 @@ impl Upstream {
         if field(&result, "isError") == true {
             redact_tool_error(&mut result, &self.options);
         }
-        let was_mended = field(&result, "_meta")[meta::MENDED] == true;
+        let was_mended = field(&result, "_meta")[meta::REPAIRED] == true;
         let output = Output::from_mcp(result)?;
         Ok(if was_mended { output.with_remark(MENDED_REMARK.into()) } else { output })
     }

@@ -18,7 +18,7 @@ use super::request::Request;
 use super::request_error::RequestError;
 use super::transport::{ClientTransport, OutgoingMessage};
 use crate::Revision;
-use crate::wire::{Drain, encode};
+use crate::wire::{OutboxReceiver, encode};
 
 /// How long a notification, or an answer to the server, may take to be sent.
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,7 +43,7 @@ pub(super) struct Connection {
 
 impl Connection {
     /// `drain` is the other end of the inbox's outbox. A task sends what comes out of it until the connection retires.
-    pub fn new(inbox: Arc<Inbox>, transport: Arc<dyn ClientTransport>, drain: Drain) -> Arc<Self> {
+    pub fn new(inbox: Arc<Inbox>, transport: Arc<dyn ClientTransport>, drain: OutboxReceiver) -> Arc<Self> {
         let connection = Arc::new(Self { inbox, transport, negotiated: OnceLock::new() });
         let retired = connection.inbox.retired.clone();
         tokio::spawn(retired.run_until_cancelled_owned(connection.clone().send_queued_messages(drain)));
@@ -151,7 +151,7 @@ impl Connection {
         self.transport.close().await;
     }
 
-    async fn send_queued_messages(self: Arc<Self>, mut drain: Drain) {
+    async fn send_queued_messages(self: Arc<Self>, mut drain: OutboxReceiver) {
         while let Some(body) = drain.next().await {
             let _ = self.send_one_way(body).await;
         }

@@ -45,3 +45,7 @@ pub use self::status::{Event, State, Status};
 pub use self::toolset::McpToolset;
 #[cfg(unix)]
 pub use self::transport::keep_child;
+#[cfg(feature = "rmcp-server")]
+mod rmcp_handler;
+#[cfg(feature = "rmcp-server")]
+pub use self::rmcp_handler::in_process;

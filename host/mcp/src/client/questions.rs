@@ -6,7 +6,7 @@ use toolcrib_core::{CallContext, CancellationToken, JsonObject, RawFailure, Tool
 
 use super::inbox::Inbox;
 use crate::Revision;
-use crate::wire::{RpcError, bridge, unguessable};
+use crate::wire::{RpcError, bridge, random_id};
 
 /// How many random characters set the key of a relayed question apart from others.
 const KEY_SUFFIX_LENGTH: usize = 8;
@@ -36,13 +36,13 @@ impl<'a> OpenQuestion<'a> {
 
     /// Asks the client behind `context`, and sends what comes of it to the server, which speaks `revision`.
     pub async fn relay(mut self, method: String, params: JsonObject, context: &CallContext, revision: Revision) {
-        let key = format!("question-{}", &unguessable()[..KEY_SUFFIX_LENGTH]);
+        let key = format!("question-{}", &random_id()[..KEY_SUFFIX_LENGTH]);
         let questions = fields(json!({&key: {"method": method, "params": params}}));
         let outcome = match ask_client(questions, context).await {
             Ok(mut answers) => {
                 let mut answer = fields(answers.swap_remove(&key).unwrap_or_default());
                 if method == "sampling/createMessage" {
-                    bridge::sampled(&mut answer, revision);
+                    bridge::fit_sampling_message(&mut answer, revision);
                 }
                 Ok(answer)
             }
@@ -67,7 +67,7 @@ impl Drop for OpenQuestion<'_> {
 fn to_rpc_error(error: ToolError) -> RpcError {
     match error.raw_failure.map(|boxed| *boxed) {
         Some(RawFailure::Error(client_error)) if client_error["code"] != RpcError::MISSING_CAPABILITY => {
-            RpcError::read(client_error)
+            RpcError::from_json(client_error)
         }
         _ => RpcError::new(RpcError::NO_SUCH_METHOD, error.message),
     }

@@ -6,7 +6,7 @@ use toolcrib_core::{Backlog, Unsent};
 
 use super::answer::{Answer, PendingAnswer};
 use super::shared::MAX_UNREAD_ANSWERS;
-use crate::wire::{RpcError, salvage};
+use crate::wire::{RpcError, repair};
 
 const MIB: usize = 1 << 20;
 /// An answer of up to this many bytes is always kept, so that one large batch costs the caller's others nothing.
@@ -36,7 +36,7 @@ pub(super) async fn join_answers(pending: Vec<PendingAnswer>, held: Backlog) -> 
 async fn hold_answer(pending: PendingAnswer, held: &Backlog) -> Option<HeldAnswer> {
     let mut answer = pending.await?;
     if answer.bytes.len() > SMALL_ANSWER && held.is_full() {
-        answer = answer_left_out(&salvage::id(&answer.bytes));
+        answer = answer_left_out(&repair::id(&answer.bytes));
     }
     let counted = held.add(answer.bytes.len());
     Some(HeldAnswer { bytes: answer.bytes, _counted: counted })

@@ -11,7 +11,7 @@ use super::answer::{Answer, PendingAnswer, immediate_answer};
 use super::session::{MAX_REQUESTS, Session};
 use super::shared::Server;
 use super::{batch, handshake, methods};
-use crate::wire::{Message, Outbox, Revision, RpcError, salvage};
+use crate::wire::{Message, Outbox, Revision, RpcError, repair};
 
 /// The most messages in a batch, whose answers all have to be held until the last is ready.
 const MAX_BATCH: usize = 100;
@@ -33,11 +33,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Value, UnreadableMessage> {
         Ok(json) => return Ok(json),
         Err(error) => error,
     };
-    let id = salvage::id(bytes.trim_ascii());
+    let id = repair::id(bytes.trim_ascii());
     if id.is_null() || !looks_like_response(bytes) {
         return Err(UnreadableMessage { id, error });
     }
-    let repaired = salvage::mend(bytes);
+    let repaired = repair::repair_json(bytes);
     match Message::parse_json(repaired.text.as_bytes()) {
         Ok(response) if !repaired.has_lost_values => Ok(response),
         _ => Ok(json!({"jsonrpc": "2.0", "id": id, "error": error})),

@@ -28,7 +28,7 @@ pub(super) async fn answer(
     if method == "ping" && field(&params, "_meta").get(meta::REVISION).is_none() {
         return Ok(JsonObject::new());
     }
-    session.backlog.room().await;
+    session.backlog.wait_for_room().await;
 
     let requester = Requester::new(session, &mut params, outbox)?;
     let revision = requester.revision;

@@ -31,3 +31,7 @@ mod stdio;
 
 pub use self::http::{Handler, Http, HttpOptions, TlsFiles};
 pub use self::stdio::Stdio;
+#[cfg(feature = "rmcp-server")]
+mod rmcp_service;
+#[cfg(feature = "rmcp-server")]
+pub use self::rmcp_service::RmcpService;

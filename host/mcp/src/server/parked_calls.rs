@@ -15,7 +15,7 @@ use toolcrib_core::Caller;
 
 use super::questions::ANSWER_TIMEOUT;
 use super::running_call::RunningCall;
-use crate::wire::{RpcError, unguessable};
+use crate::wire::{RpcError, random_id};
 
 /// The most calls that wait for a client's answer.
 const MAX_PARKED_CALLS: usize = 1024;
@@ -55,7 +55,7 @@ impl ParkedCalls {
     /// Keeps `call` for [`ANSWER_TIMEOUT`], and returns its `requestState`. To make room, the caller that has the most
     /// gives up its oldest call.
     pub fn park(&self, call: RunningCall, fingerprint: RequestFingerprint) -> String {
-        let state = unguessable();
+        let state = random_id();
         // This list is declared before the guard, so that evicted calls are dropped after the lock is released.
         let mut evicted = Vec::new();
         let mut calls = self.calls.lock();

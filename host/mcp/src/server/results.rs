@@ -29,7 +29,9 @@ fn failed_tool_outcome(mut error: ToolError, revision: Revision) -> Outcome {
             result.entry("content").or_insert(json!([]));
             Ok(result)
         }
-        Some(RawFailure::Error(original)) if asks_client_to_act(&original, revision) => Err(RpcError::read(original)),
+        Some(RawFailure::Error(original)) if asks_client_to_act(&original, revision) => {
+            Err(RpcError::from_json(original))
+        }
         _ => {
             // toolcrib's error stays out of `structuredContent`, where it would break the tool's output schema.
             let text = format!("{}: {error}", error.code);
@@ -59,7 +61,7 @@ pub(super) fn refusal_to_error(refusal: Refusal, revision: Revision) -> RpcError
             RpcError::new(RpcError::NO_SUCH_RESOURCE, message).with_data(json!({"uri": uri}))
         }
         Refusal::Failed(error) => match error.raw_failure.as_deref() {
-            Some(RawFailure::Error(original)) => RpcError::read(original.clone()),
+            Some(RawFailure::Error(original)) => RpcError::from_json(original.clone()),
             _ => RpcError::new(RpcError::INTERNAL, message).with_data(json!(error)),
         },
         _ => RpcError::new(RpcError::INTERNAL, message),

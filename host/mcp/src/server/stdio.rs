@@ -13,7 +13,7 @@ use super::dispatch::{self, UnreadableMessage};
 use super::notifications::{self, StrayLogs};
 use super::session::{Access, Session};
 use super::shared::{MAX_UNREAD_ANSWERS, Server, SessionMode};
-use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, salvage};
+use crate::wire::{Line, Lines, MAX_MESSAGE, Outbox, RpcError, repair};
 
 /// How long calls may go on after stdin has closed, so that piped requests get their answers.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
@@ -87,7 +87,7 @@ async fn read_messages(input: impl AsyncRead + Unpin, server: Arc<Server>, sessi
     let mut lines = Lines::new(input, MAX_MESSAGE);
     while let Some(line) = lines.next().await {
         accept_line(&server, &session, line, &outbox);
-        outbox.room().await;
+        outbox.wait_for_room().await;
     }
     // Nobody is left to hear a notification or to answer a question.
     server.closing.cancel();
@@ -99,7 +99,7 @@ fn accept_line(server: &Arc<Server>, session: &Arc<Session>, line: Line, outbox:
     let parsed = match line {
         Line::Whole(bytes) => dispatch::parse(&bytes),
         Line::TooLong { head, tail } => Err(UnreadableMessage {
-            id: salvage::id_at_either_end(&head, tail.trim_ascii()),
+            id: repair::id_at_either_end(&head, tail.trim_ascii()),
             error: RpcError::too_large(MAX_MESSAGE),
         }),
     };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolcrib_core::json::field;
 use toolcrib_core::{JsonObject, ListKind, repeats, text_block, wrap};
 
-use super::randomness::unguessable;
+use super::randomness::random_id;
 use super::revision::Revision::{self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25};
 
 /// The fields that later revisions added to all definitions and content, each with the revision that added it.
@@ -155,7 +155,7 @@ fn fit_sampling_request(params: &mut JsonObject, to: Revision) -> RequiredCapabi
         return RequiredCapability { name: "sampling", feature: Some("tools"), since: V2025_11_25 };
     }
     for message in objects_in_array(params, "messages") {
-        sampled(message, to);
+        fit_sampling_message(message, to);
     }
     RequiredCapability { name: "sampling", feature: None, since: V2024_11_05 }
 }
@@ -179,7 +179,7 @@ fn is_tool_block(block: &Value) -> bool {
 
 /// Fits a message in a request for sampling, or the answer to such a request. Before 2025-11-25 a message has exactly
 /// one block of content.
-pub(crate) fn sampled(message: &mut JsonObject, to: Revision) {
+pub(crate) fn fit_sampling_message(message: &mut JsonObject, to: Revision) {
     if to >= V2025_11_25 {
         return;
     }
@@ -211,7 +211,7 @@ fn fit_elicitation_request(params: &mut JsonObject, to: Revision) -> RequiredCap
         if to.is_stateless() {
             params.shift_remove("elicitationId");
         } else {
-            params.entry("elicitationId").or_insert_with(|| unguessable().into());
+            params.entry("elicitationId").or_insert_with(|| random_id().into());
         }
         return RequiredCapability { name: "elicitation", feature: Some("url"), since: V2025_11_25 };
     }

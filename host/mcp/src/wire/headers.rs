@@ -65,13 +65,13 @@ fn base64_payload(text: &str) -> Option<&str> {
 
 /// An argument that a tool wants repeated in a header.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Mirror {
+pub(crate) struct HeaderParam {
     pub header: HeaderName,
     /// The keys that lead from a call's arguments to this argument.
     path: Vec<String>,
 }
 
-impl Mirror {
+impl HeaderParam {
     /// All the arguments that `tool` wants repeated. The error says why its use of `x-mcp-header` makes the tool
     /// invalid.
     pub fn all_of(tool: &Tool) -> Result<Vec<Self>, &'static str> {
@@ -104,7 +104,11 @@ impl Mirror {
 /// Adds to `mirrors` all that `schema` and the schemas within it ask for.
 ///
 /// `path` names the properties that lead to `schema`. It is `None` below any keyword other than `properties`.
-fn collect_mirrors(schema: &Value, path: Option<&[String]>, mirrors: &mut Vec<Mirror>) -> Result<(), &'static str> {
+fn collect_mirrors(
+    schema: &Value,
+    path: Option<&[String]>,
+    mirrors: &mut Vec<HeaderParam>,
+) -> Result<(), &'static str> {
     if let Value::Array(schemas) = schema {
         for schema in schemas {
             collect_mirrors(schema, None, mirrors)?;
@@ -136,7 +140,7 @@ fn collect_mirrors(schema: &Value, path: Option<&[String]>, mirrors: &mut Vec<Mi
 }
 
 /// Reads the `x-mcp-header` of `schema`, which may not name a header that one of `earlier` has.
-fn parse_mirror(schema: &Value, path: Option<&[String]>, earlier: &[Mirror]) -> Result<Mirror, &'static str> {
+fn parse_mirror(schema: &Value, path: Option<&[String]>, earlier: &[HeaderParam]) -> Result<HeaderParam, &'static str> {
     let path = match path {
         Some(path) if !path.is_empty() => path,
         _ => return Err("its `x-mcp-header` is not on a plain property"),
@@ -148,7 +152,7 @@ fn parse_mirror(schema: &Value, path: Option<&[String]>, earlier: &[Mirror]) -> 
     if !has_scalar_type(schema) {
         return Err("its `x-mcp-header` is not on a string, an integer or a boolean");
     }
-    Ok(Mirror { header, path: path.to_vec() })
+    Ok(HeaderParam { header, path: path.to_vec() })
 }
 
 fn parameter_header(name: &Value) -> Option<HeaderName> {

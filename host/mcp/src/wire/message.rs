@@ -84,7 +84,7 @@ impl Message {
             if !states_version && !error["code"].is_i64() {
                 return Err(id);
             }
-            return Ok(Self::Response { id, outcome: Err(RpcError::read(error)) });
+            return Ok(Self::Response { id, outcome: Err(RpcError::from_json(error)) });
         }
         let result = match fields.swap_remove("result") {
             Some(Value::Object(result)) => result,
@@ -143,7 +143,7 @@ impl RpcError {
     }
 
     /// Reads whatever the other side has put under `error`, even if it is not a proper error object.
-    pub fn read(mut error: Value) -> Self {
+    pub fn from_json(mut error: Value) -> Self {
         let code = error["code"].as_i64().unwrap_or(Self::INTERNAL);
         let message = match error["message"].as_str().or(error.as_str()) {
             Some(message) => message.to_owned(),

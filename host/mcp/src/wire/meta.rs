@@ -13,4 +13,4 @@ pub const TRACE: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 /// With this key, toolcrib marks progress whose message is partial output.
 pub const PARTIAL: &str = "toolcrib/partial";
 /// With this key, toolcrib marks a result that was not valid JSON, and in which values had to be replaced.
-pub const MENDED: &str = "toolcrib/mended";
+pub const REPAIRED: &str = "toolcrib/mended";

@@ -9,13 +9,13 @@ mod message;
 pub(crate) mod meta;
 mod outbox;
 mod randomness;
+pub(crate) mod repair;
 mod revision;
-pub(crate) mod salvage;
 pub(crate) mod sse;
 
 pub(crate) use self::lines::{Line, Lines};
 pub(crate) use self::lists::{LISTS, ListNames, names};
 pub(crate) use self::message::{MAX_MESSAGE, Message, RpcError};
-pub(crate) use self::outbox::{Drain, Outbox};
-pub(crate) use self::randomness::{random, unguessable};
+pub(crate) use self::outbox::{Outbox, OutboxReceiver};
+pub(crate) use self::randomness::{random, random_id};
 pub use self::revision::Revision;

@@ -14,7 +14,7 @@ pub(crate) struct Outbox {
 }
 
 /// The end of the queue that messages are taken from, to be written.
-pub(crate) struct Drain {
+pub(crate) struct OutboxReceiver {
     queue: mpsc::UnboundedReceiver<QueuedMessage>,
 }
 
@@ -27,10 +27,10 @@ struct QueuedMessage {
 
 impl Outbox {
     /// Makes a queue that is full while `limit` bytes or more wait in it.
-    pub fn new(limit: usize) -> (Self, Drain) {
+    pub fn new(limit: usize) -> (Self, OutboxReceiver) {
         let (sender, receiver) = mpsc::unbounded_channel();
         let outbox = Self { queue: sender, backlog: Backlog::new(limit) };
-        (outbox, Drain { queue: receiver })
+        (outbox, OutboxReceiver { queue: receiver })
     }
 
     /// The count of the bytes that wait.
@@ -38,9 +38,9 @@ impl Outbox {
         &self.backlog
     }
 
-    /// Waits for room, and then adds a message. Returns false if the [`Drain`] is gone.
+    /// Waits for room, and then adds a message. Returns false if the [`OutboxReceiver`] is gone.
     pub async fn send(&self, message: Vec<u8>) -> bool {
-        self.room().await;
+        self.wait_for_room().await;
         self.push(message)
     }
 
@@ -53,24 +53,24 @@ impl Outbox {
     }
 
     /// Adds a message whether or not there is room. That suits an answer, which takes its memory either way.
-    /// Returns false if the [`Drain`] is gone.
+    /// Returns false if the [`OutboxReceiver`] is gone.
     pub fn push(&self, message: Vec<u8>) -> bool {
         let unsent = self.backlog.add(message.len());
         self.queue.send(QueuedMessage { bytes: message, _unsent: unsent }).is_ok()
     }
 
-    /// Waits until the queue is not full. Dropping the [`Drain`] empties the queue.
-    pub async fn room(&self) {
-        self.backlog.room().await;
+    /// Waits until the queue is not full. Dropping the [`OutboxReceiver`] empties the queue.
+    pub async fn wait_for_room(&self) {
+        self.backlog.wait_for_room().await;
     }
 
-    /// Whether the [`Drain`] is gone.
+    /// Whether the [`OutboxReceiver`] is gone.
     pub fn is_closed(&self) -> bool {
         self.queue.is_closed()
     }
 }
 
-impl Drain {
+impl OutboxReceiver {
     /// Waits for the next message. Returns `None` once every [`Outbox`] is gone and the queue is empty.
     pub async fn next(&mut self) -> Option<Vec<u8>> {
         let message = self.queue.recv().await?;

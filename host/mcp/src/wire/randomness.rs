@@ -7,6 +7,6 @@ pub(crate) fn random() -> u128 {
 }
 
 /// An ID that nobody can guess: 128 random bits, in hexadecimal.
-pub(crate) fn unguessable() -> String {
+pub(crate) fn random_id() -> String {
     format!("{:032x}", random())
 }

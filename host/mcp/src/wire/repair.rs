@@ -78,7 +78,7 @@ fn parse_id_field(field: &[u8]) -> Option<(Value, &[u8])> {
 }
 
 /// A message's text after its repair.
-pub(crate) struct Mended {
+pub(crate) struct RepairedJson {
     pub text: String,
     /// Whether a number or a character was replaced. Escaping a control character loses nothing.
     pub has_lost_values: bool,
@@ -86,7 +86,7 @@ pub(crate) struct Mended {
 
 /// Repairs what the usual JSON writers let through: `NaN` and `Infinity` become `null`, half of a
 /// surrogate pair or a byte that is not UTF-8 becomes U+FFFD, and a control character is escaped.
-pub(crate) fn mend(bytes: &[u8]) -> Mended {
+pub(crate) fn repair_json(bytes: &[u8]) -> RepairedJson {
     let text = String::from_utf8_lossy(bytes);
     let mut has_lost_values = matches!(text, Cow::Owned(_));
     let mut repaired = String::with_capacity(text.len());
@@ -120,7 +120,7 @@ pub(crate) fn mend(bytes: &[u8]) -> Mended {
         }
         rest = &rest[length..];
     }
-    Mended { text: repaired, has_lost_values }
+    RepairedJson { text: repaired, has_lost_values }
 }
 
 /// The next piece of a text that is being repaired. Lengths are in bytes.
@@ -200,7 +200,7 @@ mod tests {
     fn only_what_json_cannot_hold_is_mended() {
         let text = b"[NaN, -Infinity, \"NaN \\\" \\ud83d\\ude00 \\ud800 \\\\ud800 \\udc00 \xff \t\"]";
         let expected = json!([null, null, "NaN \" 😀 \u{fffd} \\ud800 \u{fffd} \u{fffd} \t"]);
-        assert_eq!(serde_json::from_str::<Value>(&mend(text).text).unwrap(), expected);
+        assert_eq!(serde_json::from_str::<Value>(&repair_json(text).text).unwrap(), expected);
     }
 
     proptest! {
@@ -214,9 +214,9 @@ mod tests {
 
         #[test]
         fn valid_json_needs_no_mending(text in r#"(["\\é\n]|\\u|d800|dc00|NaN|-Infinity){0,12}"#) {
-            let _may_change_but_not_panic = mend(text.as_bytes());
+            let _may_change_but_not_panic = repair_json(text.as_bytes());
             let valid = json!([text, {&text: -1}]).to_string();
-            prop_assert_eq!(mend(valid.as_bytes()).text, valid);
+            prop_assert_eq!(repair_json(valid.as_bytes()).text, valid);
         }
     }
 }

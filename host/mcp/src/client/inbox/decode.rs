@@ -7,7 +7,7 @@ use toolcrib_core::text::clip;
 
 use super::state::Inbox;
 use crate::client::request_error::describe_too_large;
-use crate::wire::{Message, RpcError, meta, salvage};
+use crate::wire::{Message, RpcError, meta, repair};
 
 /// The starts of methods that only clients send. From a server, such a request is our own, written back to us as a log.
 const CLIENT_METHODS: [&str; 8] =
@@ -34,7 +34,7 @@ impl Inbox {
     /// Takes a line that was too long to keep, of which only the two ends are left.
     pub fn receive_too_long(&self, head: &[u8], tail: &[u8]) {
         if mentions_jsonrpc(head) || mentions_jsonrpc(tail) {
-            let id = salvage::id_at_either_end(head, tail.trim_ascii());
+            let id = repair::id_at_either_end(head, tail.trim_ascii());
             self.reject_unreadable(head, &id, None, &describe_too_large());
         }
     }
@@ -70,7 +70,7 @@ impl Inbox {
         // A banner or another message with no line break after it may stand before this one.
         let start = if bytes.starts_with(b"{") { 0 } else { memmem::find(bytes, b"{\"").unwrap_or(0) };
         let Some(recovered) = recover_json(&bytes[start..], cause) else {
-            let id = salvage::id(bytes);
+            let id = repair::id(bytes);
             if bytes.starts_with(b"{") && !id.is_null() {
                 self.reject_unreadable(bytes, &id, related_request, &format!("cannot be read: {}", cause.message));
             } else {
@@ -115,7 +115,7 @@ fn recover_json(bytes: &[u8], cause: &RpcError) -> Option<Recovered> {
     if cause.code != RpcError::PARSE {
         return None;
     }
-    let mended = salvage::mend(bytes);
+    let mended = repair::repair_json(bytes);
     let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&mended.text).into_iter().collect();
     Some(Recovered { values: values.ok()?, has_lost_values: mended.has_lost_values })
 }
@@ -124,7 +124,7 @@ fn recover_json(bytes: &[u8], cause: &RpcError) -> Option<Recovered> {
 fn mark_as_mended(message: &mut Value) {
     if let Some(Value::Object(result)) = message.get_mut("result") {
         let mut result_meta = fields(result.shift_remove("_meta").unwrap_or_default());
-        result_meta.insert(meta::MENDED.into(), true.into());
+        result_meta.insert(meta::REPAIRED.into(), true.into());
         result.insert("_meta".into(), result_meta.into());
     }
 }

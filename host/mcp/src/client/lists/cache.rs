@@ -113,7 +113,7 @@ impl ListCache {
         let Some(limit) = self.options.refresh.stale_after else { return false };
         let mut known = self.known.lock();
         let factor: u32 = if is_connected { 1 } else { 1 << known.needless_starts.min(MAX_STALENESS_DOUBLINGS) };
-        if !known.are_tools_older_than(limit * factor) {
+        if !known.are_tools_older_than(limit.saturating_mul(factor)) {
             return false;
         }
         known.reset_age();

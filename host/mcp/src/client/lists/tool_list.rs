@@ -6,13 +6,13 @@ use toolcrib_core::json::field;
 use toolcrib_core::{JsonObject, ListKind, Tool};
 
 use crate::client::saved_lists::ListRecord;
-use crate::wire::headers::Mirror;
+use crate::wire::headers::HeaderParam;
 use crate::wire::names;
 
 pub(in crate::client) struct ToolList {
     pub tools: Vec<Tool>,
     /// The arguments that go into HTTP headers too, by the name of their tool.
-    pub mirrors: HashMap<String, Vec<Mirror>>,
+    pub mirrors: HashMap<String, Vec<HeaderParam>>,
     /// The reason for each tool that cannot be used.
     pub withheld: Vec<String>,
     server_capabilities: JsonObject,
@@ -45,9 +45,8 @@ impl ToolList {
     fn add(&mut self, definition: JsonObject, mirroring: HeaderMirroring) -> Result<(), String> {
         let tool = Tool::new(definition.into()).map_err(|cause| format!("a tool is withheld: {cause}"))?;
         let mirrors = match mirroring {
-            HeaderMirroring::On => {
-                Mirror::all_of(&tool).map_err(|cause| format!("the tool `{}` is withheld: {cause}", tool.name()))?
-            }
+            HeaderMirroring::On => HeaderParam::all_of(&tool)
+                .map_err(|cause| format!("the tool `{}` is withheld: {cause}", tool.name()))?,
             HeaderMirroring::Off => Vec::new(),
         };
         if !mirrors.is_empty() {

@@ -216,5 +216,5 @@ fn parse_rpc_error(body: &str) -> Option<RpcError> {
     if !error["code"].is_i64() {
         return None;
     }
-    Some(RpcError::read(error))
+    Some(RpcError::from_json(error))
 }

@@ -13,7 +13,7 @@ use super::http_client::HttpClient;
 use crate::Revision;
 use crate::client::request_error::RequestError;
 use crate::wire::headers::{self, JSON, has_type};
-use crate::wire::{sse, unguessable};
+use crate::wire::{random_id, sse};
 
 /// How long the server has to answer the DELETE that ends a session.
 const DELETE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -83,8 +83,7 @@ impl HttpSession {
     /// a request that is known to be harmless decides: the session is lost if that fails with the same status.
     pub async fn is_lost(&self, error: &RequestError) -> bool {
         let Some(status) = session_loss_status(error) else { return false };
-        let probe =
-            format!(r#"{{"jsonrpc":"2.0","id":"probe-{}","method":"tools/list","params":{{}}}}"#, unguessable());
+        let probe = format!(r#"{{"jsonrpc":"2.0","id":"probe-{}","method":"tools/list","params":{{}}}}"#, random_id());
         let headers = self.post_headers(self.revision.get().copied());
         match self.post(headers, probe.into()).await {
             Ok(_) => false,

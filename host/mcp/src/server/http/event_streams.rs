@@ -7,7 +7,7 @@ use toolcrib_core::Backlog;
 
 use super::response::count_until_written;
 use crate::server::answer::{Answer, PendingAnswer};
-use crate::wire::{Drain, sse};
+use crate::wire::{OutboxReceiver, sse};
 
 /// How many bytes may wait on one stream before a call that reports progress has to wait too.
 pub(super) const MAX_UNSENT: usize = 1 << 20;
@@ -19,7 +19,7 @@ pub(super) fn message_event(message: Vec<u8>) -> Bytes {
 /// Yields the messages of `drain` until `end` completes, and then those that are left in it. `guard` is dropped with
 /// the stream.
 pub(super) fn session_events<G: Send + 'static>(
-    drain: Drain,
+    drain: OutboxReceiver,
     end: BoxFuture<'static, ()>,
     guard: G,
 ) -> impl Stream<Item = Bytes> + Send {
@@ -28,7 +28,7 @@ pub(super) fn session_events<G: Send + 'static>(
 }
 
 struct SessionEvents<G> {
-    drain: Drain,
+    drain: OutboxReceiver,
     /// The future is gone once it has completed.
     end: Option<BoxFuture<'static, ()>>,
     _guard: G,
@@ -54,7 +54,7 @@ async fn next_session_event<G>(mut state: SessionEvents<G>) -> Option<(Bytes, Se
 /// written. Polling the stream is what runs the request.
 pub(super) fn request_events(
     pending: PendingAnswer,
-    drain: Drain,
+    drain: OutboxReceiver,
     backlog: Backlog,
 ) -> impl Stream<Item = Bytes> + Send {
     stream::unfold(Some(RequestEvents { pending, drain, backlog }), next_request_event)
@@ -62,7 +62,7 @@ pub(super) fn request_events(
 
 struct RequestEvents {
     pending: PendingAnswer,
-    drain: Drain,
+    drain: OutboxReceiver,
     backlog: Backlog,
 }
 
@@ -78,7 +78,7 @@ async fn next_request_event(state: Option<RequestEvents>) -> Option<(Bytes, Opti
 
 /// Encodes the end of a request's stream: the messages that still wait in `drain`, and then the answer. The bytes count
 /// in `backlog` until they are written.
-pub(super) fn final_events(mut drain: Drain, answer: Option<Answer>, backlog: &Backlog) -> Bytes {
+pub(super) fn final_events(mut drain: OutboxReceiver, answer: Option<Answer>, backlog: &Backlog) -> Bytes {
     let mut events = Vec::new();
     while let Some(message) = drain.try_next() {
         events.push(message_event(message));

@@ -10,7 +10,7 @@ use super::response::HttpError;
 use crate::server::params::unsupported_revision;
 use crate::server::session::Access;
 use crate::server::shared::Server;
-use crate::wire::headers::{self, Mirror};
+use crate::wire::headers::{self, HeaderParam};
 use crate::wire::{Revision, RpcError, meta};
 
 /// Which kind of revision a message is in.
@@ -115,7 +115,7 @@ async fn expected_headers(server: &Server, method: &str, params: &JsonObject, ac
         return expected;
     };
     let args = field(params, "arguments").as_object();
-    for mirror in Mirror::all_of(&tool).unwrap_or_default() {
+    for mirror in HeaderParam::all_of(&tool).unwrap_or_default() {
         let text = args.and_then(|args| mirror.text(args));
         expected.push(ExpectedHeader { name: mirror.header, text });
     }

@@ -58,7 +58,7 @@ pub(super) async fn post(
     let outbox = lease.session.notification_outbox().ok_or_else(no_session_id)?;
 
     // A client that does not read its answers gets no more work done.
-    outbox.room().await;
+    outbox.wait_for_room().await;
     let id = message["id"].clone();
     if let Some(pending) = dispatch::accept(&state.server, &lease.session, message, Some(&outbox)) {
         lease.session.spawn_answer(sign_in.answer_unless_withdrawn(id, pending), outbox);

@@ -11,7 +11,7 @@ use toolcrib_core::Caller;
 
 use super::response::HttpError;
 use crate::server::session::{Access, Session};
-use crate::wire::unguessable;
+use crate::wire::random_id;
 
 /// The longest that an expired session takes up room.
 const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(30);
@@ -53,7 +53,7 @@ impl Sessions {
 
     /// Gives `session` an ID. At the limit, a session of a caller that has more than its share is ended to make room.
     pub fn add(&self, session: Arc<Session>) -> Result<SessionLease, HttpError> {
-        let id = unguessable();
+        let id = random_id();
         let mut entries = self.by_id.lock();
         if entries.len() >= self.limit {
             let evicted_id = session_to_evict(&entries, &session.access.identity.caller);

@@ -23,7 +23,7 @@ use crate::server::dispatch;
 use crate::server::notifications::{self, StrayLogs};
 use crate::server::session::{Access, Handshake, Session};
 use crate::wire::headers::{self, JSON};
-use crate::wire::{Drain, Outbox, Revision, RpcError, sse};
+use crate::wire::{Outbox, OutboxReceiver, Revision, RpcError, sse};
 
 /// How long a response's head is held back, so that an early failure can still have its status.
 const HEAD_DELAY: Duration = Duration::from_secs(1);
@@ -146,7 +146,7 @@ fn assume_handshake(session: &Session, headers: &HeaderMap) {
 struct Accepted {
     pending: PendingAnswer,
     /// What the server says to the client before the answer, if the response is an event stream.
-    drain: Option<Drain>,
+    drain: Option<OutboxReceiver>,
 }
 
 /// Hands `message` to its session. Returns `None` if the message needs no answer.
@@ -171,7 +171,7 @@ fn accept(state: &HttpState, session: &Arc<Session>, message: Value, format: Res
 /// The response's body does the rest of the work, so a client that goes away stops it.
 async fn respond_with_events(
     mut pending: PendingAnswer,
-    mut drain: Drain,
+    mut drain: OutboxReceiver,
     backlog: Backlog,
     revision_kind: RevisionKind,
 ) -> Response {
@@ -187,7 +187,7 @@ async fn respond_with_events(
 /// Responds to a request that has ended before anything was sent.
 fn respond_with_early_answer(
     answer: Option<Answer>,
-    drain: Drain,
+    drain: OutboxReceiver,
     backlog: &Backlog,
     revision_kind: RevisionKind,
 ) -> Response {
