@@ -45,6 +45,10 @@ fuzz seconds="60" *targets:
 dist:
     packaging/dist
 
+# Make and check the packages of the crates, in target/package/
+package:
+    packaging/crates
+
 # Install toolcrib outside the checkout and run it; name archive, wheel or cargo to check only those
 check-install *ways:
     packaging/check-install {{ ways }}

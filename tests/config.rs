@@ -85,7 +85,6 @@ fn a_file_may_be_saved_in_any_usual_way() {
         format!("---\n{yaml}...\n").into(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
     ] {
         let home = Home::new().with("probe").file("config.yaml", saved);
         assert_eq!(home.run(&["call", "probe:config"]).json(), json!({"word": "žena"}));
@@ -95,6 +94,8 @@ fn a_file_may_be_saved_in_any_usual_way() {
     }
     let latin1 = Home::new().file("config.yaml", b"server:\n  name: caf\xe9\n").run(&["config", "validate"]);
     assert_mentions(&latin1.stderr, "line 2 is not valid UTF-8");
+    let unmarked = Home::new().file("config.yaml", utf16("", u16::to_le_bytes)).run(&["config", "validate"]);
+    assert_mentions(&unmarked.stderr, "UTF-16 without a byte order mark; save it as UTF-8");
 }
 
 #[test]

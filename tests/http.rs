@@ -232,7 +232,7 @@ async fn a_proxy_carries_what_is_granted_and_nothing_for_this_machine() {
         all: String::new(),
         except: "skipped.test".into(),
     };
-    let network = Network::new(proxies).with_resolver(NoDns).trusting(&home.path("ca.pem")).unwrap();
+    let network = Network::new(proxies).with_resolver(NoDns).with_extra_roots(&home.path("ca.pem")).unwrap();
     let grants =
         ["http://*:81", "http://api.test", "https://api.test", "http://skipped.test", "https://*", &direct.origin];
     let mut grants = grants.map(|it| it.parse::<toolcrib_egress::OriginGrant>().unwrap());

@@ -11,7 +11,8 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 USE = re.compile(r"^\s*(pub(?:\([a-z ]+\))? )?use ([^;]+);", re.MULTILINE)
-COMMENT_OR_STRING = re.compile(r"""//[^\n]*|r(#+)".*?"\1|'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+TESTS = re.compile(r"#\[cfg\(test\)\]\nmod \w+ \{.*", re.DOTALL)
+COMMENT_OR_STRING =  re.compile(r"""//[^\n]*|r(#+)".*?"\1|'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 
 
 def leaves(tree):
@@ -42,7 +43,7 @@ class Crate:
             parts = file.relative_to(folder / "src").with_suffix("").parts
             if parts != ("main",):
                 module = parts[:-1] if parts[-1] in ("lib", "mod") else parts
-                self.code[module] = COMMENT_OR_STRING.sub("", file.read_text()).split("#[cfg(test)]\nmod ")[0]
+                self.code[module] = TESTS.sub("", COMMENT_OR_STRING.sub("", file.read_text()))
                 self.files[module] = file.relative_to(REPOSITORY)
 
     def owner(self, module, path):

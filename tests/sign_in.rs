@@ -29,7 +29,7 @@ fn home(auth: Value) -> Home {
     Home::new().config(&settings(auth).to_string())
 }
 
-fn trusting(issuer: &Issuer, more: Value) -> Value {
+fn with_extra_roots(issuer: &Issuer, more: Value) -> Value {
     json!({"jwt": with(json!({"issuer": issuer.url, "audience": "toolcrib"}), more)})
 }
 
@@ -111,7 +111,7 @@ fn a_change_that_takes_a_restart_to_shut_someone_out_says_so() {
 #[test]
 fn a_refusal_leads_a_client_to_the_issuer() {
     let Some(issuer) = Issuer::start() else { return };
-    let home = home(trusting(&issuer, json!({})));
+    let home = home(with_extra_roots(&issuer, json!({})));
     let site = home.listen(&[]);
     let challenge = site.attempt("", "list_tools", json!({})).headers["www-authenticate"].clone();
     let path = "/.well-known/oauth-protected-resource/mcp";
@@ -123,7 +123,7 @@ fn a_refusal_leads_a_client_to_the_issuer() {
 #[test]
 fn a_token_that_is_wrong_in_any_way_is_refused_with_the_reason() {
     let Some((mut issuer, mut stranger)) = Issuer::start().zip(Issuer::start()) else { return };
-    let home = home(trusting(&issuer, json!({})));
+    let home = home(with_extra_roots(&issuer, json!({})));
     let site = home.listen(&[]);
     let good = issuer.token(json!({"sub": "ada"}));
     assert_eq!(status(&site, &good), 200);
@@ -162,8 +162,10 @@ fn a_token_that_is_wrong_in_any_way_is_refused_with_the_reason() {
 #[test]
 fn keys_rotate_and_an_issuer_that_was_down_is_used_again() {
     let Some(mut issuer) = Issuer::start() else { return };
-    let home =
-        home(with(trusting(&issuer, json!({"jwks_url": format!("{}/jwks", issuer.url)})), json!({"api_keys": keys()})));
+    let home = home(with(
+        with_extra_roots(&issuer, json!({"jwks_url": format!("{}/jwks", issuer.url)})),
+        json!({"api_keys": keys()}),
+    ));
     let (site, mut old) = (home.listen(&[]), issuer.token(json!({"sub": "ada"})));
     issuer.tell("stop", json!({}));
     let mut refusal = site.attempt(&old, "list_tools", json!({}));
@@ -186,7 +188,7 @@ fn keys_rotate_and_an_issuer_that_was_down_is_used_again() {
 fn roles_add_up_and_a_token_with_none_has_no_tools() {
     let Some(mut issuer) = Issuer::start() else { return };
     let roles = json!({"reader": {"toolsets": ["words"]}, "timer": {"toolsets": ["clock"]}, "admin": {}});
-    let home = home(trusting(&issuer, json!({"roles_claim": "realm.roles", "roles": roles})));
+    let home = home(with_extra_roots(&issuer, json!({"roles_claim": "realm.roles", "roles": roles})));
     let site = home.listen(&[]);
     for (roles, expected) in [
         (json!(["reader"]), json!(["text"])),
@@ -203,7 +205,7 @@ fn roles_add_up_and_a_token_with_none_has_no_tools() {
 #[test]
 fn sessions_approvals_instances_and_results_belong_to_one_caller() {
     let Some(mut issuer) = Issuer::start() else { return };
-    let auth = with(trusting(&issuer, json!({})), json!({"api_keys": [keys()[0]]}));
+    let auth = with(with_extra_roots(&issuer, json!({})), json!({"api_keys": [keys()[0]]}));
     let more = json!({"auth": auth, "plugins": {"probe": {"instance": "kept"}}, "cache": {"tools": ["free:*"]}});
     let home = Home::new().with("probe").config(&config(more));
     // The key's name is `ada` too.

@@ -103,7 +103,7 @@ fn approval(id: &str, request: &str) -> Approval {
 async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: Approvals>(open: impl Fn() -> S) {
     let (store, filed, run) = (open(), approval("1", "r"), vec![0, 0xff]);
     assert_eq!((store.has_any().await, store.get("1").await, store.waiting().await), (Ok(false), Ok(None), Ok(vec![])));
-    assert_eq!(store.file(filed.clone(), run.clone(), None).await.as_ref(), Ok(&filed));
+    assert_eq!(store.insert(filed.clone(), run.clone(), None).await.as_ref(), Ok(&filed));
     assert_eq!(open().waiting().await.unwrap(), std::slice::from_ref(&filed));
     assert_eq!(
         (store.find("key:bob", "r").await, store.find("key:ada", "r").await),
@@ -121,7 +121,7 @@ async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: A
     store.release(filed.clone(), Running, run.clone()).await.unwrap();
     assert_eq!(store.get("1").await, Ok(Some(Approval { state: Approved, ..filed })));
     assert_eq!(store.claim("1", Running).await, Ok(Some(run)));
-    store.file(approval("2", "r"), vec![], Some("1".into())).await.unwrap();
+    store.insert(approval("2", "r"), vec![], Some("1".into())).await.unwrap();
     assert_eq!(store.get("1").await.unwrap().unwrap().state, Closed);
 
     assert_eq!(store.advance("2", Pending, Denied).await, Ok(true));
@@ -131,7 +131,7 @@ async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: A
 }
 
 async fn the_same_request_shares_an_approval_unless_it_has_made_calls<S: Approvals>(open: impl Fn() -> S) {
-    let file = async |approval| open().file(approval, vec![1], None).await.unwrap().id;
+    let file = async |approval| open().insert(approval, vec![1], None).await.unwrap().id;
     assert_eq!([file(approval("9", "r")).await, file(approval("8", "r")).await], ["9", "9"]);
     assert_eq!(file(Approval { calls_made: vec!["a:c".into()], ..approval("7", "r") }).await, "7");
     assert_eq!(file(Approval { caller: "subject:ada".into(), ..approval("6", "r") }).await, "6");
@@ -143,7 +143,7 @@ async fn the_same_request_shares_an_approval_unless_it_has_made_calls<S: Approva
 }
 
 async fn of_racing_claims_one_gets_the_run<S: Approvals>(open: impl Fn() -> S) {
-    open().file(approval("1", "r"), vec![7], None).await.unwrap();
+    open().insert(approval("1", "r"), vec![7], None).await.unwrap();
     open().advance("1", Pending, Approved).await.unwrap();
     let claims = join_all((0..8).map(async |_| open().claim("1", Closed).await.unwrap())).await;
     assert_eq!(claims.into_iter().flatten().collect::<Vec<_>>(), [[7]]);
@@ -152,7 +152,7 @@ async fn of_racing_claims_one_gets_the_run<S: Approvals>(open: impl Fn() -> S) {
 async fn an_expired_approval_is_known_and_good_for_nothing<S: Approvals>(open: impl Fn() -> S) {
     let (store, soon) = (open(), Duration::from_millis(200));
     for id in ["1", "2"] {
-        store.file(Approval { expires: SystemTime::now() + soon, ..approval(id, id) }, vec![7], None).await.unwrap();
+        store.insert(Approval { expires: SystemTime::now() + soon, ..approval(id, id) }, vec![7], None).await.unwrap();
     }
     store.advance("2", Pending, Approved).await.unwrap();
     tokio::time::sleep(soon).await;
@@ -167,17 +167,17 @@ async fn an_expired_approval_is_known_and_good_for_nothing<S: Approvals>(open: i
 
 async fn waiting_approvals_are_bounded_for_each_caller<S: Approvals>(open: impl Fn() -> S) {
     let store = open();
-    let file = async |n: u32| store.file(approval(&n.to_string(), &n.to_string()), vec![], None).await.map(drop);
+    let file = async |n: u32| store.insert(approval(&n.to_string(), &n.to_string()), vec![], None).await.map(drop);
     for n in 0..100 {
         file(n).await.unwrap();
     }
     assert_eq!(file(100).await.unwrap_err().code, ErrorCode::LimitExceeded);
-    store.file(Approval { caller: "key:bob".into(), ..approval("b", "r") }, vec![], None).await.unwrap();
+    store.insert(Approval { caller: "key:bob".into(), ..approval("b", "r") }, vec![], None).await.unwrap();
     store.advance("0", Pending, Denied).await.unwrap();
     assert_eq!(file(100).await, Ok(()));
 
     let large = async |id, caller: &str| {
-        store.file(Approval { caller: caller.into(), ..approval(id, id) }, vec![0; 32 << 20], None).await.is_ok()
+        store.insert(Approval { caller: caller.into(), ..approval(id, id) }, vec![0; 32 << 20], None).await.is_ok()
     };
     assert_eq!(
         [large("c", "key:bob").await, large("d", "key:bob").await, large("e", "key:eve").await],

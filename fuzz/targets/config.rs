@@ -13,7 +13,7 @@ mod source {
     mod reader;
 
     use self::error::ConfigError;
-    use self::expand::Used;
+    use self::expand::ExpandedValues;
 
     /// Expands `text`, with no files to read.
     pub fn expand(text: &str) -> Option<String> {

@@ -15,6 +15,6 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, &str)| {
         assert!(cursor.is_empty() || Page::new("listing", 1, Some(&(next + cursor))).is_err());
     }
     if let Ok(page) = Page::new("listing", limit, Some(cursor)) {
-        assert!(page.reach() > limit && page.cut(0..total, |n| n).0.len() <= limit);
+        assert!(page.items_needed() > limit && page.cut(0..total, |n| n).0.len() <= limit);
     }
 });

@@ -1,9 +1,9 @@
-//! A stream of events is the same however it is cut, and what comes in it never stops the salvage of an ID.
+//! A stream of events is the same however it is cut, and what comes in it never stops the repair of an ID.
 
 #![no_main]
 
-#[path = "../../host/mcp/src/wire/salvage.rs"]
-mod salvage;
+#[path = "../../host/mcp/src/wire/repair.rs"]
+mod repair;
 #[path = "../../host/mcp/src/wire/sse.rs"]
 mod sse;
 
@@ -19,9 +19,9 @@ fn read(stream: &[u8], size: usize) -> (Vec<sse::Event>, Option<String>) {
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     assert_eq!(read(stream, 1 + stream.len() % 7), read(stream, MAX_MESSAGE));
     let (head, tail) = stream.split_at(stream.len() / 2);
-    let _ = (salvage::id(stream), salvage::id_at_either_end(head, tail));
+    let _ = (repair::id(stream), repair::id_at_either_end(head, tail));
     if let Ok(json) = serde_json::from_slice::<serde_json::Value>(stream) {
-        assert_eq!(serde_json::from_str(&salvage::mend(stream).text).ok(), Some(json), "mending leaves good JSON alone");
+        assert_eq!(serde_json::from_str(&repair::repair_json(stream).text).ok(), Some(json), "mending leaves good JSON alone");
     }
-    salvage::mend(stream);
+    repair::repair_json(stream);
 });

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use toolcrib_core::{Authenticator, Identity, Rejection, async_trait};
 
 use crate::api_key::{self, ApiKey};
-use crate::token::Tokens;
+use crate::token::JwtVerifier;
 
 /// How long a request runs before its credential is watched. Most requests have ended by then.
 const FIRST_CHECK_DELAY: Duration = Duration::from_millis(100);
@@ -28,7 +28,7 @@ pub struct Auth {
 #[derive(Default)]
 struct AcceptedCredentials {
     api_keys: Vec<ApiKey>,
-    tokens: Option<Arc<Tokens>>,
+    tokens: Option<Arc<JwtVerifier>>,
 }
 
 /// What a valid credential has proved.
@@ -40,7 +40,7 @@ struct Authenticated {
 
 impl Auth {
     /// Replaces the accepted credentials with `keys` and `tokens`. Before the first call, none is accepted.
-    pub fn accept(&self, keys: Vec<ApiKey>, tokens: Option<Tokens>) {
+    pub fn accept(&self, keys: Vec<ApiKey>, tokens: Option<JwtVerifier>) {
         let tokens = tokens.map(|tokens| self.reuse_if_same_issuer(tokens));
         self.accepted.store(Arc::new(AcceptedCredentials { api_keys: keys, tokens }));
         self.replaced.send_replace(());
@@ -48,7 +48,7 @@ impl Auth {
 
     /// Keeps the verifier in use if the issuer's settings have not changed. The keys that it has fetched are still
     /// valid, and the issuer may be down just now.
-    fn reuse_if_same_issuer(&self, new: Tokens) -> Arc<Tokens> {
+    fn reuse_if_same_issuer(&self, new: JwtVerifier) -> Arc<JwtVerifier> {
         let accepted = self.accepted.load();
         match &accepted.tokens {
             Some(current) if current.issuer == new.issuer => current.clone(),

@@ -13,4 +13,4 @@ mod token;
 pub use self::api_key::ApiKey;
 pub use self::authenticator::Auth;
 pub use self::issuer::Issuer;
-pub use self::token::Tokens;
+pub use self::token::JwtVerifier;

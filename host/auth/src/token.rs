@@ -19,7 +19,7 @@ const MAX_SUBJECT_BYTES: usize = 256;
 const MISSING_CLAIMS: Rejection = Rejection::Invalid("the token needs the claims iss, aud, exp and sub");
 
 /// Verifies the tokens of an [`Issuer`].
-pub struct Tokens {
+pub struct JwtVerifier {
     pub(crate) issuer: Issuer,
     keys: KeySource,
 }
@@ -32,7 +32,7 @@ enum DecodeError {
     BadClaims(Rejection),
 }
 
-impl Tokens {
+impl JwtVerifier {
     /// Makes a verifier that fetches the issuer's keys through `egress` when the first token comes.
     pub fn new(issuer: Issuer, egress: Arc<dyn Egress>) -> Self {
         Self { issuer, keys: KeySource::new(egress) }

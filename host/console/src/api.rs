@@ -12,14 +12,14 @@ use toolcrib_core::{Approval, ApprovalState, Approvals, JsonObject, Reply};
 
 use crate::activity::Activity;
 use crate::response::HttpError;
-use crate::server::Desk;
+use crate::server::ServerView;
 
 /// How many tools one response lists.
 const PAGE_SIZE: usize = 50;
 
 /// Answers API requests that have been authorized already.
 pub(crate) struct Api {
-    pub server: Arc<dyn Desk>,
+    pub server: Arc<dyn ServerView>,
     pub approvals: Arc<dyn Approvals>,
     pub activity: Arc<Activity>,
 }

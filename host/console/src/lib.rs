@@ -1,7 +1,7 @@
 //! The web console: its page, and the data behind it.
 //!
 //! [`Console`] is the [`HttpRoutes`](toolcrib_core::HttpRoutes) that a server mounts under `/console`. This crate
-//! touches no socket and no file, and reaches tools and sources only through a [`Desk`].
+//! touches no socket and no file, and reaches tools and sources only through a [`ServerView`].
 
 mod activity;
 mod api;
@@ -13,4 +13,4 @@ mod server;
 
 pub use self::activity::Activity;
 pub use self::routes::Console;
-pub use self::server::Desk;
+pub use self::server::ServerView;

@@ -11,7 +11,7 @@ use crate::activity::Activity;
 use crate::api::Api;
 use crate::assets;
 use crate::response::{HttpError, build_response, json_response};
-use crate::server::Desk;
+use crate::server::ServerView;
 
 /// The console of one server.
 pub struct Console {
@@ -24,7 +24,12 @@ pub struct Console {
 
 impl Console {
     /// Makes a console that gives its data only to requests with `token`.
-    pub fn new(token: &Secret, server: Arc<dyn Desk>, approvals: Arc<dyn Approvals>, activity: Arc<Activity>) -> Self {
+    pub fn new(
+        token: &Secret,
+        server: Arc<dyn ServerView>,
+        approvals: Arc<dyn Approvals>,
+        activity: Arc<Activity>,
+    ) -> Self {
         let token_digest = blake3::hash(token.expose().trim().as_bytes());
         Self { token_digest, api: Api { server, approvals, activity }, is_behind_sign_in: false }
     }

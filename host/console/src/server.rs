@@ -5,7 +5,7 @@ use toolcrib_core::{JsonObject, Refusal, Reply, async_trait};
 
 /// The server, as its operator sees it.
 #[async_trait]
-pub trait Desk: Send + Sync {
+pub trait ServerView: Send + Sync {
     /// The server's `name` and `version`.
     fn identity(&self) -> Value;
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
 
+use crate::limits::DockerLimits;
 use crate::orphans::OWNER_LABEL;
 
 /// The user and the group `nobody`.
@@ -14,26 +15,6 @@ const SCRATCH_FOLDER: &str = "/tmp";
 const SCRATCH_MOUNT_OPTIONS: &str = "rw,exec,nosuid,nodev,size=64m,mode=1777,uid=65534,gid=65534";
 
 const NANO_CPUS_PER_CPU: f64 = 1e9;
-
-/// What containers may use.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct DockerLimits {
-    /// The bytes of memory of each container. There is no swap.
-    pub memory: usize,
-    /// How many processors' worth of time each container gets.
-    pub cpus: f64,
-    /// How many processes and threads each container may have.
-    pub pids: u32,
-    /// How many containers run at once. Other scripts wait, within their time.
-    pub concurrency: u16,
-}
-
-impl Default for DockerLimits {
-    fn default() -> Self {
-        Self { memory: 256 << 20, cpus: 1.0, pids: 64, concurrency: 8 }
-    }
-}
 
 /// The settings of a container that runs `argv` in `image`, and is labelled with the name of its `owner`.
 pub(crate) fn container_config(

@@ -14,8 +14,9 @@ use toolcrib_core::{
     CallContext, CancellationToken, Channel, Executor, FairSemaphore, Language, Result, Script, ToolError, async_trait,
 };
 
-use crate::confinement::{DockerLimits, container_config};
+use crate::confinement::container_config;
 use crate::engine::{Diagnosis, Engine};
+use crate::limits::DockerLimits;
 use crate::orphans::{OwnerLock, remove_orphans};
 use crate::random::random_name;
 use crate::runner::serve_runner;
@@ -68,7 +69,7 @@ impl Docker {
     }
 
     /// Starts removing the containers of servers that were killed. Closing waits for that.
-    pub fn sweep(&self) {
+    pub fn remove_orphans(&self) {
         let lock_folder = self.shared.lock_folder.clone();
         self.shared.tasks.spawn(async move {
             if let Err(cause) = remove_orphans(&lock_folder).await {

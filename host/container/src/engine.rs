@@ -132,8 +132,9 @@ impl Engine {
     /// Waits for a container to exit, and gives its exit status.
     pub async fn wait_for_exit(&self, container: &str) -> Result<i64> {
         match self.client.wait_container(container, None).next().await {
-            None | Some(Ok(_)) => Ok(0),
-            // bollard reports a status above 0 as an error.
+            None => Ok(0),
+            Some(Ok(exit)) => Ok(exit.status_code),
+            // bollard reports most statuses above 0 as errors.
             Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code),
             // The script has run by now, so the error must not say that there was no backend to run it.
             Some(Err(cause)) => Err(ToolError::failed(engine_error(cause).message)),

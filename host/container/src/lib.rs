@@ -6,10 +6,15 @@
 //! Either way a script runs under a small runner, from `runners/`, that gives it `tools` over its own
 //! stdin and stderr. So it needs no network and no mount, and the engine may be on another machine.
 
+#[cfg(feature = "docker")]
 mod confinement;
+#[cfg(feature = "docker")]
 mod docker;
+#[cfg(feature = "docker")]
 mod engine;
 mod frames;
+mod limits;
+#[cfg(feature = "docker")]
 mod orphans;
 mod random;
 mod report;
@@ -18,8 +23,8 @@ mod runner;
 mod runtime;
 mod subprocess;
 
-pub use confinement::DockerLimits;
-pub use docker::Docker;
-pub use engine::Diagnosis;
+pub use limits::DockerLimits;
 pub use runtime::Runtime;
 pub use subprocess::Subprocess;
+#[cfg(feature = "docker")]
+pub use {docker::Docker, engine::Diagnosis};

@@ -9,13 +9,14 @@ use crate::random::random_name;
 
 const SHELL: &str = include_str!("../runners/shell.sh");
 // The Node and Python runners have the very code that the WebAssembly engines use for the same work.
+// The files in `engines/` are symbolic links to it, so that it is part of this crate's package.
 const NODE: &str = concat!(
     "const json = {}; ((exports) => {",
-    include_str!("../../../plugins/quickjs/js/json.js"),
+    include_str!("../engines/json.js.link"),
     "})(json);",
     include_str!("../runners/node.js")
 );
-const PYTHON: &str = concat!(include_str!("../../../plugins/cpython/script.py"), include_str!("../runners/python.py"));
+const PYTHON: &str = concat!(include_str!("../engines/script.py.link"), include_str!("../runners/python.py"));
 
 /// What runs one language.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -118,7 +118,7 @@ impl Gate {
             && let Some(proxy) = self.connector.proxy_for(origin)
             && let Some(authorization) = proxy.basic_auth()
         {
-            headers.append(PROXY_AUTHORIZATION, authorization.clone());
+            headers.insert(PROXY_AUTHORIZATION, authorization.clone());
         }
     }
 }

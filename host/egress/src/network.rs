@@ -69,7 +69,7 @@ impl Network {
     }
 
     /// Also trusts the certificates in a PEM file.
-    pub fn trusting(mut self, file: &Path) -> io::Result<Self> {
+    pub fn with_extra_roots(mut self, file: &Path) -> io::Result<Self> {
         for certificate in CertificateDer::pem_file_iter(file).map_err(io::Error::other)? {
             let certificate = certificate.map_err(io::Error::other)?;
             self.extra_roots.add(certificate).map_err(io::Error::other)?;

@@ -34,10 +34,9 @@ pub(crate) fn redact_response(response: Response<Body>, redactor: &Redactor) -> 
     }
 
     head.headers.remove(CONTENT_LENGTH);
-    let gzip = match head.headers.remove(CONTENT_ENCODING) {
-        Some(encoding) => decoder_for(&encoding)?,
-        None => None,
-    };
+    let encodings: Vec<&[u8]> = head.headers.get_all(CONTENT_ENCODING).iter().map(HeaderValue::as_bytes).collect();
+    let gzip = decoder_for(&encodings.join(&b','))?;
+    head.headers.remove(CONTENT_ENCODING);
     let body = RedactedBody {
         inner: body,
         redactor: redactor.clone(),
@@ -50,14 +49,18 @@ pub(crate) fn redact_response(response: Response<Body>, redactor: &Redactor) -> 
 }
 
 /// The decoder that a body with this `Content-Encoding` needs, if any. Compression other than gzip is refused.
-fn decoder_for(encoding: &HeaderValue) -> Result<Option<GzipDecoder>, EgressError> {
-    let encoding = encoding.as_bytes().trim_ascii().to_ascii_lowercase();
+fn decoder_for(encoding: &[u8]) -> Result<Option<GzipDecoder>, EgressError> {
+    let encoding = encoding.trim_ascii().to_ascii_lowercase();
+    let is_compression =
+        |name: &[u8]| matches!(name.trim_ascii(), b"gzip" | b"x-gzip" | b"br" | b"zstd" | b"deflate" | b"compress");
     match encoding.as_slice() {
         b"gzip" | b"x-gzip" => Ok(Some(GzipDecoder::new(Vec::new()))),
-        b"br" | b"zstd" | b"deflate" | b"compress" => {
+        // The header is a list, in which one compression may be laid over another.
+        list if list.split(|&byte| byte == b',').any(is_compression) => {
             let message = "the response is compressed in a way that cannot be searched for credentials";
             Err(EgressError::Other(message.into()))
         }
+        // Some servers put `identity` or a character set here.
         _ => Ok(None),
     }
 }
@@ -130,6 +133,14 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn one_compression_over_another_is_refused() {
+        for encoding in ["gzip, br", "gzip,gzip", "identity, zstd", "BR"] {
+            assert!(decoder_for(encoding.as_bytes()).is_err(), "{encoding}");
+        }
+        assert!(decoder_for(b"identity").unwrap().is_none());
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]

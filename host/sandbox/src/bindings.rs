@@ -8,7 +8,7 @@ use toolcrib_core::{ErrorCode, JsonObject, ToolError};
 
 // No plugin has this world. The world only makes bindings for every role, each of which is looked up alone.
 wasmtime::component::bindgen!({
-    path: "../../wit",
+    path: "plugin-wit",
     inline: "
         package toolcrib:host;
         world every-role {

@@ -101,7 +101,7 @@ async fn compile(
     digest: blake3::Hash,
 ) -> Result<(Arc<Outline>, Arc<LinkedComponent>)> {
     let compilation_permit = runtime.compilations.acquire().await.map_err(ToolError::internal)?;
-    let _trim_heap = system::Thrift::begin();
+    let _trim_heap = system::TrimOnDrop::begin();
     let binary_to_read = binary.clone();
     let mut bytes = run_blocking(move || binary_to_read.read(digest)).await?;
     tracing::info!("compiling {binary}");

@@ -95,6 +95,7 @@ async fn add_self_description(
     }
     for text in &description.tools {
         if let Err(error) = parse_tool_definition(text) {
+            outline.left_out.push(error.message.clone());
             outline.warnings.push(error.message);
         } else if let Ok(definition) = serde_json::from_str(text) {
             outline.tools.push(definition);

@@ -53,4 +53,4 @@ pub use outline::{Manifest, Outline, Role};
 pub use plugin::Plugin;
 pub use sandbox::Sandbox;
 pub use settings::Settings;
-pub use system::Thrift;
+pub use system::TrimOnDrop;

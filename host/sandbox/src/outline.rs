@@ -24,6 +24,9 @@ pub struct Outline {
     pub imports: Vec<String>,
     /// What is wrong with the component, short of keeping it from loading.
     pub warnings: Vec<String>,
+    /// Those of the `warnings` that say why a tool is left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 /// What a plugin says about itself.

@@ -17,17 +17,17 @@ pub(crate) fn lower_thread_priority() {
 
 /// While one of these lives, memory that is freed goes back to the system. Loading a component, or
 /// indexing, takes large buffers on several threads, and glibc would otherwise keep them for good.
-pub struct Thrift(());
+pub struct TrimOnDrop(());
 
 static LIVE_GUARDS: Mutex<usize> = Mutex::new(0);
 
-/// The largest free block that the allocator keeps while a [`Thrift`] lives.
+/// The largest free block that the allocator keeps while a [`TrimOnDrop`] lives.
 const KEPT_WHILE_TRIMMING: i32 = 256 << 10;
 /// The largest free block that the allocator keeps otherwise. It is as much as glibc would come to keep by itself, so
 /// that large calls reuse their buffers.
 const KEPT_NORMALLY: i32 = 32 << 20;
 
-impl Thrift {
+impl TrimOnDrop {
     /// Starts to hand freed memory back, until the last of these guards is dropped.
     pub fn begin() -> Self {
         let mut count = LIVE_GUARDS.lock();
@@ -37,7 +37,7 @@ impl Thrift {
     }
 }
 
-impl Drop for Thrift {
+impl Drop for TrimOnDrop {
     fn drop(&mut self) {
         let mut count = LIVE_GUARDS.lock();
         *count -= 1;
@@ -62,7 +62,7 @@ fn keep_free_memory(bytes: i32) {
 
 /// Hands back the heap that is free now.
 pub(crate) fn release_free_heap() {
-    drop(Thrift::begin());
+    drop(TrimOnDrop::begin());
 }
 
 /// Hands back the whole pages of `memory`, which holds only zeros.

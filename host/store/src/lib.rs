@@ -7,8 +7,10 @@ mod encoding;
 mod limits;
 mod rates;
 mod sqlite;
+#[cfg(feature = "valkey")]
 mod valkey;
 
 pub use rates::LocalRates;
 pub use sqlite::Sqlite;
+#[cfg(feature = "valkey")]
 pub use valkey::Valkey;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolcrib_core::{Approval, ToolError};
+use toolcrib_core::{Approval, Stage, ToolError};
 
 /// A limit on the approvals that are pending or approved.
 #[derive(Clone, Copy)]
@@ -30,5 +30,5 @@ pub(crate) fn too_many_approvals(approval: &Approval) -> ToolError {
          try again once some have been answered or have expired",
         approval.question.tool_id
     );
-    ToolError::limit("approvals", message).during("confirm")
+    ToolError::limit("approvals", message).at_stage(Stage::Confirm)
 }

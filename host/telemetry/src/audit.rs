@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use toolcrib_core::text::{clip_id, escape_hidden_characters};
-use toolcrib_core::{CallRecord, ErrorCode, JsonObject, Observer, Result, Secret, ToolError, redact};
+use toolcrib_core::{CallRecord, ErrorCode, JsonObject, Observer, Result, Secret, Stage, ToolError, redact};
 
 use crate::audit_file::{AuditFile, write_backlog};
 use crate::redact::redact_args;
@@ -79,7 +79,7 @@ impl Audit {
     }
 
     /// Replaces the secrets that are redacted from whatever a caller has written.
-    pub fn conceal(&self, secrets: Vec<Secret>) {
+    pub fn set_secrets(&self, secrets: Vec<Secret>) {
         *self.secrets.write() = secrets.into();
     }
 
@@ -152,7 +152,7 @@ impl Audit {
                 }
                 writer.file.close();
                 let message = format!("the audit log cannot be written ({cause}), so {consequence}; tell the operator");
-                Err(ToolError::new(ErrorCode::Internal, message).during("audit"))
+                Err(ToolError::new(ErrorCode::Internal, message).at_stage(Stage::Audit))
             }
         }
     }

@@ -8,8 +8,10 @@ mod audit;
 mod audit_file;
 mod metrics;
 mod redact;
+#[cfg(feature = "traces")]
 mod traces;
 
 pub use audit::{Audit, AuditTarget};
 pub use metrics::Metrics;
+#[cfg(feature = "traces")]
 pub use traces::Traces;

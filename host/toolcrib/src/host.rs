@@ -5,19 +5,19 @@ use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcrib_auth::{Auth, Tokens};
+use toolcrib_auth::{Auth, JwtVerifier};
 use toolcrib_core::{Authenticator, BackendKind, Executor, Index, SourceId};
 use toolcrib_gateway::{Answerer, Condition, Gateway, GatewayOptions, Source};
 use toolcrib_sandbox::Sandbox;
 
 use crate::config::{ClientFile, Config, ConfigError};
-use crate::facilities::{ANY_HTTPS, Facilities, origin_of};
 use crate::model_hub::StartProgress;
 use crate::plugins::Plugins;
 use crate::run_mode::RunMode;
 use crate::scripts::Scripts;
+use crate::services::{ANY_HTTPS, SharedServices, origin_of};
 use crate::setup::Setup;
-use crate::sources::Warnings;
+use crate::sources::WarningLog;
 use crate::telemetry::Telemetry;
 use crate::upstreams::Upstreams;
 use crate::{SkillRegistry, ToolsetRegistry, search, skills, subprocess};
@@ -46,7 +46,7 @@ pub struct Host {
     pub plugins: Plugins,
     pub upstreams: Upstreams,
     pub scripts: Scripts,
-    pub facilities: Facilities,
+    pub services: SharedServices,
     pub setup: Setup,
     pub config: Config,
     pub additions: Additions,
@@ -54,8 +54,8 @@ pub struct Host {
     /// Present if the config had `auth` at the start. Should that section be taken out later, nobody gets in.
     auth: Option<Arc<Auth>>,
     /// Why files were refused at the last reload.
-    reload_warnings: Warnings,
-    skill_warnings: Warnings,
+    reload_warnings: WarningLog,
+    skill_warnings: WarningLog,
 }
 
 /// What came of applying a config.
@@ -74,18 +74,18 @@ impl Host {
         options: GatewayOptions,
         mut additions: Additions,
     ) -> Result<Self, ConfigError> {
-        let facilities = Facilities::new(&config, &setup.home)?;
-        let mut options = config.gateway(options);
-        options.approvals = Some(facilities.approvals.clone());
+        let services = SharedServices::new(&config, &setup.home)?;
+        let mut options = config.gateway_options(options);
+        options.approvals = Some(services.approvals.clone());
         // Replicas that share a store have their files in different places, so their realm is the server's name.
         options.realm = if config.state_url().is_some() { format!("server {}", options.name) } else { setup.realm() };
-        let telemetry = Telemetry::new(&setup, &config, &facilities, &options.name)?;
+        let telemetry = Telemetry::new(&setup, &config, &services, &options.name)?;
         options.observers.extend(telemetry.observers());
-        options.rate_limit = config.rate_limit(facilities.rates.clone()).map(Arc::new);
+        options.rate_limit = config.rate_limit(services.rates.clone()).map(Arc::new);
 
         let index = match additions.index.take() {
             Some(index) => index,
-            None => search::build_index(&config, &setup, &facilities, additions.mode, additions.download_progress),
+            None => search::build_index(&config, &setup, &services, additions.mode, additions.download_progress)?,
         };
         let gateway = Gateway::new(options, index);
         let sandbox =
@@ -96,14 +96,14 @@ impl Host {
         gateway.catalog().insert(mem::take(&mut additions.sources));
 
         let mut host = Self {
-            plugins: Plugins::new(sandbox, facilities.clone(), gateway.catalog().clone()),
-            upstreams: Upstreams::new(facilities.clone(), gateway.catalog().clone(), additions.mode),
+            plugins: Plugins::new(sandbox, services.clone(), gateway.catalog().clone()),
+            upstreams: Upstreams::new(services.clone(), gateway.catalog().clone(), additions.mode),
             scripts: Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone()),
             auth: if config.auth.is_on() { Some(Arc::default()) } else { None },
-            reload_warnings: Warnings::default(),
-            skill_warnings: Warnings::default(),
+            reload_warnings: WarningLog::default(),
+            skill_warnings: WarningLog::default(),
             gateway,
-            facilities,
+            services,
             setup,
             config,
             additions,
@@ -139,27 +139,22 @@ impl Host {
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         let gateway = self.gateway.clone();
         let upstreams = self.upstreams.manager.clone();
-        let traces = self.telemetry.traces.clone();
+        let flush_traces = self.telemetry.flush_traces();
         async move {
-            let flush_traces = async {
-                if let Some(traces) = traces {
-                    traces.close().await;
-                }
-            };
             tokio::join!(gateway.executors().close(), upstreams.disconnect(), flush_traces);
         }
     }
 
     fn apply_config(&mut self) -> Applied {
         self.setup.require_config_file_if_present();
-        let (mut plan, roster) = self.setup.plan(&self.config);
+        let (mut plan, upstream_plan) = self.setup.plan(&self.config);
         let mut paths_to_watch = mem::take(&mut plan.inputs);
-        self.telemetry.redact_secrets(&self.config, &plan, &roster);
+        self.telemetry.redact_secrets(&self.config, &plan, &upstream_plan);
         paths_to_watch.extend(self.apply_policy());
         self.apply_auth();
         self.plugins.apply(plan);
         self.scripts.apply(self.additions.executors.clone(), self.plugins.executors());
-        let changed_upstreams = self.upstreams.apply(roster);
+        let changed_upstreams = self.upstreams.apply(upstream_plan);
         Applied { paths_to_watch, changed_upstreams }
     }
 
@@ -181,11 +176,11 @@ impl Host {
         let Some(auth) = &self.auth else { return };
         let tokens = self.config.auth.issuer().map(|issuer| {
             let egress = match &issuer.jwks_url {
-                Some(url) => self.facilities.egress_to([origin_of(url)]),
+                Some(url) => self.services.egress_to([origin_of(url)]),
                 // The issuer's metadata says where its keys are, which may be at another origin.
-                None => self.facilities.egress_to([origin_of(&issuer.name), ANY_HTTPS]),
+                None => self.services.egress_to([origin_of(&issuer.name), ANY_HTTPS]),
             };
-            Tokens::new(issuer, egress)
+            JwtVerifier::new(issuer, egress)
         });
         auth.accept(self.config.auth.keys(), tokens);
     }

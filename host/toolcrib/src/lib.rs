@@ -19,11 +19,14 @@
 //!
 //! What this reference shows is promised to keep working. Hidden items and the crates behind this one are not.
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the commands use more of the host"))]
+
 mod atomic_file;
+#[cfg(feature = "cli")]
 mod author;
+#[cfg(feature = "cli")]
 mod cli;
 mod config;
-mod facilities;
 mod home;
 mod host;
 pub mod mcp;
@@ -35,7 +38,9 @@ mod run_mode;
 mod scripts;
 mod search;
 mod server;
+mod services;
 mod setup;
+#[cfg(feature = "cli")]
 mod sharing;
 mod skills;
 mod sources;
@@ -44,6 +49,7 @@ mod telemetry;
 mod upstreams;
 mod watch;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;
 pub use server::{Builder, Config, Error, Server, SkillRegistry, ToolsetRegistry};

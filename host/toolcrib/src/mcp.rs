@@ -9,9 +9,12 @@ pub use toolcrib_mcp::{
     Program, Refresh, Revision, State, Status, Stdio, Streams, TlsFiles,
 };
 
+#[cfg(feature = "rmcp")]
+pub use toolcrib_mcp::{RmcpService, in_process, rmcp};
+
 use crate::config::{Config, ConfigError};
-use crate::facilities::Facilities;
 use crate::home::Home;
+use crate::services::SharedServices;
 use crate::{Error, subprocess};
 
 /// The endpoint of the MCP server that `program` starts. See [`run_as_helper`](crate::run_as_helper).
@@ -24,7 +27,7 @@ pub fn remote<'a>(url: &str, headers: impl IntoIterator<Item = (&'a str, &'a str
     let headers = headers.into_iter().map(|(name, value)| (name.into(), Secret::new(value))).collect();
     let remote = Remote::new(url, &headers).map_err(ConfigError::new)?;
     // Only the network is needed. The stores are never opened, so any home will do.
-    let facilities = Facilities::new(&Config::default(), &Home::at(Path::new("/")))?;
-    let egress = facilities.egress_to([&*remote.origin()]);
+    let services = SharedServices::new(&Config::default(), &Home::at(Path::new("/")))?;
+    let egress = services.egress_to([&*remote.origin()]);
     Ok(Endpoint::Remote(remote, egress))
 }

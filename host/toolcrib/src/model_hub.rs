@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolcrib_core::{Digest, Result, ToolError};
-use toolcrib_index::MODEL_FILES;
+
 use toolcrib_registry::Web;
 
 use crate::atomic_file::write_atomically;
@@ -35,6 +35,7 @@ fn pinned_digest(model: &str, file: &str) -> Option<&'static str> {
 }
 
 /// Downloads the files of `model` that `folder` lacks, or has damaged. Each appears whole or not at all.
+#[cfg(feature = "semantic-search")]
 pub async fn download_model(
     web: Web,
     model: String,
@@ -43,7 +44,7 @@ pub async fn download_model(
 ) -> Result<PathBuf> {
     let hub = variable("HF_ENDPOINT").filter(|url| !url.is_empty()).unwrap_or(DEFAULT_HUB.into());
     let revision = if model == PINNED_MODEL { PINNED_COMMIT } else { "main" };
-    for file in MODEL_FILES {
+    for file in toolcrib_index::MODEL_FILES {
         let expected_digest = pinned_digest(&model, file);
         let path = folder.join(file);
         let path_to_check = path.clone();

@@ -2,30 +2,42 @@
 
 use std::sync::Arc;
 
-use toolcrib_container::{Docker, Subprocess};
+#[cfg(feature = "docker")]
+use toolcrib_container::Docker;
+use toolcrib_container::Subprocess;
 use toolcrib_core::Executor;
 use toolcrib_gateway::Executors;
 
-use crate::config::{Placement, Profile, Scripting};
+use crate::config::{Profile, ScriptBackend, Scripting};
 use crate::home::Home;
 
 /// The settings for scripts, and the gateway's list of executors, which this keeps in line with them.
 pub struct Scripts {
     pub settings: Scripting,
+    #[cfg(feature = "docker")]
     pub docker: Docker,
     executors: Executors,
 }
 
 impl Scripts {
+    #[cfg_attr(not(feature = "docker"), expect(unused_variables, reason = "only Docker keeps anything in the home"))]
     pub fn new(settings: Scripting, home: &Home, executors: Executors) -> Self {
-        let docker = Docker::new(settings.runtimes.clone(), settings.limits, home.state.join("containers"));
-        Self { settings, docker, executors }
+        #[cfg(not(feature = "docker"))]
+        if settings.placement == ScriptBackend::Docker {
+            tracing::warn!("no script can run in Docker: this program was built without toolcrib's feature `docker`");
+        }
+        Self {
+            #[cfg(feature = "docker")]
+            docker: Docker::new(settings.runtimes.clone(), settings.limits, home.state.join("containers")),
+            settings,
+            executors,
+        }
     }
 
     /// Whether scripts run with no sandbox. An operator who names a backend beside the `dev` profile has asked for
     /// a sandbox, and gets one.
     pub fn is_unsandboxed(&self) -> bool {
-        self.settings.profile == Profile::Dev && self.settings.placement == Placement::Auto
+        self.settings.profile == Profile::Dev && self.settings.placement == ScriptBackend::Auto
     }
 
     /// What the operator has to know about the `dev` profile, if that is asked for.
@@ -45,23 +57,28 @@ impl Scripts {
         if let Some(warning) = self.dev_profile_warning() {
             tracing::warn!("{warning}");
         }
-        self.docker.sweep();
+        #[cfg(feature = "docker")]
+        self.docker.remove_orphans();
     }
 
     /// Replaces the gateway's executors. A script goes to the first that has its language.
     pub fn apply(&self, from_embedder: Vec<Arc<dyn Executor>>, from_plugins: Vec<Arc<dyn Executor>>) {
         let mut executors = from_embedder;
         match self.settings.placement {
-            Placement::Auto if self.is_unsandboxed() => {
+            ScriptBackend::Auto if self.is_unsandboxed() => {
                 executors.push(Arc::new(Subprocess::new(self.settings.runtimes.clone())));
                 executors.extend(from_plugins);
             }
-            Placement::Auto => {
+            ScriptBackend::Auto => {
                 executors.extend(from_plugins);
+                #[cfg(feature = "docker")]
                 executors.push(Arc::new(self.docker.clone()));
             }
-            Placement::Docker => executors.push(Arc::new(self.docker.clone())),
-            Placement::Wasm => executors.extend(from_plugins),
+            ScriptBackend::Docker => {
+                #[cfg(feature = "docker")]
+                executors.push(Arc::new(self.docker.clone()));
+            }
+            ScriptBackend::Wasm => executors.extend(from_plugins),
         }
         self.executors.replace(executors);
     }

@@ -1,52 +1,70 @@
 //! The index that a config asks for, and the model that it may need.
 
-use std::future;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use toolcrib_core::{CancellationToken, Index, IndexUpdate, Query, Result, ToolId, async_trait};
-use toolcrib_index::{Bm25, Hybrid, Meaning};
-use toolcrib_sandbox::Thrift;
+use toolcrib_index::Bm25;
+use toolcrib_sandbox::TrimOnDrop;
 
-use crate::config::{Config, Model};
-use crate::facilities::Facilities;
-use crate::model_hub::{StartProgress, download_model};
+use crate::config::{Config, ConfigError};
+use crate::model_hub::StartProgress;
 use crate::run_mode::RunMode;
+use crate::services::SharedServices;
 use crate::setup::Setup;
 
 /// Memory is given back only after an update of more tools than this. Giving back takes time for all the memory
 /// that there is, which a small change is not worth.
 const MAX_TOOLS_WITHOUT_TRIM: usize = 1000;
 
-/// Gives the folder that has the model's files, once they are there.
-type LocateModel = Arc<dyn Fn() -> BoxFuture<'static, Result<PathBuf>> + Send + Sync>;
-
-/// Builds an index of keywords, which also ranks by embeddings if the config asks for semantic search.
+/// Makes the keyword index, which also ranks by embeddings if the config asks for semantic search.
+#[cfg_attr(not(feature = "semantic-search"), expect(unused_variables, reason = "only the model needs them"))]
 pub fn build_index(
     config: &Config,
     setup: &Setup,
-    facilities: &Facilities,
+    services: &SharedServices,
     mode: RunMode,
     download_progress: Option<StartProgress>,
-) -> Arc<dyn Index> {
+) -> Result<Arc<dyn Index>, ConfigError> {
     let keywords = Bm25::new(config.search.boosts());
-    let Some(weight) = config.search.semantic_weight() else {
-        return Arc::new(TrimAfterUpdate { index: keywords });
-    };
-    let model: LocateModel = match config.search.model(setup.config_file()) {
-        Model::Folder(folder) => Arc::new(move || future::ready(Ok(folder.clone())).boxed()),
+    match config.search.semantic_weight() {
+        None => Ok(Arc::new(TrimAfterUpdate { index: keywords })),
+        #[cfg(feature = "semantic-search")]
+        Some(weight) => {
+            let model = locate_model(config, setup, services, download_progress);
+            // A command ends at once, so unless it waits for the vectors it never uses them.
+            let waits = mode == RunMode::Command;
+            let meaning = toolcrib_index::Meaning { model, vectors: setup.home.cache.clone(), weight, waits };
+            Ok(Arc::new(TrimAfterUpdate { index: toolcrib_index::Hybrid::new(keywords, meaning) }))
+        }
+        #[cfg(not(feature = "semantic-search"))]
+        Some(_) => {
+            let reason = "this program was built without toolcrib's feature `semantic-search`; use `bm25`";
+            Err(ConfigError::new(reason).about("`search.strategy`"))
+        }
+    }
+}
+
+/// Makes the function that gives the folder of the model's files, and first downloads them if need be.
+#[cfg(feature = "semantic-search")]
+fn locate_model(
+    config: &Config,
+    setup: &Setup,
+    services: &SharedServices,
+    download_progress: Option<StartProgress>,
+) -> toolcrib_index::LocateModel {
+    use futures_util::FutureExt;
+
+    use crate::config::Model;
+    use crate::model_hub::download_model;
+
+    match config.search.model(setup.config_file()) {
+        Model::Folder(folder) => Arc::new(move || std::future::ready(Ok(folder.clone())).boxed()),
         Model::Hub(name) => {
-            let web = facilities.web();
+            let web = services.web();
             let folder = setup.home.cache.join("models").join(&name);
             Arc::new(move || download_model(web.clone(), name.clone(), folder.clone(), download_progress).boxed())
         }
-    };
-    // A command ends at once, so unless it waits for the vectors it never uses them.
-    let waits = mode == RunMode::Command;
-    let semantic = Meaning { model, vectors: setup.home.cache.clone(), weight, waits };
-    Arc::new(TrimAfterUpdate { index: Hybrid::new(keywords, semantic) })
+    }
 }
 
 /// An index that gives the system back the memory that a large update took.
@@ -58,7 +76,7 @@ struct TrimAfterUpdate<I> {
 impl<I: Index> Index for TrimAfterUpdate<I> {
     async fn update(&self, updates: Vec<IndexUpdate>, cancel: &CancellationToken) -> Result<()> {
         let tool_count: usize = updates.iter().map(|update| update.tools.len()).sum();
-        let _trim_on_drop = if tool_count > MAX_TOOLS_WITHOUT_TRIM { Some(Thrift::begin()) } else { None };
+        let _trim_on_drop = if tool_count > MAX_TOOLS_WITHOUT_TRIM { Some(TrimOnDrop::begin()) } else { None };
         self.index.update(updates, cancel).await
     }
 

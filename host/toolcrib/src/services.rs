@@ -1,11 +1,12 @@
 //! The network and the stores, which all plugins and upstreams share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcrib_core::{Approvals, Egress, KeyValue, Rates, Records};
+use toolcrib_core::{Approvals, Egress, KeyValue, Rates, Records, Secret};
 use toolcrib_egress::{Gate, Network, OriginGrant, Proxies};
 use toolcrib_registry::Web;
-use toolcrib_store::{LocalRates, Sqlite, Valkey};
+use toolcrib_store::{LocalRates, Sqlite};
 
 use crate::config::{Config, ConfigError, ConfigPath, variable};
 use crate::home::Home;
@@ -17,8 +18,10 @@ pub const LOOPBACK: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "ht
 
 /// The network and the stores. Approvals, values and rates are in Valkey, if the config names one.
 #[derive(Clone)]
-pub struct Facilities {
+pub struct SharedServices {
     pub network: Arc<Network>,
+    /// The file of certificates that `network` trusts beside the system's.
+    ca_file: Option<PathBuf>,
     /// Upstreams' saved lists and tokens. They are always in the state folder, since a sign-in is one machine's.
     pub records: Arc<dyn Records>,
     pub approvals: Arc<dyn Approvals>,
@@ -27,18 +30,34 @@ pub struct Facilities {
     pub rates: Arc<dyn Rates>,
 }
 
-impl Facilities {
+impl SharedServices {
     /// Opens no store, and contacts nothing.
     pub fn new(config: &Config, home: &Home) -> Result<Self, ConfigError> {
         let network = Arc::new(build_network(config)?);
         let sqlite = Arc::new(Sqlite::new(&home.state));
-        let Some(valkey_url) = config.state_url() else {
-            let rates = Arc::new(LocalRates::default());
-            return Ok(Self { network, records: sqlite.clone(), approvals: sqlite.clone(), values: sqlite, rates });
+        let local = Self {
+            network,
+            ca_file: config.network.ca_file.as_ref().map(|ConfigPath(file)| file.clone()),
+            records: sqlite.clone(),
+            approvals: sqlite.clone(),
+            values: sqlite,
+            rates: Arc::new(LocalRates::default()),
         };
-        let valkey = Valkey::new(valkey_url).map_err(|reason| ConfigError::new(reason).about("`state.url`"))?;
-        let valkey = Arc::new(valkey);
-        Ok(Self { network, records: sqlite, approvals: valkey.clone(), values: valkey.clone(), rates: valkey })
+        match config.state_url() {
+            Some(url) => local.with_valkey(url).map_err(|error| error.about("`state.url`")),
+            None => Ok(local),
+        }
+    }
+
+    #[cfg(feature = "valkey")]
+    fn with_valkey(self, url: &Secret) -> Result<Self, ConfigError> {
+        let valkey = Arc::new(toolcrib_store::Valkey::new(url).map_err(ConfigError::new)?);
+        Ok(Self { approvals: valkey.clone(), values: valkey.clone(), rates: valkey, ..self })
+    }
+
+    #[cfg(not(feature = "valkey"))]
+    fn with_valkey(self, _url: &Secret) -> Result<Self, ConfigError> {
+        Err(ConfigError::new("this program was built without toolcrib's feature `valkey`"))
     }
 
     /// A way to `origins`. The operator has named them, so they may be on a private network.
@@ -72,7 +91,7 @@ impl Facilities {
 
     /// The client that fetches and publishes components, and fetches a model.
     pub fn web(&self) -> Web {
-        Web::new(self.egress_to(LOOPBACK.into_iter().chain([ANY_HTTPS])))
+        Web::new(self.egress_to(LOOPBACK.into_iter().chain([ANY_HTTPS])), self.ca_file.clone())
     }
 }
 
@@ -87,7 +106,7 @@ fn build_network(config: &Config) -> Result<Network, ConfigError> {
         return Ok(network);
     };
     network
-        .trusting(ca_file)
+        .with_extra_roots(ca_file)
         .map_err(|cause| ConfigError::new(format!("`network.ca_file` {} cannot be used: {cause}", ca_file.display())))
 }
 

@@ -8,7 +8,7 @@ use toolcrib_telemetry::AuditTarget;
 use crate::config::{ClientFile, Config, ConfigError, ConfigPath};
 use crate::home::Home;
 use crate::plugins::{Guard, Plan, Rule};
-use crate::upstreams::Roster;
+use crate::upstreams::UpstreamPlan;
 
 /// Where the config and the plugins are, by the environment and the flags.
 #[derive(Debug, Clone)]
@@ -93,19 +93,19 @@ impl Setup {
     }
 
     /// Works out which plugins and which upstreams there should be. Nothing is loaded or started.
-    pub fn plan(&self, config: &Config) -> (Plan, Roster) {
+    pub fn plan(&self, config: &Config) -> (Plan, UpstreamPlan) {
         let folders = self.all_plugin_folders(config);
-        let mut roster = Roster::new(config, self.config_file());
-        let guard = self.protected_paths(config, &roster);
-        let mut plan = Plan::new(config, self.config_file(), &folders, &self.home.state, guard, &mut roster);
+        let mut upstream_plan = UpstreamPlan::new(config, self.config_file());
+        let guard = self.protected_paths(config, &upstream_plan);
+        let mut plan = Plan::new(config, self.config_file(), &folders, &self.home.state, guard, &mut upstream_plan);
         plan.inputs.insert(self.config_file().clone());
         plan.inputs.extend(self.client_files.iter().cloned());
-        plan.inputs.extend(roster.secret_files.iter().cloned());
-        (plan, roster)
+        plan.inputs.extend(upstream_plan.secret_files.iter().cloned());
+        (plan, upstream_plan)
     }
 
     /// The files and folders that a plugin's grant must not expose.
-    fn protected_paths(&self, config: &Config, roster: &Roster) -> Guard {
+    fn protected_paths(&self, config: &Config, upstream_plan: &UpstreamPlan) -> Guard {
         let mut guard = Guard::default();
         guard.protect("a config file", self.config_file(), Rule::NotHeld);
         // The home's config is read at the next start that names no other.
@@ -113,10 +113,10 @@ impl Setup {
         for file in &self.client_files {
             guard.protect("a file of servers", file, Rule::NotHeld);
         }
-        for file in &roster.secret_files {
+        for file in &upstream_plan.secret_files {
             guard.protect("a file that the config reads", file, Rule::NotHeld);
         }
-        for program in roster.absolute_programs() {
+        for program in upstream_plan.absolute_programs() {
             guard.protect("an upstream's program", program, Rule::NotWritten);
         }
         if let Ok(http) = config.http(self.config_file())

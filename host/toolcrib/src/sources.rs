@@ -37,11 +37,11 @@ fn unusable_name(reason: String) -> ConfigError {
 
 /// Logs each warning when it first appears, and not again at every reload.
 #[derive(Default)]
-pub struct Warnings {
+pub struct WarningLog {
     logged: Vec<String>,
 }
 
-impl Warnings {
+impl WarningLog {
     /// Takes all the warnings that apply now, and logs those that did not apply last time.
     pub fn replace(&mut self, warnings: Vec<String>) {
         for warning in &warnings {
@@ -54,7 +54,7 @@ impl Warnings {
 }
 
 /// A backend that stands in the catalogue for a source that is misconfigured, so that a call learns why.
-pub fn broken(fault: &ConfigError) -> Arc<dyn Backend> {
+pub fn failing_backend(fault: &ConfigError) -> Arc<dyn Backend> {
     Arc::new(Provided(FailingProvider { error: ToolError::failed(fault.to_string()) }))
 }
 

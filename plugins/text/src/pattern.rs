@@ -156,7 +156,7 @@ fn build_template(regex: &Regex, replacement: &str) -> Result<String> {
         if group.is_empty() {
             // Both `$$` and a lone `$` stand for a dollar sign.
             template.push_str("$$");
-            rest = after_group.strip_prefix('$').unwrap_or(after_group);
+            rest = after_dollar.strip_prefix('$').unwrap_or(after_dollar);
             continue;
         }
         if !has_group(regex, group) {
@@ -212,6 +212,7 @@ mod tests {
     #[test]
     fn a_replacement_never_silently_loses_text() {
         assert_eq!(regex_replace("1 2", r"(\d)", "$1st $$ $", Some(1)).unwrap().text, "1st $ $ 2");
+        assert_eq!(regex_replace("a", "a", "${} ${", None).unwrap().text, "${} ${");
         assert_eq!(regex_replace("a", "a", "$5", None).err().unwrap().code(), "validation_input");
     }
 }

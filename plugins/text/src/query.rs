@@ -78,9 +78,12 @@ fn refuse_inexact_comparison(path: &str, json: &Value) -> Result<()> {
 
 /// Fails if a different number among `operands` has the same double as `number`. Gives the bits of that double.
 fn refuse_collision(number: &Number, operands: &HashMap<u64, &Number>) -> Result<u64> {
-    let bits = number.as_str().parse::<f64>()?.to_bits();
-    if let Some(other) = operands.get(&bits)
-        && significant_digits(other) != significant_digits(number)
+    let double: f64 = number.as_str().parse()?;
+    let bits = double.to_bits();
+    // Beyond a double's range, numbers with the same digits and other exponents all become infinity, or zero.
+    let is_out_of_range = !double.is_normal() && !significant_digits(number).is_empty();
+    if let Some(&other) = operands.get(&bits)
+        && (significant_digits(other) != significant_digits(number) || (is_out_of_range && other != number))
     {
         return Err(Error::invalid_input(format!(
             "a filter compares numbers as doubles, which cannot tell {other} from {number}; select them all, or use a script"
@@ -162,6 +165,7 @@ mod tests {
         for path in ["$[?@.id == 1234567890123456790]", "$[?@.id == @.parent]", "$[?@.price > 0.3]"] {
             assert_eq!(json_query(rows.into(), path).unwrap_err().code(), "validation_input", "{path}");
         }
+        assert_eq!(json_query("[1e400]".into(), "$[?@ == 1e500]").unwrap_err().code(), "validation_input");
         for path in ["$[?@.price < 10]", "$[?@.id != '1234567890123456790']"] {
             assert_eq!(json_query(rows.into(), path).unwrap().len(), 1, "{path}");
         }

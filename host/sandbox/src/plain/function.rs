@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use toolcrib_core::{ErrorCode, JsonObject, Result, ToolError};
+use toolcrib_core::{ErrorCode, JsonObject, Result, Stage, ToolError};
 use wasmtime::Store;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex, Instance, Type, Val};
@@ -161,7 +161,7 @@ impl Function {
     pub fn read_args(&self, args: &JsonObject) -> Result<Vec<Val>> {
         let fields = from_json::Reader::new().fields(self.ty.params(), args).map_err(|mismatch| {
             ToolError::new(ErrorCode::ValidationInput, format!("args{}: {}", mismatch.path, mismatch.expected))
-                .during("validate_input")
+                .at_stage(Stage::ValidateInput)
         })?;
         Ok(fields.into_iter().map(|(_, value)| value).collect())
     }

@@ -26,7 +26,7 @@ enum Insertion {
 
 #[async_trait]
 impl Approvals for Sqlite {
-    async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
+    async fn insert(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
         self.with_connection(move |connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let filed = match try_insert(&transaction, &approval, &run)? {

@@ -25,7 +25,7 @@ fn operation(name: &str) -> ScriptInvocation<'static> {
 
 #[async_trait]
 impl Approvals for Valkey {
-    async fn file(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
+    async fn insert(&self, approval: Approval, run: Vec<u8>, replaces: Option<String>) -> Result<Approval> {
         let mut script = operation("file");
         script
             .arg(&approval.id)

@@ -4,7 +4,7 @@ use super::error::Result;
 use super::project::Project;
 use super::steps::{command_in, install_dependencies, run, run_sdk_builder};
 
-const INSTALL_HINT: &str = "install Node 20 or later from https://nodejs.org, or with `brew install node`";
+const INSTALL_HINT: &str = "install Node 20.6 or later from https://nodejs.org, or with `brew install node`";
 const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
 /// Returns the component's bytes.

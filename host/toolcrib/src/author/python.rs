@@ -15,7 +15,7 @@ const PACKAGES_FOLDER: &str = ".toolcrib/packages";
 
 /// Returns the component's bytes.
 pub fn build(project: &Project) -> Result<Vec<u8>> {
-    if toolchain::probe(PYTHON, &["--version"]).is_none() {
+    if toolchain::output_of(PYTHON, &["--version"]).is_none() {
         return Err(format!("there is no {PYTHON}; {INSTALL_HINT}"));
     }
     let search_path = tools_from_pypi(project).componentize_py()?;

@@ -15,7 +15,7 @@ const INSTALL_HINT: &str = "install Rust from https://rustup.rs";
 
 /// Returns the component's bytes.
 pub fn build(project: &Project) -> Result<Vec<u8>> {
-    let has_rustc = toolchain::probe("rustc", &["--version"]).is_some();
+    let has_rustc = toolchain::output_of("rustc", &["--version"]).is_some();
     if has_rustc && !toolchain::has_rust_target("rustc") {
         return Err(format!("Rust's target for components is missing; run `rustup target add {TARGET}`"));
     }

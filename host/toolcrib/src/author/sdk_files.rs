@@ -8,7 +8,7 @@ use super::error::{Result, io_error_at};
 use super::project::{Language, Project, readable_entries};
 
 /// Each file's path in the repository, and its text. The build script lists them.
-static EMBEDDED_FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/kit.rs"));
+static EMBEDDED_FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
 
 /// The embedded files under `folder`: each one's path from there, and its text.
 fn embedded_under(folder: &str) -> Vec<(&'static str, &'static str)> {

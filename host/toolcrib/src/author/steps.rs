@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use super::error::{Result, io_error_at};
 use super::project::Project;
-use super::toolchain::Wheels;
+use super::toolchain::PypiTools;
 
 /// A command that runs in the project's folder. All that it prints goes to stderr, unless its stdout is piped.
 pub fn command_in(project: &Project, program: &str) -> Command {
@@ -27,8 +27,8 @@ pub fn run(command: &mut Command, install_hint: &str) -> Result<Vec<u8>> {
 }
 
 /// The project's own Python environment, for the tools that this machine lacks.
-pub fn tools_from_pypi(project: &Project) -> Wheels {
-    Wheels {
+pub fn tools_from_pypi(project: &Project) -> PypiTools {
+    PypiTools {
         folder: project.build_folder().join("tools"),
         announce: |message| tracing::info!(target: "status", "{message}"),
     }

@@ -16,7 +16,7 @@ const ZIGLANG: &str = "0.17.1";
 pub const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
 /// What `program` prints, if it is there and succeeds.
-pub fn probe(program: impl AsRef<OsStr>, args: &[&str]) -> Option<String> {
+pub fn output_of(program: impl AsRef<OsStr>, args: &[&str]) -> Option<String> {
     let output = Command::new(program).args(args).stdin(Stdio::null()).output().ok()?;
     if !output.status.success() {
         return None;
@@ -26,7 +26,8 @@ pub fn probe(program: impl AsRef<OsStr>, args: &[&str]) -> Option<String> {
 
 /// Whether `rustc` has the standard library for [`TARGET`].
 pub fn has_rust_target(rustc: &str) -> bool {
-    probe(rustc, &["--print", "target-libdir", "--target", TARGET]).is_some_and(|folder| Path::new(&folder).is_dir())
+    output_of(rustc, &["--print", "target-libdir", "--target", TARGET])
+        .is_some_and(|folder| Path::new(&folder).is_dir())
 }
 
 /// A C compiler for WASI.
@@ -38,16 +39,16 @@ pub struct CCompiler {
 }
 
 /// A Python environment for tools from PyPI. The environment is made when a tool is first missing.
-pub struct Wheels {
+pub struct PypiTools {
     pub folder: PathBuf,
     /// Is told what is about to be installed.
     pub announce: fn(&str),
 }
 
-impl Wheels {
+impl PypiTools {
     /// A `PATH` that has componentize-py.
     pub fn componentize_py(&self) -> Result<OsString, String> {
-        if probe("componentize-py", &["--version"]).is_some_and(|version| version.ends_with(COMPONENTIZE_PY)) {
+        if output_of("componentize-py", &["--version"]).is_some_and(|version| version.ends_with(COMPONENTIZE_PY)) {
             return path_with(None);
         }
         self.install("componentize-py", COMPONENTIZE_PY)?;
@@ -57,13 +58,14 @@ impl Wheels {
     /// Finds clang if that has WASI's C library, or else finds or installs zig.
     pub fn c_compiler(&self) -> Result<CCompiler, String> {
         let include_wasi_header = ["--target=wasm32-wasi", "-include", "wasi/api.h", "-fsyntax-only", "-xc", "-"];
-        if probe("clang", &include_wasi_header).is_some() {
+        if output_of("clang", &include_wasi_header).is_some() {
             return Ok(CCompiler { cc: "clang", path: path_with(None)? });
         }
         let mut zig_folder = None;
-        if probe("zig", &["version"]).is_none() {
+        if output_of("zig", &["version"]).is_none() {
             self.install("ziglang", ZIGLANG)?;
-            zig_folder = probe(self.bin_folder().join("python"), &["-c", "import ziglang; print(ziglang.__path__[0])"]);
+            zig_folder =
+                output_of(self.bin_folder().join("python"), &["-c", "import ziglang; print(ziglang.__path__[0])"]);
         }
         Ok(CCompiler { cc: "zig cc", path: path_with(zig_folder.map(PathBuf::from))? })
     }

@@ -10,7 +10,7 @@ use super::arguments::{AnswerArgs, ApprovalsCommand, OutputFormat};
 use super::failure::{Failure, Result};
 use super::{input, print};
 use crate::config::Config;
-use crate::facilities::Facilities;
+use crate::services::SharedServices;
 use crate::setup::Setup;
 
 /// How much of a call's arguments the list shows.
@@ -26,8 +26,8 @@ pub async fn run(setup: &Setup, command: &ApprovalsCommand) -> Result {
         );
         Config::default()
     });
-    let facilities = Facilities::new(&config, &setup.home)?;
-    let store = &*facilities.approvals;
+    let services = SharedServices::new(&config, &setup.home)?;
+    let store = &*services.approvals;
     match command {
         ApprovalsCommand::List(format) => list(store, *format).await,
         ApprovalsCommand::Approve(args) => approve(store, args).await,

@@ -12,7 +12,7 @@ use super::arguments::OutputFormat;
 use super::checks::{self, Check};
 use super::failure::Result;
 use super::local_gateway::LocalGateway;
-use crate::config::Placement;
+use crate::config::ScriptBackend;
 use crate::host::Host;
 use crate::plugins::built_in;
 use crate::scripts::Scripts;
@@ -71,7 +71,7 @@ fn try_writing_in(folder: &Path) -> io::Result<()> {
 
 /// Valkey always gets a line. `state.db` gets one only if it is there and cannot be used.
 async fn check_store(host: &Host) -> Option<Check> {
-    match host.facilities.approvals.has_any().await {
+    match host.services.approvals.has_any().await {
         Err(error) => Some(Check::failed("store", error)),
         Ok(_) if host.config.state_url().is_some() => Some(Check::ok("store", "Valkey answers")),
         Ok(_) => None,
@@ -103,7 +103,7 @@ async fn check_sources(gateway: &LocalGateway) -> Vec<Check> {
         });
     }
 
-    let (plan, roster) = gateway.host.setup.plan(&gateway.host.config);
+    let (plan, upstream_plan) = gateway.host.setup.plan(&gateway.host.config);
     for (name, plugin) in &plan.plugins {
         // A plugin with no namespace is not in the catalogue, so its error has not been reported yet.
         if plugin.namespace.is_none()
@@ -113,7 +113,7 @@ async fn check_sources(gateway: &LocalGateway) -> Vec<Check> {
             results.push(Check::failed(&format!("plugin `{name}`"), fault.error()));
         }
     }
-    for (name, entry) in &roster.upstreams {
+    for (name, entry) in &upstream_plan.upstreams {
         if !entry.settings.disabled {
             results.push(check_upstream(name, entry));
         }
@@ -146,7 +146,7 @@ fn check_confirmation(host: &Host) -> Check {
 /// Runs a script in each of our own languages that does not depend on Docker. That compiles the engines too.
 async fn check_engines(gateway: &LocalGateway) -> Result<Vec<Check>> {
     let scripts = &gateway.host.scripts;
-    if scripts.settings.placement == Placement::Docker {
+    if scripts.settings.placement == ScriptBackend::Docker {
         return Ok(Vec::new());
     }
     let plugin_languages: Vec<_> =
@@ -185,12 +185,12 @@ async fn check_script_runs(gateway: &LocalGateway, language: &str) -> Result<Che
 /// Docker gets no line if no script would ever run in it.
 async fn check_docker(scripts: &Scripts) -> Option<Check> {
     let placement = &scripts.settings.placement;
-    if *placement == Placement::Wasm || scripts.is_unsandboxed() {
+    if *placement == ScriptBackend::Wasm || scripts.is_unsandboxed() {
         return None;
     }
     let engine = match scripts.docker.diagnose().await {
         Ok(engine) => engine,
-        Err(error) if *placement == Placement::Docker => return Some(Check::failed("docker", error)),
+        Err(error) if *placement == ScriptBackend::Docker => return Some(Check::failed("docker", error)),
         Err(error) => {
             return Some(Check::warning("docker", format!("only shells and added languages need it: {error}")));
         }

@@ -13,9 +13,9 @@ use super::failure::Result;
 use super::progress::{show_loading, start_download_bar};
 use super::runtime::{block_on, block_on_all_cores, cancel_on_signal};
 use crate::config::{Config, ConfigError, TransportKind, check_toolset};
-use crate::facilities::origin_of;
 use crate::host::Additions;
 use crate::server::{HttpUse, Server};
+use crate::services::origin_of;
 use crate::setup::Setup;
 
 /// The port that asks the system for a free one.
@@ -55,6 +55,7 @@ fn has_flags_only_for_http(config: &Config, args: &ServeArgs) -> bool {
         || args.json_response
         || args.tls
         || args.tls_cert.is_some()
+        || args.tls_key.is_some()
 }
 
 /// The options of the listener that serves only the console, beside stdio.
@@ -177,7 +178,7 @@ fn gateway_options(args: &ServeArgs) -> GatewayOptions {
 }
 
 fn warn_of_likely_mistakes(config: &Config, args: &ServeArgs) {
-    let configured = config.gateway(GatewayOptions::default());
+    let configured = config.gateway_options(GatewayOptions::default());
     let mut direct_patterns: Vec<_> = configured.direct.iter().map(Pattern::to_string).collect();
     direct_patterns.extend(args.direct.iter().cloned());
     let has_no_meta_tools = args.no_meta_tools || configured.disabled.len() == META_TOOLS.len();

@@ -4,35 +4,36 @@
 use super::failure::{Failure, Result};
 use super::print;
 use crate::config::ConfigError;
-use crate::facilities::Facilities;
 use crate::plugins::Plan;
+use crate::services::SharedServices;
 use crate::setup::Setup;
 use crate::skills;
-use crate::upstreams::{Roster, UnusableUpstream};
+use crate::upstreams::{UnusableUpstream, UpstreamPlan};
 
 pub fn run(setup: &Setup) -> Result {
     let config = setup.read_config()?;
     let file = setup.config_file();
     // These are built only to see whether they can be.
-    Facilities::new(&config, &setup.home)?;
+    SharedServices::new(&config, &setup.home)?;
     config.scripting().map_err(|error| error.in_file(file))?;
     config.http(file)?.check().map_err(|reason| ConfigError::new(reason.to_string()).in_file(file))?;
 
-    let (plan, roster) = setup.plan(&config);
+    let (plan, upstream_plan) = setup.plan(&config);
     let (_, skill_folders) = skills::policy(&config)?;
-    for warning in plan.warnings.iter().chain(&roster.warnings).chain(&skill_folders.warnings) {
+    for warning in plan.warnings.iter().chain(&upstream_plan.warnings).chain(&skill_folders.warnings) {
         tracing::warn!("{warning}");
     }
-    check_sources(&plan, &roster)?;
+    check_sources(&plan, &upstream_plan)?;
 
     let plugins = plan.plugins.values().filter(|plugin| !plugin.settings.disabled && !plugin.is_engine()).count();
-    let upstreams = roster.upstreams.values().filter(|entry| entry.namespace.is_some() && entry.launch.is_ok()).count();
+    let upstreams =
+        upstream_plan.upstreams.values().filter(|entry| entry.namespace.is_some() && entry.launch.is_ok()).count();
     let summary = if file.exists() { "is valid" } else { "does not exist, so the defaults are valid and apply" };
     print::line(&format!("{} {summary}; plugins: {plugins}; upstreams: {upstreams}", file.display()))
 }
 
 /// Fails with the error of every plugin and upstream that is switched on and cannot be used.
-fn check_sources(plan: &Plan, roster: &Roster) -> Result {
+fn check_sources(plan: &Plan, upstream_plan: &UpstreamPlan) -> Result {
     let mut errors = Vec::new();
     for plugin in plan.plugins.values() {
         if let Some(fault) = &plugin.fault
@@ -41,7 +42,7 @@ fn check_sources(plan: &Plan, roster: &Roster) -> Result {
             errors.push(fault.error().clone());
         }
     }
-    for UnusableUpstream { name, error, is_from_client_file } in roster.unusable() {
+    for UnusableUpstream { name, error, is_from_client_file } in upstream_plan.unusable() {
         if is_from_client_file {
             tracing::warn!("upstream `{name}` is skipped: {error}");
         } else {

@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use toolcrib_core::{Language, Pattern, Secret};
 use toolcrib_egress::{Credential, Origin, OriginGrant};
+use toolcrib_sandbox::{AllowEntry, describe_grant};
 
 use super::values::{ConfigPath, deserialize_from_str, from_text};
 
@@ -54,16 +55,16 @@ impl Allow {
     pub fn describe(&self) -> Vec<String> {
         let mut grants: Vec<String> = self.files.iter().map(FileRule::describe).collect();
         for origin in self.origins() {
-            grants.push(origin.to_string());
+            grants.push(describe_grant("http", &AllowEntry::new(&origin.to_string())));
         }
         for VariableName(name) in &self.env {
-            grants.push(format!("the variable {name}"));
+            grants.push(describe_grant("env", &AllowEntry::new(name)));
         }
         for pattern in self.tools.as_deref().unwrap_or_default() {
-            grants.push(format!("the tools {pattern}"));
+            grants.push(describe_grant("tools", &AllowEntry::new(&pattern.to_string())));
         }
         if self.storage {
-            grants.push("storage".into());
+            grants.push(describe_grant("storage", &AllowEntry::new("true")));
         }
         for language in &self.languages {
             grants.push(format!("running {language}"));
@@ -86,9 +87,8 @@ impl FileRule {
     }
 
     fn describe(&self) -> String {
-        let verb = if self.write { "writing" } else { "reading" };
-        let warning = if self.exposes_host { " (exposes the host)" } else { "" };
-        format!("{verb} {}{warning}", self.folder().display())
+        let folder = self.folder().to_string_lossy();
+        describe_grant("files", &AllowEntry { value: &folder, write: self.write, exposes_host: self.exposes_host })
     }
 }
 

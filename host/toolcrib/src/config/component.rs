@@ -10,7 +10,7 @@ use super::error::ConfigError;
 use super::expand::resolve_path;
 use super::values::deserialize_from_str;
 use crate::plugins::built_in;
-use crate::sharing::pulled_file;
+use crate::pulled::pulled_file;
 
 /// `builtin:NAME`, `oci://…`, or a path.
 #[derive(Debug, Clone, PartialEq)]

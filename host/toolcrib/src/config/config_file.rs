@@ -19,7 +19,7 @@ use super::backends::Backends;
 use super::client_file::ClientFile;
 use super::error::ConfigError;
 use super::execution::{Execution, Scripting};
-use super::expand::Used;
+use super::expand::ExpandedValues;
 use super::load::{self, FileReferences};
 use super::metatools::{self, MetatoolsKeys};
 use super::oversight::{AuditSettings, CacheSettings, MetricsSettings, RateLimitSettings, StateSettings};
@@ -66,7 +66,7 @@ pub struct Config {
     middleware: metatools::Middleware,
     secrets: metatools::Secrets,
     #[serde(skip)]
-    pub used: Used,
+    pub used: ExpandedValues,
     /// Those that `--servers` names.
     #[serde(skip)]
     pub client_files: Vec<ClientFile>,
@@ -136,7 +136,7 @@ impl Config {
     }
 
     /// Returns `options` with this config's settings applied.
-    pub fn gateway(&self, mut options: GatewayOptions) -> GatewayOptions {
+    pub fn gateway_options(&self, mut options: GatewayOptions) -> GatewayOptions {
         if let Some(name) = &self.server.name {
             options.name.clone_from(name);
         }
@@ -246,7 +246,7 @@ impl Config {
             auth: AuthSettings::default(),
             // Flags change the console's settings too, so a running server's may differ from the file's.
             console: ConsoleSettings::default(),
-            used: Used::default(),
+            used: ExpandedValues::default(),
             client_files: Vec::new(),
             ..self.clone()
         }

@@ -27,14 +27,14 @@ pub(super) struct Execution {
     max_tool_calls: Option<usize>,
     max_chain_steps: Option<usize>,
     max_output: Option<Size>,
-    backend: Placement,
+    backend: ScriptBackend,
     docker: DockerSettings,
 }
 
 /// Which sandbox runs scripts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Placement {
+pub enum ScriptBackend {
     #[default]
     Auto,
     Wasm,
@@ -88,7 +88,7 @@ impl FromStr for CpuCount {
 #[derive(Debug, Clone)]
 pub struct Scripting {
     pub profile: Profile,
-    pub placement: Placement,
+    pub placement: ScriptBackend,
     pub runtimes: BTreeMap<Language, Runtime>,
     pub limits: DockerLimits,
 }
@@ -118,16 +118,16 @@ impl Execution {
         Ok(Scripting { profile, placement, runtimes, limits: self.docker.limits() })
     }
 
-    fn placement(&self) -> Result<Placement, ConfigError> {
-        let placement = parse_override::<Placement>("RUNTIME_BACKEND")?.unwrap_or(self.backend);
+    fn placement(&self) -> Result<ScriptBackend, ConfigError> {
+        let placement = parse_override::<ScriptBackend>("RUNTIME_BACKEND")?.unwrap_or(self.backend);
         let is_wasm_off = parse_override::<Switch>("WASM_ENABLED")? == Some(Switch::Off);
-        if is_wasm_off && placement == Placement::Wasm {
+        if is_wasm_off && placement == ScriptBackend::Wasm {
             return Err(ConfigError::new(
                 "scripts are to run in WebAssembly alone, and WASM_ENABLED switches that off",
             )
             .hint("unset TOOLCRIB_WASM_ENABLED and METATOOLS_WASM_ENABLED, or choose another backend"));
         }
-        if is_wasm_off { Ok(Placement::Docker) } else { Ok(placement) }
+        if is_wasm_off { Ok(ScriptBackend::Docker) } else { Ok(placement) }
     }
 }
 

@@ -17,12 +17,12 @@ pub(super) struct Variables<'a> {
     /// The value of `${workspaceFolder}`, and where a relative `${file:…}` starts.
     folder: &'a Path,
     may_read_files: bool,
-    used: RefCell<Used>,
+    used: RefCell<ExpandedValues>,
 }
 
 /// What went into a file's values from outside the file.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Used {
+pub struct ExpandedValues {
     /// The files that `${file:…}` read.
     pub files: Vec<PathBuf>,
     /// The contents of `files`, and the values of environment variables.
@@ -40,7 +40,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Returns the files and values that have been used so far, and forgets them.
-    pub fn take_used(&self) -> Used {
+    pub fn take_used(&self) -> ExpandedValues {
         self.used.take()
     }
 

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::document::{Node, read_text};
 use super::environment::variable;
 use super::error::ConfigError;
-use super::expand::{Used, Variables};
+use super::expand::{ExpandedValues, Variables};
 use super::reader::{File, Reader};
 
 /// Whether a file's values may use `${file:PATH}`.
@@ -25,7 +25,7 @@ pub(super) fn from_file<T: DeserializeOwned>(
     file: &Path,
     references: FileReferences,
     check: Check<T>,
-) -> Result<(T, Used), ConfigError> {
+) -> Result<(T, ExpandedValues), ConfigError> {
     let text = read_text(file).map_err(|cause| ConfigError::unreadable(file, &cause))?;
     from_text(&text, file, references, check)
 }
@@ -36,7 +36,7 @@ pub(super) fn from_text<T: DeserializeOwned>(
     file: &Path,
     references: FileReferences,
     check: Check<T>,
-) -> Result<(T, Used), ConfigError> {
+) -> Result<(T, ExpandedValues), ConfigError> {
     let folder = file.parent().unwrap_or(file);
     let may_read_files = references == FileReferences::Allowed;
     let variables = Variables::new(&variable, folder, may_read_files);

@@ -55,7 +55,7 @@ fn password_in_url(arg: &str) -> Option<&str> {
 ///
 /// Each line counts alone, since a child's stderr is read by the line. A path is not redacted, since it is what makes
 /// an error useful.
-pub fn sift<'a>(values: impl Iterator<Item = &'a str>) -> Vec<Secret> {
+pub fn redactable_secrets<'a>(values: impl Iterator<Item = &'a str>) -> Vec<Secret> {
     let lines = values.flat_map(str::lines).map(str::trim);
     let secrets: BTreeSet<&str> = lines.filter(|line| line.len() >= MIN_SECRET_LENGTH && !is_path(line)).collect();
     secrets.into_iter().map(Secret::new).collect()

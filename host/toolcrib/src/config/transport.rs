@@ -20,13 +20,14 @@ pub struct Transport {
     streamable: Streamable,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum TransportKind {
     #[default]
     Stdio,
     #[serde(alias = "http", alias = "streamable-http")]
-    #[value(alias = "http", alias = "streamable-http")]
+    #[cfg_attr(feature = "cli", value(alias = "http", alias = "streamable-http"))]
     Streamable,
     Sse,
 }

@@ -12,7 +12,7 @@ use toolcrib_gateway::SourceOptions;
 use toolcrib_mcp::{Flavor, Instance, OAuthSettings, Remote, Revision};
 
 use super::error::ConfigError;
-use super::expand::Used;
+use super::expand::ExpandedValues;
 use super::launch::{Launch, Target};
 use super::program::ProgramSettings;
 use super::secrets;
@@ -132,7 +132,7 @@ impl UpstreamSettings {
     /// Checks the entry and returns how to connect to the upstream.
     ///
     /// Relative paths start at `folder`. `used` is what the entry's file took from variables and other files.
-    pub fn launch(&self, folder: &Path, used: &Used) -> Result<Launch, ConfigError> {
+    pub fn launch(&self, folder: &Path, used: &ExpandedValues) -> Result<Launch, ConfigError> {
         let target = self.target(folder)?;
         let secrets = self.secrets(&target, used);
         Ok(Launch {
@@ -192,14 +192,14 @@ impl UpstreamSettings {
 
     /// Returns the values to redact: the private parts of `target`, whatever this entry took from a variable or a
     /// file, and the OAuth client secret.
-    fn secrets(&self, target: &Target, used: &Used) -> Vec<Secret> {
+    fn secrets(&self, target: &Target, used: &ExpandedValues) -> Vec<Secret> {
         let private_parts = private_parts(target);
         let mut values: Vec<&str> = private_parts.iter().map(String::as_str).collect();
         values.extend(used.values.iter().map(Secret::expose).filter(|value| self.contains_text(value)));
         if let Some(client_secret) = &self.oauth.client_secret {
             values.push(client_secret.expose());
         }
-        secrets::sift(values.into_iter())
+        secrets::redactable_secrets(values.into_iter())
     }
 
     /// Whether `text` occurs in the command, the arguments, the URL, or the value of a variable or header.

@@ -48,13 +48,13 @@ impl Lock {
     }
 
     /// The path of the lock file that belongs to `component`.
-    pub fn file_of(component: &Path) -> PathBuf {
+    pub fn path_for(component: &Path) -> PathBuf {
         component.with_extension("lock")
     }
 
     /// Reads the lock file of `component`, if there is one.
-    pub fn of(component: &Path) -> Result<Option<Self>, ConfigError> {
-        let file = Self::file_of(component);
+    pub fn read_for(component: &Path) -> Result<Option<Self>, ConfigError> {
+        let file = Self::path_for(component);
         let text = match read_text(&file) {
             Ok(text) => text,
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),

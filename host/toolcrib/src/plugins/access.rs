@@ -7,7 +7,7 @@ use toolcrib_sandbox::{Binary, FolderGrant};
 
 use super::built_in;
 use super::guard::Guard;
-use super::stamp::Stamp;
+use super::stamp::FileStamp;
 use crate::config::{ConfigError, PluginSettings, resolve_path};
 
 /// The files that a plugin may reach, once the guard has admitted them.
@@ -23,7 +23,7 @@ struct SpecFile {
     /// The document's path, with links resolved.
     path: PathBuf,
     /// The stamp makes the plugin differ, and so reload, when the document changes.
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
 }
 
 impl FileAccess {
@@ -42,7 +42,7 @@ impl FileAccess {
         check_mounts_differ(&folders)?;
         check_read_only_folders_are_not_writable(&folders)?;
         let spec = match spec {
-            Some(file) => Some(SpecFile { path: guard.admit_spec(file, writable)?, stamp: Stamp::of(file) }),
+            Some(file) => Some(SpecFile { path: guard.admit_spec(file, writable)?, stamp: FileStamp::of(file) }),
             None => None,
         };
         Ok(Self { folders, spec })

@@ -7,11 +7,11 @@ use toolcrib_sandbox::Binary;
 
 use super::access::FileAccess;
 use super::built_in;
-use super::planned::{Fault, Planned, Rank};
+use super::planned::{Fault, PlannedPlugin, Rank};
 use super::scan::PluginFiles;
-use super::stamp::Stamp;
+use super::stamp::FileStamp;
 use crate::config::{ConfigError, PluginSettings};
-use crate::sharing::Lock;
+use crate::plugin_folder::Lock;
 
 /// All that could define the plugin `name`.
 pub(super) struct Candidates<'a> {
@@ -31,7 +31,7 @@ struct ChosenSettings<'a> {
 
 impl Candidates<'_> {
     /// Returns the plugin, as yet with no namespace and no access to files. Pulled components are kept under `state`.
-    pub fn choose(&self, state: &Path) -> Planned {
+    pub fn choose(&self, state: &Path) -> PlannedPlugin {
         let chosen = self.choose_settings();
         let mut fault = None;
         let mut settings = match chosen.settings {
@@ -55,7 +55,7 @@ impl Candidates<'_> {
         let mut pinned = None;
         let mut stamp = None;
         if let Some(component) = local_component(&binary, &settings) {
-            match Lock::of(component) {
+            match Lock::read_for(component) {
                 Ok(lock) => pinned = lock.map(|lock| lock.digest),
                 Err(error) => record_fault(&mut fault, error, chosen.file),
             }
@@ -64,11 +64,11 @@ impl Candidates<'_> {
                     .hint("put the plugin there, or name it with `component`");
                 record_fault(&mut fault, error, chosen.file);
             }
-            stamp = Stamp::of(component);
+            stamp = FileStamp::of(component);
         }
         add_engine_grants(&mut settings, &binary);
 
-        Planned {
+        PlannedPlugin {
             binary,
             settings,
             namespace: None,
@@ -107,7 +107,7 @@ impl Candidates<'_> {
     }
 
     /// Returns what the operator should know about `plugin`, which was chosen from these candidates.
-    pub fn warnings(&self, plugin: &Planned) -> Vec<String> {
+    pub fn warnings(&self, plugin: &PlannedPlugin) -> Vec<String> {
         let name = self.name;
         let mut warnings = Vec::new();
         if !plugin.settings.allow.languages.is_empty() && plugin.settings.has_confirmation_rule() {

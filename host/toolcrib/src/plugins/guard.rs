@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use toolcrib_sandbox::FolderGrant;
 
-use super::trail::{Trail, normalize};
+use super::resolved_path::{ResolvedPath, normalize};
 use crate::config::{ConfigError, FileRule};
 
 /// The paths that no grant may reach unless it says `exposes_host`.
@@ -23,7 +23,7 @@ struct ProtectedPath {
     description: &'static str,
     path: PathBuf,
     /// The path is resolved only if there is a grant to check.
-    trail: OnceLock<Trail>,
+    trail: OnceLock<ResolvedPath>,
     rule: Rule,
 }
 
@@ -55,7 +55,7 @@ impl Guard {
     /// with links resolved too.
     pub fn admit_folder(&self, rule: &FileRule, writable: &[PathBuf]) -> Result<FolderGrant, ConfigError> {
         let folder = rule.folder();
-        let trail = Trail::of(folder);
+        let trail = ResolvedPath::of(folder);
         if !trail.end.is_dir() {
             let error = ConfigError::new(format!("the granted path {} is not a folder", folder.display()));
             let hint = if trail.end.exists() { "grant the folder that it is in" } else { "create it" };
@@ -79,7 +79,7 @@ impl Guard {
 
     /// Checks the OpenAPI document that a plugin is handed to read, and returns its path with links resolved.
     pub fn admit_spec(&self, file: &Path, writable: &[PathBuf]) -> Result<PathBuf, ConfigError> {
-        let trail = Trail::of(file);
+        let trail = ResolvedPath::of(file);
         if let Some(exposure) = self.find_exposure(&trail, Access::Read, writable) {
             return Err(ConfigError::new(format!("{} cannot be a plugin's `spec`: it {exposure}", file.display())));
         }
@@ -94,7 +94,7 @@ impl Guard {
     }
 
     /// Says how a grant would expose the host, in words that follow "it". Returns `None` for a safe grant.
-    fn find_exposure(&self, granted: &Trail, access: Access, writable: &[PathBuf]) -> Option<String> {
+    fn find_exposure(&self, granted: &ResolvedPath, access: Access, writable: &[PathBuf]) -> Option<String> {
         for link in &granted.links {
             let is_changeable_by_a_plugin = writable.iter().any(|folder| link.starts_with(folder));
             if is_changeable_by_a_plugin {
@@ -113,7 +113,7 @@ impl Guard {
 impl ProtectedPath {
     /// Returns a verb for how `granted` relates to this path, if the rule forbids that. `granted` has no link in it.
     fn forbidden_relation(&self, granted: &Path, access: Access) -> Option<&'static str> {
-        let protected = self.trail.get_or_init(|| Trail::of(&self.path));
+        let protected = self.trail.get_or_init(|| ResolvedPath::of(&self.path));
         if self.rule == Rule::NotWritten && access == Access::Read {
             return None;
         }

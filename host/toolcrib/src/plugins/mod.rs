@@ -8,10 +8,10 @@ mod choose;
 mod guard;
 mod plan;
 mod planned;
+mod resolved_path;
 mod sandbox_settings;
 mod scan;
 mod stamp;
-mod trail;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,24 +22,24 @@ use toolcrib_sandbox::{Plugin, PluginExecutor, Sandbox};
 
 pub use self::guard::{Guard, Rule};
 pub use self::plan::Plan;
-pub use self::planned::{Fault, Planned, id};
+pub use self::planned::{Fault, PlannedPlugin, id};
+pub use self::resolved_path::ResolvedPath;
 use self::sandbox_settings::sandbox_settings;
-pub use self::stamp::Stamp;
-pub use self::trail::Trail;
-use crate::facilities::Facilities;
-use crate::sources::{self, Warnings};
+pub use self::stamp::FileStamp;
+use crate::services::SharedServices;
+use crate::sources::{self, WarningLog};
 
 /// The plugins of the plan that was last applied.
 pub struct Plugins {
     sandbox: Sandbox,
-    facilities: Facilities,
+    services: SharedServices,
     catalog: Catalog,
     installed: BTreeMap<String, Installed>,
-    warnings: Warnings,
+    warnings: WarningLog,
 }
 
 pub struct Installed {
-    pub planned: Planned,
+    pub planned: PlannedPlugin,
     /// The plugin in the sandbox. There is none while the plugin is disabled or has a fault.
     pub plugin: Option<Arc<Plugin>>,
 }
@@ -53,14 +53,14 @@ impl Installed {
 
     /// Whether this plugin's code may stand in for that of `planned`. Grants that were written for another component
     /// are not handed to the old one's code.
-    fn can_stand_in_for(&self, planned: &Planned) -> bool {
+    fn can_stand_in_for(&self, planned: &PlannedPlugin) -> bool {
         self.planned.binary == planned.binary || self.planned.settings == planned.settings
     }
 }
 
 impl Plugins {
-    pub fn new(sandbox: Sandbox, facilities: Facilities, catalog: Catalog) -> Self {
-        Self { sandbox, facilities, catalog, installed: BTreeMap::new(), warnings: Warnings::default() }
+    pub fn new(sandbox: Sandbox, services: SharedServices, catalog: Catalog) -> Self {
+        Self { sandbox, services, catalog, installed: BTreeMap::new(), warnings: WarningLog::default() }
     }
 
     pub fn installed(&self) -> &BTreeMap<String, Installed> {
@@ -126,7 +126,7 @@ impl Plugins {
     }
 
     /// Sets up a plugin that is new, or that differs from its `old` version.
-    fn install(&self, name: &str, planned: Planned, old: Option<Installed>) -> Installed {
+    fn install(&self, name: &str, planned: PlannedPlugin, old: Option<Installed>) -> Installed {
         if let Some(old) = &old
             && !planned.keeps_grants_of(&old.planned)
         {
@@ -137,7 +137,7 @@ impl Plugins {
         }
 
         log_grants(name, &planned);
-        let settings = sandbox_settings(&planned, &self.facilities);
+        let settings = sandbox_settings(&planned, &self.services);
         let mut plugin = Plugin::new(&self.sandbox, name, planned.binary.clone(), settings);
         if let Some(old) = &old
             && old.can_stand_in_for(&planned)
@@ -149,7 +149,7 @@ impl Plugins {
     }
 }
 
-fn log_grants(name: &str, planned: &Planned) {
+fn log_grants(name: &str, planned: &PlannedPlugin) {
     let Some(file) = &planned.settings_file else {
         return;
     };
@@ -178,7 +178,7 @@ fn catalog_source(name: &str, installed: &Installed) -> Option<Source> {
     };
     let plugin = installed.plugin.clone();
     let backend: Arc<dyn Backend> = match fault {
-        Some(fault) => sources::broken(fault),
+        Some(fault) => sources::failing_backend(fault),
         None => plugin?,
     };
     Some(Source { id: id(name), options: planned.settings.options(namespace), backend })

@@ -9,18 +9,18 @@ use super::access::{FileAccess, openapi_spec_file};
 use super::built_in;
 use super::choose::{Candidates, local_component};
 use super::guard::{Guard, Rule};
-use super::planned::{Fault, Planned, Rank, id};
+use super::planned::{Fault, PlannedPlugin, Rank, id};
+use super::resolved_path::ResolvedPath;
 use super::scan::scan_folders;
-use super::trail::Trail;
 use crate::config::{Config, ConfigError, PluginSettings};
-use crate::sharing::Lock;
+use crate::plugin_folder::Lock;
 use crate::sources::Namespaces;
-use crate::upstreams::Roster;
+use crate::upstreams::UpstreamPlan;
 
 #[derive(Debug, Default)]
 pub struct Plan {
     /// The plugins by name.
-    pub plugins: BTreeMap<String, Planned>,
+    pub plugins: BTreeMap<String, PlannedPlugin>,
     /// Warnings about clashes, and about folders that cannot be read.
     pub warnings: Vec<String>,
     /// The files and folders to watch, since a change in them could change the plan.
@@ -41,7 +41,7 @@ impl Plan {
         folders: &[PathBuf],
         state: &Path,
         guard: Guard,
-        upstreams: &mut Roster,
+        upstreams: &mut UpstreamPlan,
     ) -> Self {
         let scan = scan_folders(folders, config_file);
         let mut plan = Self { warnings: scan.warnings, inputs: scan.inputs, guard, ..Self::default() };
@@ -74,14 +74,14 @@ impl Plan {
         let plugin = candidates.choose(state);
         if let Some(component) = local_component(&plugin.binary, &plugin.settings) {
             self.inputs.insert(component.into());
-            self.inputs.insert(Lock::file_of(component));
+            self.inputs.insert(Lock::path_for(component));
         }
         self.warnings.extend(candidates.warnings(&plugin));
         self.plugins.insert(candidates.name.to_owned(), plugin);
     }
 
     /// Lets every source claim its namespace. The first claim wins.
-    fn assign_namespaces(&mut self, upstreams: &mut Roster) {
+    fn assign_namespaces(&mut self, upstreams: &mut UpstreamPlan) {
         let mut namespaces = Namespaces::default();
         self.claim_namespaces(Rank::Config, &mut namespaces);
         upstreams.assign_namespaces(&mut namespaces);
@@ -156,5 +156,5 @@ impl Plan {
 /// Returns the folders that `settings` allow writing to, with links resolved.
 fn writable_folders_of(settings: &PluginSettings) -> Vec<PathBuf> {
     let write_rules = settings.allow.files.iter().filter(|rule| rule.write);
-    write_rules.map(|rule| Trail::of(rule.folder()).end).collect()
+    write_rules.map(|rule| ResolvedPath::of(rule.folder()).end).collect()
 }

@@ -7,12 +7,12 @@ use toolcrib_sandbox::Binary;
 
 use super::access::FileAccess;
 use super::built_in;
-use super::stamp::Stamp;
+use super::stamp::FileStamp;
 use crate::config::{ConfigError, PluginSettings};
 
 /// A plugin in a plan. While this stays the same, a reload leaves the plugin running.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Planned {
+pub struct PlannedPlugin {
     pub binary: Binary,
     pub settings: PluginSettings,
     /// A plugin has no namespace if it is an engine, its name is reserved, or another source has a better claim.
@@ -24,7 +24,7 @@ pub struct Planned {
     /// The file that `settings` come from.
     pub settings_file: Option<PathBuf>,
     /// The stamp differs when the component's file may have changed.
-    pub(super) stamp: Option<Stamp>,
+    pub(super) stamp: Option<FileStamp>,
     pub(super) rank: Rank,
 }
 
@@ -53,7 +53,7 @@ pub(super) enum Rank {
     BuiltIn,
 }
 
-impl Planned {
+impl PlannedPlugin {
     /// Whether the settings are in a `<name>.yaml`, which is easier to overlook than the config.
     pub fn has_own_settings_file(&self) -> bool {
         self.rank == Rank::Folder && self.settings_file.is_some()
@@ -81,7 +81,7 @@ impl Planned {
     pub fn without_grants(&self) -> Self {
         let mut settings = self.settings.clone();
         settings.withdraw_grants();
-        Self { settings, files: FileAccess::default(), stamp: Stamp::of_binary(&self.binary), ..self.clone() }
+        Self { settings, files: FileAccess::default(), stamp: FileStamp::of_binary(&self.binary), ..self.clone() }
     }
 }
 

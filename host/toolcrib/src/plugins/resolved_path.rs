@@ -7,14 +7,14 @@ const MAX_LINKS: usize = 40;
 
 /// Where a path leads, and by way of which links.
 #[derive(Debug)]
-pub struct Trail {
+pub struct ResolvedPath {
     /// Where each link stands, as a path that has no other link in it.
     pub(super) links: Vec<PathBuf>,
     /// The path with all links resolved.
     pub end: PathBuf,
 }
 
-impl Trail {
+impl ResolvedPath {
     /// Resolves `path`. Unlike `canonicalize`, this goes on where the path does not exist.
     pub fn of(path: &Path) -> Self {
         let mut trail = Self { links: Vec::new(), end: PathBuf::new() };

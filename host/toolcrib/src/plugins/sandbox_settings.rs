@@ -7,22 +7,22 @@ use toolcrib_egress::Gate;
 use toolcrib_sandbox::{Binary, Limits, Settings};
 
 use super::built_in;
-use super::planned::Planned;
+use super::planned::PlannedPlugin;
 use crate::config::variable;
-use crate::facilities::Facilities;
-use crate::sharing;
+use crate::pulled;
+use crate::services::SharedServices;
 
-pub(super) fn sandbox_settings(planned: &Planned, facilities: &Facilities) -> Settings {
+pub(super) fn sandbox_settings(planned: &PlannedPlugin, services: &SharedServices) -> Settings {
     let mut settings = planned.settings.for_sandbox(default_limits(planned));
     settings.pinned.clone_from(&planned.pinned);
     if let Some(reference) = planned.settings.reference()
         && let Binary::File(file) = &planned.binary
     {
-        let web = facilities.web();
+        let web = services.web();
         let reference = reference.clone();
         let file = file.clone();
         settings.supply =
-            Some(Arc::new(move || Box::pin(sharing::supply(web.clone(), reference.clone(), file.clone()))));
+            Some(Arc::new(move || Box::pin(pulled::pull_if_missing(web.clone(), reference.clone(), file.clone()))));
     }
 
     let allow = &planned.settings.allow;
@@ -32,17 +32,17 @@ pub(super) fn sandbox_settings(planned: &Planned, facilities: &Facilities) -> Se
     grants.env = granted_variables(planned);
     grants.tools = allow.tools.clone().unwrap_or_default();
     if allow.storage {
-        grants.storage = Some(facilities.values.clone());
+        grants.storage = Some(services.values.clone());
     }
     let origins = allow.origins();
     if !origins.is_empty() {
-        grants.http = Some(Arc::new(Gate::new(facilities.network.clone(), origins, planned.settings.credentials())));
+        grants.http = Some(Arc::new(Gate::new(services.network.clone(), origins, planned.settings.credentials())));
     }
     settings
 }
 
 /// Returns the limits that apply where the plugin's settings name none.
-fn default_limits(planned: &Planned) -> Limits {
+fn default_limits(planned: &PlannedPlugin) -> Limits {
     let mut limits = Limits::default();
     let may_write = planned.files.folders().iter().any(|folder| folder.write);
     // Agents send several edits of one file at once, and mean them in that order.
@@ -53,7 +53,7 @@ fn default_limits(planned: &Planned) -> Limits {
 }
 
 /// Returns the names and values of the granted variables that are set. `builtin:time` also gets the host's time zone.
-fn granted_variables(planned: &Planned) -> Vec<(String, String)> {
+fn granted_variables(planned: &PlannedPlugin) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     for name in &planned.settings.allow.env {
         if let Some(value) = variable(name.as_str()) {

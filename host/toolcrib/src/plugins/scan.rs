@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::sharing;
+use crate::plugin_folder;
 
 /// The files in the plugin folders that bear one name, in the order of their folders.
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub(super) fn scan_folders(folders: &[PathBuf], config_file: &Path) -> FolderSca
             continue;
         }
         scan.inputs.insert(folder.clone());
-        if let Err(cause) = sharing::settle(folder) {
+        if let Err(cause) = plugin_folder::finish_pending_change(folder) {
             scan.warnings.push(format!("a change to the plugin folder {} is unfinished: {cause}", folder.display()));
         }
         // The last folder is the home's own. Nobody asked for it by name, so it may be missing.

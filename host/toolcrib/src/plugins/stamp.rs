@@ -9,7 +9,7 @@ use toolcrib_sandbox::Binary;
 
 /// A file's metadata. Two stamps of one path differ when the file may have changed between them.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Stamp {
+pub struct FileStamp {
     len: u64,
     modified: Option<SystemTime>,
     /// A copy can keep a file's size and modification time, but not its inode and change time.
@@ -21,7 +21,7 @@ pub struct Stamp {
     change_time_nanoseconds: i64,
 }
 
-impl Stamp {
+impl FileStamp {
     /// Returns the stamp of a component's file. A built-in component has none.
     pub fn of_binary(binary: &Binary) -> Option<Self> {
         match binary {

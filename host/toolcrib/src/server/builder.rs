@@ -62,6 +62,17 @@ impl Builder {
         self
     }
 
+    /// Adds an [`rmcp::ServerHandler`](toolcrib_mcp::rmcp::ServerHandler) as a source in `namespace`, with its tools,
+    /// resources and prompts. It runs in this process, and `new_handler` is called for each connection to it.
+    #[cfg(feature = "rmcp")]
+    pub fn rmcp_server<H: toolcrib_mcp::rmcp::ServerHandler>(
+        self,
+        namespace: &str,
+        new_handler: impl Fn() -> H + Send + Sync + 'static,
+    ) -> Self {
+        self.backend(namespace, toolcrib_mcp::McpToolset::new(namespace, toolcrib_mcp::in_process(new_handler)))
+    }
+
     /// Adds a source with options, such as filters or its own rule for confirmation.
     pub fn source(mut self, source: Source) -> Self {
         self.additions.sources.push(source);

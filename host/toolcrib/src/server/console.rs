@@ -4,7 +4,7 @@ use std::sync::Weak;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use toolcrib_console::Desk;
+use toolcrib_console::ServerView;
 use toolcrib_core::{
     BackendKind, CallContext, Caller, CancellationToken, JsonObject, Refusal, Reply, Service, ToolError, async_trait,
 };
@@ -19,7 +19,7 @@ pub(super) struct WeakServer {
 }
 
 #[async_trait]
-impl Desk for WeakServer {
+impl ServerView for WeakServer {
     fn identity(&self) -> Value {
         let info = self.gateway.upgrade().map(|gateway| gateway.info(&CallContext::default())).unwrap_or_default();
         json!({"name": info.name, "version": info.version})

@@ -80,7 +80,7 @@ impl Server {
         host.gateway.catalog().start(|source| may_use_http && source.id.kind != BackendKind::Mcp);
 
         let gateway = host.gateway.clone();
-        let approvals = host.facilities.approvals.clone();
+        let approvals = host.services.approvals.clone();
         entrance.authenticator = host.authenticator();
         let host = Arc::new(Mutex::new(host));
         if let Some(ConsoleParts { token, activity }) = console_parts {
@@ -105,6 +105,15 @@ impl Server {
     /// request, so give it to `fallback_service` or `route_service`.
     pub fn handler(&self) -> Result<Handler, Error> {
         Ok(Handler::new(self.service(), self.http_options()?)?)
+    }
+
+    /// The server as an rmcp service, for one connection on any of rmcp's transports.
+    ///
+    /// rmcp's transports do not sign callers in, so this fails for a server that has `auth` or an authenticator.
+    #[cfg(feature = "rmcp")]
+    pub fn rmcp_service(&self) -> Result<toolcrib_mcp::RmcpService, Error> {
+        let message = "a server with `auth` cannot be an rmcp service, which would let anybody in; use `handler()`";
+        Ok(toolcrib_mcp::RmcpService::new(self.service()).ok_or_else(|| crate::config::ConfigError::new(message))?)
     }
 
     /// What the config says about HTTP, for [`Http::bind`](crate::mcp::Http::bind) or [`Handler::new`].

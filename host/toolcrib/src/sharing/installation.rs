@@ -38,7 +38,7 @@ impl Installation {
 
     /// The plugin's lock, if it has one that can be read.
     pub fn lock(&self) -> Option<Lock> {
-        Lock::of(&self.component).ok().flatten()
+        Lock::read_for(&self.component).ok().flatten()
     }
 
     /// What was agreed to, as long as that is still what is granted.
@@ -51,10 +51,10 @@ impl Installation {
 
     /// A file that has the name of the plugin's lock, and has nothing to do with the plugin.
     pub fn unrelated_lock_file(&self) -> Option<PathBuf> {
-        if self.component.exists() || Lock::of(&self.component).is_ok() {
+        if self.component.exists() || Lock::read_for(&self.component).is_ok() {
             return None;
         }
-        Some(Lock::file_of(&self.component))
+        Some(Lock::path_for(&self.component))
     }
 
     /// Whether there is a settings file that is not just what `plugin add` wrote.
@@ -78,7 +78,7 @@ impl Installation {
             return Err(io::Error::other(format!("{} was edited meanwhile; add it again", self.settings.display())));
         }
         change.write(&self.component, component)?;
-        change.write(&Lock::file_of(&self.component), format!("{:#}\n", json!(lock)).as_bytes())?;
+        change.write(&Lock::path_for(&self.component), format!("{:#}\n", json!(lock)).as_bytes())?;
         if writes_settings {
             if lock.granted.is_empty() {
                 change.remove(&self.settings);
@@ -114,7 +114,7 @@ impl Installation {
 
     fn remove_lock(&self, change: &mut FolderChange) {
         if self.unrelated_lock_file().is_none() {
-            change.remove(&Lock::file_of(&self.component));
+            change.remove(&Lock::path_for(&self.component));
         }
     }
 

@@ -9,5 +9,3 @@ mod wassette;
 pub use self::installation::{Installation, SettingsOwner};
 pub use self::name::check_plugin_name;
 pub use self::source::ComponentSource;
-pub use crate::plugin_folder::{Lock, finish_pending_change as settle};
-pub use crate::pulled::{pull_if_missing as supply, pulled_file};

@@ -69,7 +69,10 @@ fn check_and_resolve(mut request: AccessRequest, base: &Path) -> Result<AccessRe
     let uses_operator_feature = json_text.contains("${") || json_text.contains("exposes_host");
     // JSON spells most control characters as escapes.
     let has_control_character = json_text.contains(is_terminal_control) || json_text.contains("\\u00");
-    if uses_operator_feature || has_control_character {
+    if has_control_character {
+        return Err(ConfigError::new("it has a control character"));
+    }
+    if uses_operator_feature {
         return Err(ConfigError::new("only an operator can use variables or `exposes_host`"));
     }
     if request.key == "files" {

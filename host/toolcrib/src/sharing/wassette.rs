@@ -9,7 +9,7 @@ use toolcrib_core::Pattern;
 
 use crate::config::{ConfigError, parse_literal, resolve_path};
 use crate::plugin_folder::AccessRequest;
-use crate::plugins::Trail;
+use crate::plugins::ResolvedPath;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -204,7 +204,7 @@ fn path_above_wildcards(pattern: &str) -> &str {
 /// Where `path` leads, once its links are followed.
 fn real_path(path: &str, base: &Path) -> Result<PathBuf, ConfigError> {
     let path = resolve_path(path, base)?;
-    Ok(Trail::of(&path).end)
+    Ok(ResolvedPath::of(&path).end)
 }
 
 /// To wassette, a bare number is of mebibytes.

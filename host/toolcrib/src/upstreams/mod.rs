@@ -1,6 +1,6 @@
 //! Keeps the catalogue's upstreams in line with the files that define them.
 
-mod roster;
+mod upstream_plan;
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -10,12 +10,12 @@ use toolcrib_core::{Backend, Egress, SourceId};
 use toolcrib_gateway::{Catalog, Pinned, Pins, Source};
 use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote};
 
-pub use self::roster::{Roster, UnusableUpstream, UpstreamEntry, source_id};
+pub use self::upstream_plan::{UnusableUpstream, UpstreamEntry, UpstreamPlan, source_id};
 use crate::config::{Launch, Target};
-use crate::facilities::{ANY_HTTPS, Facilities, LOOPBACK};
 use crate::mcp;
 use crate::run_mode::RunMode;
-use crate::sources::{self, Warnings};
+use crate::services::{ANY_HTTPS, LOOPBACK, SharedServices};
+use crate::sources::{self, WarningLog};
 
 /// The upstreams as they were last planned.
 pub struct Upstreams {
@@ -23,34 +23,34 @@ pub struct Upstreams {
     pub manager: Manager,
     /// The entries by name.
     pub entries: BTreeMap<String, UpstreamEntry>,
-    facilities: Facilities,
+    services: SharedServices,
     catalog: Catalog,
-    warnings: Warnings,
+    warnings: WarningLog,
     mode: RunMode,
 }
 
 impl Upstreams {
-    pub fn new(facilities: Facilities, catalog: Catalog, mode: RunMode) -> Self {
+    pub fn new(services: SharedServices, catalog: Catalog, mode: RunMode) -> Self {
         Self {
             manager: Manager::default(),
             entries: BTreeMap::new(),
-            facilities,
+            services,
             catalog,
-            warnings: Warnings::default(),
+            warnings: WarningLog::default(),
             mode,
         }
     }
 
     /// Adds, replaces and removes what differs, and returns what it added or replaced. An entry of which
     /// only the filters, the docs or the namespace differ keeps its connection.
-    pub fn apply(&mut self, mut roster: Roster) -> Vec<SourceId> {
-        let mut warnings = mem::take(&mut roster.warnings);
-        for UnusableUpstream { name, error, .. } in roster.unusable() {
+    pub fn apply(&mut self, mut upstream_plan: UpstreamPlan) -> Vec<SourceId> {
+        let mut warnings = mem::take(&mut upstream_plan.warnings);
+        for UnusableUpstream { name, error, .. } in upstream_plan.unusable() {
             warnings.push(format!("{} is skipped: {error}", source_id(name)));
         }
         self.warnings.replace(warnings);
 
-        let previous = mem::replace(&mut self.entries, roster.upstreams);
+        let previous = mem::replace(&mut self.entries, upstream_plan.upstreams);
         let mut removed = Vec::new();
         for (name, old) in &previous {
             let keeps_connection = self.entries.get(name).is_some_and(|new| new.can_keep_connection_of(old));
@@ -81,7 +81,7 @@ impl Upstreams {
         let options = entry.settings.options_with_tool_filters(namespace);
         let backend = match &entry.launch {
             Ok(launch) => self.build_backend(name, launch, entry),
-            Err(error) => sources::broken(error),
+            Err(error) => sources::failing_backend(error),
         };
         Some(Source { id: source_id(name), options, backend })
     }
@@ -109,7 +109,7 @@ impl Upstreams {
         options.startup_timeout = launch.startup_timeout.unwrap_or(options.startup_timeout);
         options.max_retries = launch.max_retries.unwrap_or(options.max_retries);
         options.secrets = launch.secrets.clone();
-        options.records = Some(self.facilities.records.clone());
+        options.records = Some(self.services.records.clone());
         options.instance = launch.instance;
         // A command asks one thing and ends, so it could not use a list that is refreshed later.
         options.waits_for_fresh_list = self.mode == RunMode::Command;
@@ -118,7 +118,7 @@ impl Upstreams {
 
     /// The tool definitions that the operator has accepted from the upstream `name`.
     pub fn pins(&self, name: &str) -> Pins {
-        Pins::new(self.facilities.values.clone(), name)
+        Pins::new(self.services.values.clone(), name)
     }
 
     /// A way to the upstream's own origin, wherever that is, and to the authorization server that it may name.
@@ -132,6 +132,6 @@ impl Upstreams {
             origins.extend(LOOPBACK);
         }
         origins.extend([&*upstream_origin, ANY_HTTPS]);
-        self.facilities.egress_for_upstream(&upstream_origin, origins)
+        self.services.egress_for_upstream(&upstream_origin, origins)
     }
 }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use toolcrib_core::{BackendKind, Namespace, SourceId};
 use toolcrib_mcp::Refresh;
 
-use crate::config::{ClientFile, Config, ConfigError, ConfigPath, Launch, Target, UpstreamSettings, Used};
+use crate::config::{ClientFile, Config, ConfigError, ConfigPath, ExpandedValues, Launch, Target, UpstreamSettings};
 use crate::sources::Namespaces;
 
 /// The upstreams that the files define.
-pub struct Roster {
+pub struct UpstreamPlan {
     /// The entries by name.
     pub upstreams: BTreeMap<String, UpstreamEntry>,
     pub warnings: Vec<String>,
@@ -47,7 +47,7 @@ struct DefiningFile<'a> {
     /// Where the file's relative paths start.
     folder: &'a Path,
     /// What was expanded as the file was read.
-    used: &'a Used,
+    used: &'a ExpandedValues,
     is_client_file: bool,
 }
 
@@ -63,7 +63,7 @@ impl UpstreamEntry {
     }
 }
 
-impl Roster {
+impl UpstreamPlan {
     /// Reads the entries' `envFile`s, and starts nothing.
     pub fn new(config: &Config, config_file: &Path) -> Self {
         let mut secret_files = Vec::new();
@@ -73,12 +73,12 @@ impl Roster {
         secret_files.extend(config.used.files.iter().cloned());
 
         let refresh = config.backends.refresh();
-        let mut roster = Self { upstreams: BTreeMap::new(), warnings: Vec::new(), secret_files, refresh };
-        roster.add_from_config(config, config_file);
+        let mut upstream_plan = Self { upstreams: BTreeMap::new(), warnings: Vec::new(), secret_files, refresh };
+        upstream_plan.add_from_config(config, config_file);
         for file in &config.client_files {
-            roster.add_from_client_file(file);
+            upstream_plan.add_from_client_file(file);
         }
-        roster
+        upstream_plan
     }
 
     fn add_from_config(&mut self, config: &Config, path: &Path) {

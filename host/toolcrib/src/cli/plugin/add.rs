@@ -16,10 +16,10 @@ use crate::cli::failure::{Failure, Result};
 use crate::cli::progress::{TransferBar, while_compiling};
 use crate::cli::{input, print};
 use crate::config::{Config, ConfigError, PluginSettings};
-use crate::facilities::Facilities;
 use crate::home::scratch_folder;
 use crate::plugin_folder::{AccessRequest, Lock};
 use crate::plugins::Plan;
+use crate::services::SharedServices;
 use crate::setup::Setup;
 use crate::sharing::{ComponentSource, Installation, SettingsOwner, check_plugin_name, requests};
 
@@ -75,7 +75,7 @@ async fn fetch_candidate(
     args: &AddArgs,
 ) -> Result<Candidate> {
     let policy_from_flag = read_policy(args.policy.as_deref())?;
-    let web = Facilities::new(config, &setup.home)?.web();
+    let web = SharedServices::new(config, &setup.home)?.web();
     let bar = TransferBar::new();
     let fetched = source.fetch(&web, &|done, total| bar.show(done, total)).await;
     drop(bar);

@@ -15,7 +15,7 @@ use crate::cli::failure::{Failure, Result};
 use crate::cli::print;
 use crate::config::ConfigError;
 use crate::home::Home;
-use crate::plugins::Stamp;
+use crate::plugins::FileStamp;
 use crate::sharing::Installation;
 use crate::watch::watch_forever;
 
@@ -72,7 +72,7 @@ fn build_after_each_edit(project: &Project, home: &Home, installation: Option<&I
         let paths = project.source_paths();
         // Folders are left out: the build's own files are changes too, and a folder's stamp changes with them.
         let files = paths.iter().filter(|path| path.is_file());
-        let stamps: Vec<_> = files.map(|file| (file.clone(), Stamp::of(file))).collect();
+        let stamps: Vec<_> = files.map(|file| (file.clone(), FileStamp::of(file))).collect();
         if last_stamps.as_ref() != Some(&stamps) {
             last_stamps = Some(stamps);
             if let Err(Failure::Failed(message)) = build_once(project, home, installation) {

@@ -11,10 +11,10 @@ use crate::cli::failure::{Failure, Result};
 use crate::cli::print;
 use crate::cli::progress::while_compiling;
 use crate::config::{ComponentRef, ConfigError};
-use crate::facilities::Facilities;
 use crate::home::scratch_folder;
 use crate::plugins::built_in;
 use crate::pulled::pull_if_missing;
+use crate::services::SharedServices;
 use crate::setup::Setup;
 use crate::subprocess;
 
@@ -56,7 +56,7 @@ async fn locate(setup: &Setup, plugin: &str, pull_folder: &Path) -> Result<Binar
     if let ComponentRef::Oci(reference) = component
         && let Binary::File(file) = &binary
     {
-        let web = Facilities::new(&setup.read_config()?, &setup.home)?.web();
+        let web = SharedServices::new(&setup.read_config()?, &setup.home)?.web();
         pull_if_missing(web, reference, file.clone()).await.map_err(Failure::without_code)?;
     }
     Ok(binary)

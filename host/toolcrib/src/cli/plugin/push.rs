@@ -10,7 +10,7 @@ use super::component::read_policy;
 use crate::cli::failure::{Failure, Result};
 use crate::cli::print;
 use crate::cli::progress::{TransferBar, while_compiling};
-use crate::facilities::Facilities;
+use crate::services::SharedServices;
 use crate::setup::Setup;
 use crate::sharing::requests;
 use crate::subprocess;
@@ -35,7 +35,7 @@ pub async fn run(setup: &Setup, file: &Path, reference: &Reference, policy_file:
         .collect();
     let artifact = Artifact { component, policy: policy.map(String::into_bytes) };
 
-    let web = Facilities::new(&setup.read_config()?, &setup.home)?.web();
+    let web = SharedServices::new(&setup.read_config()?, &setup.home)?.web();
     let bar = TransferBar::new();
     let outcome = web.push(reference, artifact, annotations, &|done, total| bar.show(done, total)).await;
     drop(bar);

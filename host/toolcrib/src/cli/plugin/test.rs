@@ -62,7 +62,11 @@ async fn check_plugin(gateway: &LocalGateway, name: &str) -> Result<Vec<Check>> 
 
     let mut results = vec![Check::ok(name, format!("loads as {}; tools: {}", list_roles(&outline), tools.len()))];
     for warning in &outline.warnings {
-        results.push(check_from_load_warning(name, warning));
+        if outline.left_out.contains(warning) {
+            results.push(Check::failed(name, warning));
+        } else {
+            results.push(Check::warning(name, warning));
+        }
     }
     if let Err(error) = plugin.health(&never_cancelled).await {
         results.push(Check::warning(name, format!("its health check fails: {error}")));
@@ -79,11 +83,6 @@ async fn check_plugin(gateway: &LocalGateway, name: &str) -> Result<Vec<Check>> 
         }
     }
     Ok(results)
-}
-
-/// A warning that a tool was left out fails the test. An outline keeps its warnings only as text, so the text is read.
-fn check_from_load_warning(name: &str, warning: &str) -> Check {
-    if warning.contains("left out") { Check::failed(name, warning) } else { Check::warning(name, warning) }
 }
 
 /// Returns a check for each thing that is wrong with the tool's definition.

@@ -171,7 +171,7 @@ async fn withheld_by_pins(upstreams: &Upstreams, client: &Client) -> toolcrib_co
     let differences = upstreams.pins(name).review(&tools).await?;
     let mut reasons = Vec::new();
     for difference in differences {
-        if difference.kind != "gone" {
+        if difference.kind != toolcrib_gateway::DifferenceKind::Gone {
             reasons.push(format!(
                 "the {} tool `{}` is withheld until `toolcrib upstream trust {name}`",
                 difference.kind, difference.name

@@ -10,7 +10,7 @@ use self::syntax::{SERVER_SECTIONS, Syntax};
 use super::dialect::Dialect;
 use super::document::{Node, Table, read_text_up_to};
 use super::error::ConfigError;
-use super::expand::{Used, Variables};
+use super::expand::{ExpandedValues, Variables};
 use super::reader::{File, Reader};
 use super::{UpstreamSettings, variable};
 
@@ -30,7 +30,7 @@ pub struct ClientFile {
     pub servers: Vec<(String, Result<UpstreamSettings, ConfigError>)>,
     /// The names of the entries that start toolcrib itself.
     pub own: Vec<String>,
-    pub used: Used,
+    pub used: ExpandedValues,
 }
 
 impl ClientFile {
