@@ -61,6 +61,9 @@ fn as_an_rmcp_service_it_serves_tools_resources_prompts_progress_and_changes() {
     assert_eq!(client.run("up:echo", args.clone()), Ok(args));
     assert_eq!(client.run("up:ehco", json!({})).unwrap_err()["code"], "tool_not_found");
     assert_eq!(client.request("tools/call", json!({"name": "nothing"}))["error"]["code"], -32602);
+    let odd = json!({"result": {"content": [{"type": "hologram"}]}});
+    let answer = client.request("tools/call", json!({"name": "up__result", "arguments": odd}));
+    assert_eq!(answer["result"]["content"][0]["text"], r#"{"type":"hologram"}"#, "{answer}");
     let call = client.begin("up:steps", json!({"count": 2}));
     assert_eq!(client.outcome(call), Ok(json!("done")));
 

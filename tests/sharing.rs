@@ -289,6 +289,27 @@ fn a_token_goes_to_its_registry_and_not_to_where_that_redirects() {
 }
 
 #[test]
+fn a_push_takes_its_password_through_no_chain_of_redirects() {
+    let other = Web::new(|request| match request.line.ends_with("/first") {
+        true => respond(307, &[("location", "/second")], ""),
+        false => respond(404, &[], ""),
+    });
+    let first = format!("{}/first", other.origin);
+    let registry = Web::new(move |request| match request.headers.contains_key("authorization") {
+        true => respond(307, &[("location", &first)], ""),
+        false => respond(401, &[("www-authenticate", r#"Basic realm="test""#)], ""),
+    });
+    let stored =
+        json!({"credsStore": "", "auths": {&registry.origin: {"auth": "", "username": "me", "password": "hush"}}});
+    let home = home().file("docker/config.json", stored.to_string());
+    let run = home.run(&["plugin", "push", "probe.wasm", &format!("oci://127.0.0.1:{}/probe", registry.port)]);
+    assert_mentions(&run.stderr, "404");
+    let requests = other.take();
+    assert!(requests.iter().any(|request| request.line.ends_with("/second")));
+    assert!(requests.iter().all(|request| !request.headers.contains_key("authorization")));
+}
+
+#[test]
 fn stored_credentials_are_not_for_whoever_a_registry_redirects_to() {
     let other = Web::new(|request| {
         let challenge = format!(r#"Bearer realm="http://{}/token""#, request.headers["host"]);

@@ -41,9 +41,10 @@
     const error = new Error();
     if (method === "call") error.tool_id = `${subject}`;
     lastRequestId++;
-    send(lastRequestId, method, `${subject}`, json.encodeInput(input, method === "chain" ? "steps" : "args"));
+    const id = lastRequestId;
+    send(id, method, `${subject}`, json.encodeInput(input, method === "chain" ? "steps" : "args"));
     process.stdin.ref();
-    const { status, body } = await new Promise((resolve) => openRequests.set(lastRequestId, resolve));
+    const { status, body } = await new Promise((resolve) => openRequests.set(id, resolve));
     if (status !== "ok") throw Object.assign(error, { name: "ToolError" }, json.decode(body));
     return json.decode(body);
   }

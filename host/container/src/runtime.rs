@@ -18,6 +18,12 @@ const NODE: &str = concat!(
 );
 const PYTHON: &str = concat!(include_str!("../engines/script.py.link"), include_str!("../runners/python.py"));
 
+// Where git makes no symbolic links, each of those files holds only the path of its target.
+const _: () = assert!(
+    include_str!("../engines/json.js.link").len() > 100,
+    "this checkout has no symbolic links; clone with `git -c core.symlinks=true`"
+);
+
 /// What runs one language.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]

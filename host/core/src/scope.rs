@@ -41,6 +41,11 @@ struct Layer {
 }
 
 impl Scope {
+    /// Returns the scope that has the whole catalogue.
+    pub fn everything() -> Self {
+        Self::default()
+    }
+
     /// Returns the scope of the tools that are in this scope and also within `boundary`.
     #[must_use]
     pub fn narrow(&self, boundary: impl Boundary + 'static) -> Self {

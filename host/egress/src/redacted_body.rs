@@ -34,7 +34,8 @@ pub(crate) fn redact_response(response: Response<Body>, redactor: &Redactor) -> 
     }
 
     head.headers.remove(CONTENT_LENGTH);
-    let encodings: Vec<&[u8]> = head.headers.get_all(CONTENT_ENCODING).iter().map(HeaderValue::as_bytes).collect();
+    let mut encodings: Vec<&[u8]> = head.headers.get_all(CONTENT_ENCODING).iter().map(HeaderValue::as_bytes).collect();
+    encodings.retain(|encoding| !encoding.eq_ignore_ascii_case(b"identity"));
     let gzip = decoder_for(&encodings.join(&b','))?;
     head.headers.remove(CONTENT_ENCODING);
     let body = RedactedBody {

@@ -59,7 +59,7 @@ impl DirectTools {
     }
 
     fn assign_names(&self, snapshot: &Snapshot) -> DirectNames {
-        let all_tools = Scope::default();
+        let all_tools = Scope::everything();
         let routes: Vec<_> = snapshot.tools(&all_tools, |_| true).filter(|route| self.is_direct(&route.id)).collect();
         let candidates: Vec<_> = routes.iter().map(|route| candidate(route)).collect();
 
@@ -124,7 +124,7 @@ impl DirectTools {
             run.boxed()
         };
         let input = JsonObject::from_iter([("tool_id".into(), id.as_str().into()), ("args".into(), args.into())]);
-        let request = Request { meta_tool: RUN_TOOL, input, is_replaced: false };
+        let request = Request { meta_tool: RUN_TOOL, input, has_custom_handler: false };
         let reply = self.confirmer.run(request, context, &handler).await.reply?;
         match reply.error {
             Some(error) => Err(Refusal::Failed(error)),

@@ -107,7 +107,8 @@ impl Pipeline {
                 Ok(output) => return Ok(Outcome::new(output, route.tool.clone(), route.source().id.clone())),
                 Err(error) => describe_failure(error, &route),
             };
-            // Another source may take the call only if this one certainly did nothing.
+            // Another source may take the call only if this one certainly did nothing. `never_started` is set when the
+            // source is down or busy, and by a rate limit. It is not set for invalid arguments or a stop for confirmation.
             if !error.never_started {
                 return Err(error);
             }
@@ -137,12 +138,15 @@ impl Pipeline {
 
         route.schemas().check_input(call.args_value).map_err(|error| error.at_stage(Stage::ValidateInput))?;
 
+        // Confirmation is inside the middleware, so that a call which middleware refuses bothers nobody. The middleware thus
+        // sees a call when it stops and again in the replay; the rate limit counts only the first.
         // This only builds the future. It runs when the innermost middleware awaits it.
         let mut next: Next<'_> = match self.question_about(route, call).await {
             None => self.answer_from_cache_or_execute(route, call).boxed(),
             Some(question) => match call.context.journal_entry() {
                 Some(entry) => self.confirm_and_execute(route, question, entry, call).boxed(),
-                // This comes before the middleware, so that a rate limit counts only the call that is made again.
+                // `Confirmer` starts such a request over with a journal. The middleware is skipped now, so that it sees
+                // only that second try.
                 None => return Err(stop_call_without_journal(question, call)),
             },
         };
@@ -174,10 +178,10 @@ impl Pipeline {
         match confirm::confirm_call(question, entry, &policy.confirmation, call.context).await {
             Decision::Confirmed => {}
             Decision::NeedsConfirmation(stop_error) => {
-                call.recorder.discard();
+                call.recorder.leave_to_confirmer();
                 return Err(stop_error);
             }
-            Decision::Refused(error) => return Err(error),
+            Decision::Aborted(error) => return Err(error),
         }
         call.recorder.set_approval(entry.approval_id().unwrap_or_else(|| CONFIRMED_BY_CLIENT.into()));
 
@@ -220,7 +224,8 @@ impl Pipeline {
         let output = context.bound(source.backend.call(route.tool.name(), call.args, &context)).await?;
 
         route.schemas().check_output(&output.structured).map_err(|error| error.at_stage(Stage::ValidateOutput))?;
-        // A plugin gets only the data of the tools that it calls, so what they said beside that goes to its caller.
+        // A plugin that calls other tools is given their data and not their text. That text is added to the plugin's own
+        // output, so that a warning such as "only 10 rows are shown" is not lost.
         match context.nested_texts().and_then(NestedTexts::joined) {
             Some(texts) => Ok(output.with_remark(texts)),
             None => Ok(output),
@@ -256,19 +261,21 @@ async fn load_source(route: &Route, has_fallback: bool, context: &CallContext) -
 
 /// Stops a call that needs confirmation and has no journal, and gives the error that it ends with.
 ///
-/// A request for a single call is first tried with no journal. It finds the question in its slot, and starts over with
-/// one. Any other call that has no journal fails, since nothing could go on with it after an answer.
+/// `Confirmer` first tries a request for a single call with no journal, and puts an empty `QuestionSlot` in its context.
+/// If the slot is filled here, `Confirmer` starts the request over with a journal. A call that has no slot either simply
+/// fails, since nothing could go on with it after an answer.
 fn stop_call_without_journal(question: Question, call: &ActiveCall<'_, '_>) -> ToolError {
     let error = question.unanswered();
     if let Some(slot) = call.context.question_slot() {
         slot.fill(question);
-        call.recorder.discard();
+        call.recorder.leave_to_confirmer();
     }
     error
 }
 
 /// Adds to `error` which tool and kind of source failed, and lets it be retryable only if trying again is safe.
 fn describe_failure(error: ToolError, route: &Route) -> ToolError {
+    // An error keeps the first stage that it is given, so this applies only to one that has none yet.
     let mut error = error.at_stage(Stage::Execute);
     let could_retry_help = error.retryable || matches!(error.code, ErrorCode::Timeout | ErrorCode::RateLimited);
     let is_retry_safe = error.never_started || route.tool.is_repeatable();

@@ -1,23 +1,21 @@
-//! Publishing an artifact, with oci-client.
+//! Publishing an artifact in a registry.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use futures_util::stream;
-use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, Config, ImageLayer};
-use oci_client::errors::OciDistributionError;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderValue, Method};
+use oci_client::annotations;
+use oci_client::client::{Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, annotations};
 use serde_json::{Value, json};
-use toolcrib_core::text::clip;
 use toolcrib_core::{Digest, Result, ToolError};
 use wasmparser::{Parser, Payload};
 
 use crate::artifact::{Artifact, COMPONENT_TYPES, POLICY_TYPES};
 use crate::reference::Reference;
-use crate::repository::{Authorization, Repository};
-use crate::web::{Meter, STALL_LIMIT, TRANSFER_LIMIT, Web};
+use crate::repository::Repository;
+use crate::web::{self, Message, Meter, Web};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 
@@ -53,93 +51,43 @@ impl Web {
         blobs.push(config.data);
 
         let mut repository = Repository::open(self, reference, "pull,push").await?;
-        repository.sign_in_if_asked().await?;
-        let upload = Upload::new(&repository, reference, self).await?;
-        match tokio::time::timeout(TRANSFER_LIMIT, upload.send(blobs, manifest, meter)).await {
-            Ok(Ok(())) => Ok(Reference { digest: Some(manifest_digest), ..reference.clone() }),
-            Ok(Err(error)) => Err(describe_failure(error, &repository)),
-            Err(_) => Err(ToolError::failed(format!("the upload took longer than {TRANSFER_LIMIT:?}"))),
-        }
-    }
-}
-
-/// oci-client, set up for one repository.
-struct Upload {
-    client: Client,
-    target: oci_client::Reference,
-}
-
-impl Upload {
-    async fn new(repository: &Repository<'_>, reference: &Reference, web: &Web) -> Result<Self> {
-        // oci-client takes the process's provider of cryptography. An error only says that there is one already.
-        #[expect(deprecated, reason = "ring is the provider that all of toolcrib's other TLS uses")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-
-        // It reads the same proxy variables and the same system's certificates as all other requests do.
-        let mut config = ClientConfig {
-            protocol: if repository.base_url.scheme() == "http" { ClientProtocol::Http } else { ClientProtocol::Https },
-            use_monolithic_push: true,
-            connect_timeout: Some(STALL_LIMIT),
-            user_agent: "toolcrib",
-            ..ClientConfig::default()
-        };
-        if let Some(file) = &web.ca_file {
-            let data =
-                std::fs::read(file).map_err(|cause| ToolError::failed(format!("{}: {cause}", file.display())))?;
-            config.extra_root_certificates.push(Certificate { encoding: CertificateEncoding::Pem, data });
-        }
-        if repository.is_on_loopback() {
-            // No proxy is used for this machine. oci-client ignores the variables only if it is given a proxy of its own.
-            config.http_proxy = Some(repository.base_url.to_string());
-            config.no_proxy = repository.base_url.host_str().map(|host| host.trim_matches(['[', ']']).to_owned());
-        }
-        let client = Client::try_from(config).map_err(|error| describe_failure(error, repository))?;
-
-        let target =
-            oci_client::Reference::with_tag(reference.host().into(), reference.repository.clone(), reference.version());
-        let auth = match &repository.authorization {
-            Some(Authorization::Bearer(token)) => RegistryAuth::Bearer(token.expose().into()),
-            Some(Authorization::Basic { user, password }) => {
-                RegistryAuth::Basic(user.clone(), password.expose().into())
-            }
-            None => RegistryAuth::Anonymous,
-        };
-        client.store_auth_if_needed(target.resolve_registry(), &auth).await;
-        Ok(Self { client, target })
-    }
-
-    /// Sends each blob that the registry lacks, and then the manifest.
-    async fn send(&self, blobs: Vec<Bytes>, manifest: Vec<u8>, meter: Meter<'_>) -> Result<(), OciDistributionError> {
         let total = blobs.iter().map(|blob| blob.len() as u64).sum();
         let mut sent = 0;
         for blob in blobs {
             meter(sent, Some(total));
-            let size = blob.len() as u64;
-            let digest = Digest::of(&blob).to_string();
-            // If the registry will not say, the upload gives the reason.
-            if !self.client.blob_exists(&self.target, &digest).await.unwrap_or(false) {
-                self.client.push_blob_stream(&self.target, stream::iter([Ok(blob)]), &digest, Some(size)).await?;
-            }
-            sent += size;
+            sent += blob.len() as u64;
+            upload_blob(&mut repository, blob).await?;
         }
-        let content_type = http::HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
-        self.client.push_manifest_raw(&self.target, manifest, content_type).await?;
-        Ok(())
+        let url = repository.url_of(&format!("manifests/{}", reference.version()))?;
+        repository.require_success_of(put(url, OCI_IMAGE_MEDIA_TYPE, manifest.into())).await?;
+        Ok(Reference { digest: Some(manifest_digest), ..reference.clone() })
     }
 }
 
-/// oci-client's own messages quote URLs, whose queries may hold a secret.
-fn describe_failure(error: OciDistributionError, repository: &Repository<'_>) -> ToolError {
-    match error {
-        OciDistributionError::ServerError { code, message, .. } => {
-            let status = http::StatusCode::from_u16(code).unwrap_or(http::StatusCode::BAD_GATEWAY);
-            repository.status_error(status, message.as_bytes())
-        }
-        OciDistributionError::RequestError(cause) => {
-            ToolError::failed(format!("the upload was cut short ({}); try again", cause.without_url()))
-        }
-        other => ToolError::failed(format!("the upload failed: {}", clip(&other.to_string(), 300))),
+/// Sends `blob`, unless the registry has it already.
+async fn upload_blob(repository: &mut Repository<'_>, blob: Bytes) -> Result<()> {
+    let digest = Digest::of(&blob);
+    let look_up = Message::new(Method::HEAD, repository.url_of(&format!("blobs/{digest}"))?);
+    if repository.send_signed_in(look_up).await?.status().is_success() {
+        return Ok(());
     }
+    let uploads_url = repository.url_of("blobs/uploads/")?;
+    let mut begin = Message::new(Method::POST, uploads_url.clone());
+    begin.headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+    let response = repository.require_success_of(begin).await?;
+    let Some(mut url) = web::location(&response, &uploads_url) else {
+        return Err(ToolError::failed("the registry did not say where to upload"));
+    };
+    url.query_pairs_mut().append_pair("digest", &digest.to_string());
+    repository.require_success_of(put(url, "application/octet-stream", blob)).await?;
+    Ok(())
+}
+
+fn put(url: url::Url, content_type: &'static str, body: Bytes) -> Message {
+    let mut message = Message::new(Method::PUT, url);
+    message.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    message.body = body;
+    message
 }
 
 fn layers_of(artifact: Artifact, name: &str) -> Vec<ImageLayer> {

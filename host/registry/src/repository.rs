@@ -1,4 +1,4 @@
-//! One repository of a registry: finding its URL, signing in, and reading from it.
+//! One repository of a registry: finding its URL, signing in, and sending it requests.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -16,14 +16,14 @@ pub(crate) struct Repository<'a> {
     web: &'a Web,
     reference: &'a Reference,
     /// Such as `https://ghcr.io/v2/me/notes/`.
-    pub base_url: Url,
+    base_url: Url,
     /// What a token is asked to allow: `pull`, or `pull,push`.
     actions: &'static str,
     /// What requests are sent with, once the registry has asked for a sign-in.
-    pub authorization: Option<Authorization>,
+    authorization: Option<Authorization>,
 }
 
-pub(crate) enum Authorization {
+enum Authorization {
     Basic { user: String, password: Secret },
     Bearer(Secret),
 }
@@ -55,8 +55,8 @@ impl<'a> Repository<'a> {
         };
         let plain = Self { web, reference, base_url: url_with("http")?, actions, authorization: None };
         // As for Docker, a registry on this machine may have no TLS. One that has it refuses a plain request.
-        if plain.is_on_loopback()
-            && let Ok(response) = plain.send(Message::get(plain.url_of("/v2/")?)).await
+        if web::is_on_loopback(&plain.base_url)
+            && let Ok(response) = plain.send(Message::new(Method::GET, plain.url_of("/v2/")?)).await
             && response.status() != StatusCode::BAD_REQUEST
         {
             return Ok(plain);
@@ -64,32 +64,34 @@ impl<'a> Repository<'a> {
         Ok(Self { base_url: url_with("https")?, ..plain })
     }
 
-    pub fn is_on_loopback(&self) -> bool {
-        web::is_on_loopback(&self.base_url)
+    /// Gets `path` within the repository.
+    pub async fn get(&mut self, path: &str, accept: &'static str) -> Result<Response<Body>> {
+        let mut message = Message::new(Method::GET, self.url_of(path)?);
+        message.headers.insert(ACCEPT, HeaderValue::from_static(accept));
+        self.require_success_of(message).await
     }
 
-    /// Gets `path` within the repository, and signs in first if the registry asks for that.
-    pub async fn get(&mut self, path: &str, accept: &'static str) -> Result<Response<Body>> {
-        let mut response = self.get_once(path, accept).await?;
-        if let Some(challenge) = challenge_in(&response) {
-            self.authorization = self.sign_in(&challenge).await?;
-            response = self.get_once(path, accept).await?;
-        }
+    /// Sends `message` as [`Self::send_signed_in`] does, and fails unless the response is a success.
+    pub async fn require_success_of(&mut self, message: Message) -> Result<Response<Body>> {
+        let response = self.send_signed_in(message).await?;
         self.require_success(response).await
     }
 
-    /// Asks the registry whether it wants a sign-in, and makes one if it does.
-    #[cfg(feature = "push")]
-    pub async fn sign_in_if_asked(&mut self) -> Result<()> {
-        if let Some(challenge) = challenge_in(&self.get_once("/v2/", "*/*").await?) {
-            self.authorization = self.sign_in(&challenge).await?;
+    /// Sends `message`. If the registry asks for a sign-in, makes one and sends the message again.
+    pub async fn send_signed_in(&mut self, message: Message) -> Result<Response<Body>> {
+        // A registry may have an upload sent to another origin, which gets no credential and cannot ask for one.
+        if message.url.origin() != self.base_url.origin() {
+            return self.send(message).await;
         }
-        Ok(())
+        let response = self.send_with_authorization(message.clone()).await?;
+        let Some(challenge) = challenge_in(&response) else {
+            return Ok(response);
+        };
+        self.authorization = self.sign_in(&challenge).await?;
+        self.send_with_authorization(message).await
     }
 
-    async fn get_once(&self, path: &str, accept: &'static str) -> Result<Response<Body>> {
-        let mut message = Message::get(self.url_of(path)?);
-        message.headers.insert(ACCEPT, HeaderValue::from_static(accept));
+    async fn send_with_authorization(&self, mut message: Message) -> Result<Response<Body>> {
         if let Some(authorization) = &self.authorization {
             message.headers.insert(AUTHORIZATION, authorization.header()?);
         }
@@ -115,7 +117,7 @@ impl<'a> Repository<'a> {
     ) -> Result<Option<Authorization>> {
         let scope = format!("repository:{}:{}", self.reference.repository, self.actions);
         let parameters = [("service", service.service.as_str()), ("scope", &scope)];
-        let mut message = Message::get(self.url_of(&service.realm)?);
+        let mut message = Message::new(Method::GET, self.url_of(&service.realm)?);
         if let Some(Credentials::IdentityToken(token)) = &credentials {
             let grant = [("grant_type", "refresh_token"), ("client_id", "toolcrib"), ("refresh_token", token.expose())];
             let form = url::form_urlencoded::Serializer::new(String::new())
@@ -135,13 +137,8 @@ impl<'a> Repository<'a> {
         let response = self.require_success(self.send(message).await?).await?;
         let body = web::read_body(response, MAX_DOCUMENT, NO_METER).await?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let Some(token) = answer["token"].as_str().or(answer["access_token"].as_str()) else {
-            return Ok(None);
-        };
-        let authorization = Authorization::Bearer(Secret::new(token));
-        // This is checked now, since oci-client panics on a token that does not fit in a header.
-        authorization.header()?;
-        Ok(Some(authorization))
+        let token = answer["token"].as_str().or(answer["access_token"].as_str());
+        Ok(token.map(|token| Authorization::Bearer(Secret::new(token))))
     }
 
     async fn send(&self, message: Message) -> Result<Response<Body>> {
@@ -154,13 +151,8 @@ impl<'a> Repository<'a> {
             return Ok(response);
         }
         let body = web::read_body(response, MAX_DOCUMENT, NO_METER).await.unwrap_or_default();
-        Err(self.status_error(status, &body))
-    }
-
-    /// The error for a response of the registry, with what to do about it.
-    pub fn status_error(&self, status: StatusCode, body: &[u8]) -> ToolError {
         let registry = &self.reference.registry;
-        let mut error = web::status_error(registry, status, body);
+        let mut error = web::status_error(registry, status, &body);
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 error.message += &format!("; check the name, or run `docker login {registry}`");
@@ -168,10 +160,11 @@ impl<'a> Repository<'a> {
             StatusCode::NOT_FOUND => error.message += "; check the name and the tag",
             _ => {}
         }
-        error
+        Err(error)
     }
 
-    fn url_of(&self, path: &str) -> Result<Url> {
+    /// The URL of `path`, which is relative to the repository's.
+    pub fn url_of(&self, path: &str) -> Result<Url> {
         let url = self.base_url.join(path);
         url.map_err(|cause| ToolError::failed(format!("the registry gave an address that cannot be used: {cause}")))
     }

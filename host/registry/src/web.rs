@@ -1,6 +1,5 @@
 //! Requests that follow redirects, and whose every wait and size has a limit.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,9 +18,11 @@ pub(crate) const MAX_COMPONENT: usize = 128 << 20;
 pub(crate) const MAX_DOCUMENT: usize = 4 << 20;
 const MAX_REDIRECTS: usize = 10;
 /// How long a server may say nothing.
-pub(crate) const STALL_LIMIT: Duration = Duration::from_secs(30);
+const STALL_LIMIT: Duration = Duration::from_secs(30);
 /// How long a whole download or upload may take.
-pub(crate) const TRANSFER_LIMIT: Duration = Duration::from_mins(30);
+const TRANSFER_LIMIT: Duration = Duration::from_mins(30);
+/// A request with a larger body than this is an upload, whose answer may take that long to come.
+const MAX_SMALL_BODY: usize = 64 << 10;
 
 /// Is told how many bytes have been transferred, and how many there are in all if that is known.
 pub type Meter<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
@@ -33,11 +34,10 @@ pub(crate) const NO_METER: Meter<'static> = &|_, _| {};
 #[derive(Clone)]
 pub struct Web {
     egress: Arc<dyn Egress>,
-    #[cfg_attr(not(feature = "push"), expect(dead_code, reason = "the egress trusts it already"))]
-    pub(crate) ca_file: Option<PathBuf>,
 }
 
 /// A request that can be sent again after a redirect.
+#[derive(Clone)]
 pub(crate) struct Message {
     pub method: Method,
     pub url: Url,
@@ -46,16 +46,16 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub fn get(url: Url) -> Self {
+    pub fn new(method: Method, url: Url) -> Self {
         let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static("toolcrib"))]);
-        Self { method: Method::GET, url, headers, body: Bytes::new() }
+        Self { method, url, headers, body: Bytes::new() }
     }
 }
 
 impl Web {
-    /// Sends through `egress`. `ca_file` is the PEM file that it trusts beside the system's certificates, if any.
-    pub fn new(egress: Arc<dyn Egress>, ca_file: Option<PathBuf>) -> Self {
-        Self { egress, ca_file }
+    /// Sends through `egress`.
+    pub fn new(egress: Arc<dyn Egress>) -> Self {
+        Self { egress }
     }
 
     /// The file at `url`.
@@ -65,7 +65,7 @@ impl Web {
             let message = "a user name or password in a URL is not sent; download the file, and add that";
             return Err(ToolError::failed(message));
         }
-        let response = self.send(Message::get(url.clone()), &url).await?;
+        let response = self.send(Message::new(Method::GET, url.clone()), &url).await?;
         let status = response.status();
         if !status.is_success() {
             let body = read_body(response, MAX_DOCUMENT, NO_METER).await.unwrap_or_default();
@@ -76,7 +76,7 @@ impl Web {
 
     /// Sends `message`, and follows redirects. `named_url` is the URL or the registry that the operator has named.
     ///
-    /// Only the message's first origin gets its `Authorization` or its body, and only that origin can ask for a sign-in.
+    /// Only the message's first origin gets its `Authorization` or its form, and only that origin can ask for a sign-in.
     pub(crate) async fn send(&self, mut message: Message, named_url: &Url) -> Result<Response<Body>> {
         let first_origin = message.url.origin();
         for _ in 0..=MAX_REDIRECTS {
@@ -97,7 +97,8 @@ impl Web {
                 return Ok(response);
             };
             if next_url.origin() != first_origin {
-                if !message.body.is_empty() {
+                let is_sign_in_form = message.method == Method::POST && !message.body.is_empty();
+                if is_sign_in_form {
                     let reason = format!("{} sends a sign-in on to {}", origin(&message.url), origin(&next_url));
                     return Err(ToolError::failed(reason));
                 }
@@ -115,10 +116,11 @@ impl Web {
         let mut request =
             request.map_err(|cause| ToolError::failed(format!("this URL at {place} cannot be used: {cause}")))?;
         *request.headers_mut() = message.headers.clone();
-        match timeout(STALL_LIMIT, self.egress.send(request)).await {
+        let limit = if message.body.len() > MAX_SMALL_BODY { TRANSFER_LIMIT } else { STALL_LIMIT };
+        match timeout(limit, self.egress.send(request)).await {
             Ok(Ok(response)) => Ok(response),
             Ok(Err(cause)) => Err(ToolError::failed(format!("{place} cannot be reached: {cause}")).before_start()),
-            Err(_) => Err(ToolError::failed(format!("{place} did not answer within {STALL_LIMIT:?}")).before_start()),
+            Err(_) => Err(ToolError::failed(format!("{place} did not answer within {limit:?}")).before_start()),
         }
     }
 }
@@ -136,6 +138,11 @@ fn redirect_target(response: &Response<Body>, url: &Url) -> Option<Url> {
     if !response.status().is_redirection() {
         return None;
     }
+    location(response, url)
+}
+
+/// The `Location` of a `response` from `url`.
+pub(crate) fn location(response: &Response<Body>, url: &Url) -> Option<Url> {
     url.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
 }
 

@@ -18,8 +18,10 @@ use crate::draft::LockedFolder;
 use crate::outline::Outline;
 use crate::system;
 
-/// Raise this with any change to [`Entry`], or to how an outline is worked out.
+/// Raise this with any change to [`Entry`] that an older toolcrib could not read.
 const FORMAT_VERSION: u32 = 1;
+/// Raise this with any change to how an outline is worked out. Entries from before are then not found, and are made anew.
+const OUTLINE_VERSION: u32 = 2;
 /// Past this size, the entries that were compiled longest ago are removed.
 const MAX_SIZE: u64 = 2 << 30;
 
@@ -45,6 +47,7 @@ impl Cache {
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         env!("CARGO_PKG_VERSION").hash(&mut hasher);
+        OUTLINE_VERSION.hash(&mut hasher);
         Ok(Self { folder, engine: engine.clone(), engine_hash: hasher.finish() })
     }
 

@@ -1,6 +1,5 @@
 //! The network and the stores, which all plugins and upstreams share.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolcrib_core::{Approvals, Egress, KeyValue, Rates, Records, Secret};
@@ -20,8 +19,7 @@ pub const LOOPBACK: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "ht
 #[derive(Clone)]
 pub struct SharedServices {
     pub network: Arc<Network>,
-    /// The file of certificates that `network` trusts beside the system's.
-    ca_file: Option<PathBuf>,
+
     /// Upstreams' saved lists and tokens. They are always in the state folder, since a sign-in is one machine's.
     pub records: Arc<dyn Records>,
     pub approvals: Arc<dyn Approvals>,
@@ -37,7 +35,7 @@ impl SharedServices {
         let sqlite = Arc::new(Sqlite::new(&home.state));
         let local = Self {
             network,
-            ca_file: config.network.ca_file.as_ref().map(|ConfigPath(file)| file.clone()),
+
             records: sqlite.clone(),
             approvals: sqlite.clone(),
             values: sqlite,
@@ -91,7 +89,7 @@ impl SharedServices {
 
     /// The client that fetches and publishes components, and fetches a model.
     pub fn web(&self) -> Web {
-        Web::new(self.egress_to(LOOPBACK.into_iter().chain([ANY_HTTPS])), self.ca_file.clone())
+        Web::new(self.egress_to(LOOPBACK.into_iter().chain([ANY_HTTPS])))
     }
 }
 

@@ -31,6 +31,10 @@ impl Telemetry {
     ) -> Result<Self, ConfigError> {
         let audit_target = config.audit_target(setup.config_file())?;
         let audit = audit_target.map(|target| Arc::new(Audit::new(target, config.audit.include_args)));
+        #[cfg(not(feature = "traces"))]
+        if collector_url().is_some() {
+            tracing::warn!("no traces are sent: this program was built without toolcrib's feature `traces`");
+        }
         Ok(Self {
             audit,
             #[cfg(feature = "traces")]

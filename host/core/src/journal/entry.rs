@@ -173,9 +173,13 @@ impl JournalEntry {
         self.journal.lock().replay_obstacle(self.index)
     }
 
-    /// Stops the run at this call so that `question` can be asked, and gives the error that the call ends with.
-    pub fn stop_to_ask(&self, question: Question) -> ToolError {
-        self.journal.lock().stop(self.index, StopReason::NeedsConfirmation(question))
+    /// Stops the run at this call so that `question` can be asked. Gives the reason why the run stops, which is another
+    /// one if a call beside this has stopped it first.
+    pub fn stop_to_ask(&self, question: Question) -> StopReason {
+        let reason = StopReason::NeedsConfirmation(question);
+        let mut journal = self.journal.lock();
+        journal.stop(self.index, reason.clone());
+        journal.stop_reason.clone().unwrap_or(reason)
     }
 
     /// Stops the run for good, with an error that nothing in it can catch.

@@ -73,7 +73,7 @@ impl Journal {
     }
 
     /// Whether the confirmed call has started, or anything else has run that could not be replayed.
-    pub fn has_new_effects(&self) -> bool {
+    pub fn has_effects_since_restore(&self) -> bool {
         let state = self.0.lock();
         for (index, entry) in state.entries.iter().enumerate() {
             let has_run = match &entry.status {

@@ -47,7 +47,7 @@ impl Mention {
 
     fn warn(&self, snapshot: &Snapshot) {
         let (Target::Id(named) | Target::Name(named)) = &self.target;
-        let everything = Scope::default();
+        let everything = Scope::everything();
         let hint = match snapshot.nearest(named, &everything, 1).pop() {
             Some(nearest) => match self.target {
                 Target::Id(_) => format!("; did you mean `{nearest}`?"),
@@ -63,7 +63,7 @@ fn is_name_missing(name: &str, snapshot: &Snapshot) -> bool {
     if !snapshot.sources.iter().all(SourceStatus::is_ready) {
         return false;
     }
-    let everything = Scope::default();
+    let everything = Scope::everything();
     let exists = snapshot.tools(&everything, |_| true).any(|tool| tool.id.name() == name);
     !exists
 }
@@ -78,7 +78,7 @@ fn is_id_missing(id: &str, snapshot: &Snapshot) -> bool {
     if !candidates.all(SourceStatus::is_ready) {
         return false;
     }
-    let everything = Scope::default();
+    let everything = Scope::everything();
     let exists = if id.contains('*') {
         snapshot.tools(&everything, |_| true).any(|tool| pattern.matches(tool.id.as_str()))
     } else {

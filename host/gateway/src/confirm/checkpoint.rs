@@ -1,6 +1,6 @@
 //! The point in a run at which a call that needs confirmation either goes on or stops the run.
 
-use toolcrib_core::{CallContext, JournalEntry, Question, ToolError};
+use toolcrib_core::{CallContext, JournalEntry, Question, StopReason, ToolError};
 
 use super::elicitation::{self, Answer};
 use super::errors;
@@ -13,8 +13,8 @@ pub(crate) enum Decision {
     /// The run stops, so that the request can ask. Its journal holds the question, and is what the request goes by. The
     /// error only makes the scripts and plugins in between return.
     NeedsConfirmation(ToolError),
-    /// A person has refused, or nobody can be asked. The run is aborted with this error.
-    Refused(ToolError),
+    /// The run ends with this error: a person has refused, nobody can be asked, or another call has aborted the run.
+    Aborted(ToolError),
 }
 
 /// Decides about the call of `question`, whose entry in the run's journal is `entry`.
@@ -29,7 +29,10 @@ pub(crate) async fn confirm_call(
         return Decision::Confirmed;
     }
     let Some(obstacle) = entry.replay_obstacle() else {
-        return Decision::NeedsConfirmation(entry.stop_to_ask(question));
+        return match entry.stop_to_ask(question) {
+            StopReason::NeedsConfirmation(question) => Decision::NeedsConfirmation(question.unanswered()),
+            StopReason::Aborted(error) => Decision::Aborted(error),
+        };
     };
     // A replay would repeat something, such as a write to a file. So the run cannot stop, and has to wait here.
     match elicitation::ask_by_request(&question, settings, context).await {
@@ -37,7 +40,7 @@ pub(crate) async fn confirm_call(
             entry.mark_confirmed();
             Decision::Confirmed
         }
-        Some(Answer::No) => Decision::Refused(entry.abort(errors::declined(&question))),
-        None => Decision::Refused(entry.abort(question.cannot_wait(obstacle))),
+        Some(Answer::No) => Decision::Aborted(entry.abort(errors::declined(&question))),
+        None => Decision::Aborted(entry.abort(question.cannot_wait(obstacle))),
     }
 }

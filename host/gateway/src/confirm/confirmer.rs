@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use toolcrib_core::{Approvals, CallContext, JsonObject, QuestionSlot, Refusal, Reply, Result};
+use toolcrib_core::{Approvals, CallContext, ErrorCode, JsonObject, QuestionSlot, Refusal, Reply, Result};
 
 use super::request::{Handler, Request, Response};
 use super::run::{ConfirmedRun, RequestKind, Services};
@@ -100,7 +100,7 @@ impl Confirmer {
         let Some(tool_id) = request.tool_id() else {
             return RequestKind::ManyCalls;
         };
-        if request.is_replaced {
+        if request.has_custom_handler {
             return RequestKind::ManyCalls;
         }
         let snapshot = self.services.catalog.snapshot();
@@ -131,5 +131,11 @@ fn take_resume_id(input: &mut JsonObject) -> Result<Option<String>> {
 async fn try_without_journal(input: JsonObject, context: &CallContext, handler: &Handler<'_>) -> FirstTry {
     let question = QuestionSlot::default();
     let reply = handler(input, context.clone().with_question_slot(question.clone())).await;
-    if question.is_filled() { FirstTry::NeedsConfirmation } else { FirstTry::Finished(reply) }
+    // An embedder's middleware may make a call of its own, let that fail for want of confirmation, and go on. So the slot
+    // counts only if the request itself has failed for that reason, or a call that has run would be started over.
+    let error_code = reply.as_ref().ok().and_then(|reply| reply.error.as_ref()).map(|error| error.code);
+    if question.is_filled() && error_code == Some(ErrorCode::ConfirmationRequired) {
+        return FirstTry::NeedsConfirmation;
+    }
+    FirstTry::Finished(reply)
 }

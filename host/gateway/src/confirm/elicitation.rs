@@ -30,6 +30,9 @@ pub(super) fn ask_mode(settings: &Confirmation, context: &CallContext) -> Option
 
 /// Asks the client's user, and waits with the call's time limit paused. There is no answer if the client may not or
 /// cannot be asked, fails, or takes too long.
+///
+/// This also works for a client that is asked by result: the transport then holds the call in memory until the client
+/// repeats its request. That is the only way for a run that cannot be replayed.
 pub(super) async fn ask_by_request(
     question: &Question,
     settings: &Confirmation,
@@ -39,7 +42,7 @@ pub(super) async fn ask_by_request(
         return None;
     };
     let _paused = context.pause();
-    // A client can send answers before it is asked. With a random key, none of those fits this question.
+    // A repeated request may carry answers under any keys. With a random key, none that was sent earlier fits this question.
     let key = format!("confirm-{}", random_id().ok()?);
     match tokio::time::timeout(settings.expires, client.ask(elicitation(&key, question))).await {
         Ok(Ok(answers)) => read_answer(&answers, &key),

@@ -8,9 +8,12 @@
 //! |---|---|
 //! | Request | What a client sent: one tool call, or a script, chain or skill that makes many. |
 //! | Run | The carrying out of a request, which may stop at a call and be replayed. |
+//! | Pass | One time through a run: the first, or a replay. |
 //! | Journal | The record of a run's calls and their results. In a replay, calls that have ended are answered from it. |
 //! | Question | A call, with its arguments, that a person has to agree to. |
 //! | Approval | A stored question, with its answer so far and the run that waits for it. It lets one call start. |
+//! | `Reply` | What a request gives its client: data, or an error for the model to read, or both. |
+//! | `Refusal` | Why there is no reply: a malformed request, a `ToolError` not yet put in one, or MCP's `input_required`. |
 //! | Guest | A plugin or a script, which runs in the WebAssembly sandbox. |
 
 mod checkpoint;

@@ -17,8 +17,8 @@ pub(crate) type Handler<'a> = dyn Fn(JsonObject, CallContext) -> BoxFuture<'a, R
 pub(crate) struct Request {
     pub meta_tool: &'static str,
     pub input: JsonObject,
-    /// Whether an embedder's own code answers in place of the meta-tool.
-    pub is_replaced: bool,
+    /// Whether an embedder's own code, which may call anything, answers in place of the meta-tool.
+    pub has_custom_handler: bool,
 }
 
 /// What a request ends with.

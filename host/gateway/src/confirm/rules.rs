@@ -23,6 +23,7 @@ pub(crate) async fn needs_confirmation(
     }
     // Several sources may offer one tool ID. Choosing the one with no rule must not get a caller past another's rule.
     for other in &snapshot.sources_with_rules {
+        // While a source is reloaded, its old and its new version have one ID, and the rules of both apply.
         let is_own_source = std::ptr::eq(&other.source, route.source());
         let shares_namespace = other.options.namespace == options.namespace;
         if !is_own_source && shares_namespace && other_source_asks(other, call, snapshot).await {
@@ -52,7 +53,7 @@ pub(crate) async fn global_rules_ask(settings: &Confirmation, call: RuleInput<'_
 
 /// Whether `source`, which is not the one that will serve `call`, has the same tool and a rule that asks about it.
 async fn other_source_asks(source: &OpenSource, call: RuleInput<'_>, snapshot: &Snapshot) -> bool {
-    let all_tools = Scope::default();
+    let all_tools = Scope::everything();
     let its_route = snapshot.routes(call.id, &all_tools).find(|route| route.source().id == source.id);
     if let Some(route) = its_route {
         return source_rule_asks(&source.options, RuleInput { annotations: route.annotations(), ..call }).await;

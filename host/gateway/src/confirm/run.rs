@@ -1,18 +1,20 @@
 //! The state machine that takes one request through all its confirmations.
 //!
-//! ```text
-//!          no approval                 a call needs confirmation
-//! Start ───────────────▶ Running ───────────────────────────────▶ Stopped
-//!   │                     ▲   ▲                                    │   │
-//!   │ has an approval     │   └──── the client says yes at once ───┘   │ the question is stored
-//!   ▼                     │ claimed                                    │
-//! Stored ─────────▶ Approved                                           │
-//!  ▲ │ ▲                                                               │
-//!  │ ▼ └───────────────────────────────────────────────────────────────┘
-//! Pending   (goes back to Stored once the client says yes)
-//! ```
+//! | From | When | To |
+//! |---|---|---|
+//! | `Start` | The request has no approval. | `ReadyToRun` |
+//! | `Start` | It names an approval, or an equal request has left one. | `Stored` |
+//! | `ReadyToRun` | A call needs confirmation. | `Stopped` |
+//! | `Stopped` | The client's user says yes at once. | `ReadyToRun` |
+//! | `Stopped` | The question has been stored. | `Stored` |
+//! | `Stored` | The approval is pending. | `Pending` |
+//! | `Stored` | The approval is approved. | `Approved` |
+//! | `Stored` | Another request has used it, and this is a single call. | `ReadyToRun`, to get an approval of its own |
+//! | `Pending` | The client's user says yes. | `Stored` |
+//! | `Approved` | This request claims the approval. | `ReadyToRun`, to replay |
+//! | `Approved` | Another request has claimed it first. | `Stored` |
 //!
-//! Every state can also end the request, with an [`Ending`].
+//! In every other case the request is over, with an [`Ending`] or an error.
 //!
 //! An approval is claimed in the store before its call starts. So a crash can lose a confirmed call, but not repeat it.
 
@@ -37,7 +39,7 @@ use crate::recorder::Observers;
 pub(super) struct Services {
     pub catalog: Catalog,
     pub observers: Observers,
-    /// Without a store, only a client that is asked by request can confirm a call.
+    /// Without a store, a run cannot wait. Only its first call can then be confirmed, by a client that is asked by request.
     pub store: Option<Arc<dyn Approvals>>,
     /// Identifies this server among those that share the store.
     pub realm: String,
@@ -57,7 +59,7 @@ enum State {
     /// Nothing has been looked up yet.
     Start,
     /// The request is to run from its start. Calls that have ended are answered from the journal.
-    Running(Journal),
+    ReadyToRun(Journal),
     /// The run has stopped at a call that needs confirmation.
     Stopped { question: Question, journal: Journal },
     /// There is an approval in the store, whose state says what comes next.
@@ -99,13 +101,13 @@ pub(super) struct ConfirmedRun<'a> {
     request_key: String,
     /// The ID that the request gave as `resume`.
     resume_id: Option<String>,
-    /// The approval that was claimed last, until the run has ended or has been confirmed in another way.
-    claimed: Option<Claimed>,
+    /// The approval that is put back if the next pass fails before the confirmed call has started.
+    approval_to_release: Option<Claimed>,
     /// The ID of the approval that is `Running` for this request, and has to be closed when the request ends.
-    running_approval_id: Option<String>,
+    approval_id_to_close: Option<String>,
     /// The call at which the run is stopped.
     stopped_at: Option<Question>,
-    /// Whether the client was asked about that call before its approval was stored. It is not asked twice.
+    /// Whether this request has asked the client about that call. It does not ask twice.
     has_asked_client: bool,
     /// The reply of the latest pass. For a stopped script or chain, it has the output so far.
     reply: Reply,
@@ -128,8 +130,8 @@ impl<'a> ConfirmedRun<'a> {
             request,
             kind,
             resume_id,
-            claimed: None,
-            running_approval_id: None,
+            approval_to_release: None,
+            approval_id_to_close: None,
             stopped_at: None,
             has_asked_client: false,
             reply: Reply::default(),
@@ -147,7 +149,7 @@ impl<'a> ConfirmedRun<'a> {
         loop {
             state = match state {
                 State::Start => self.find_approval().await?,
-                State::Running(journal) => self.run_once(journal, handler).await?,
+                State::ReadyToRun(journal) => self.run_once(journal, handler).await?,
                 State::Stopped { question, journal } => self.ask_or_store(question, journal).await?,
                 State::Stored(approval) => self.check_approval(approval).await?,
                 State::Pending(approval) => self.get_answer(approval).await?,
@@ -174,7 +176,7 @@ impl<'a> ConfirmedRun<'a> {
         {
             return Ok(State::Stored(approval));
         }
-        Ok(State::Running(Journal::default()))
+        Ok(State::ReadyToRun(Journal::default()))
     }
 
     /// The approval with the `id` that the client sent, if this request may use it.
@@ -200,7 +202,7 @@ impl<'a> ConfirmedRun<'a> {
         Ok(approval)
     }
 
-    /// From `Running`: runs the request from its start, until it ends or stops at a call.
+    /// From `ReadyToRun`: runs the request from its start, until it ends or stops at a call.
     async fn run_once(&mut self, journal: Journal, handler: &Handler<'_>) -> Result<State, Refusal> {
         self.stopped_at = None;
         self.has_asked_client = false;
@@ -221,13 +223,13 @@ impl<'a> ConfirmedRun<'a> {
     /// If a run has failed after its approval was claimed, says how far it got. If it failed before the confirmed call
     /// started, as when a source is down, the approval is put back, so that nobody has to be asked again.
     async fn handle_failure_after_claim(&mut self, journal: &Journal) -> Result<()> {
-        let Some(claimed) = self.claimed.take() else {
+        let Some(claimed) = self.approval_to_release.take() else {
             return Ok(());
         };
         let Some(mut error) = self.reply.error.take() else {
             return Ok(());
         };
-        if journal.has_new_effects() {
+        if journal.has_effects_since_restore() {
             let calls_made = journal.calls_made();
             if !calls_made.is_empty() {
                 error.retryable = false;
@@ -237,7 +239,7 @@ impl<'a> ConfirmedRun<'a> {
         }
         error.message += ". The confirmed call has not run, and its approval still holds";
         self.reply.error = Some(errors::with_approval(error, &claimed.approval));
-        self.running_approval_id = None;
+        self.approval_id_to_close = None;
         self.store()?.release(claimed.approval, self.state_when_claimed(), claimed.saved_run).await
     }
 
@@ -252,38 +254,39 @@ impl<'a> ConfirmedRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_by_request(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    self.claimed = None;
+                    self.approval_to_release = None;
                     // Saving and restoring clears what held only for the last pass, and marks the call as confirmed.
-                    return Ok(State::Running(Journal::restore_as_confirmed(&journal.save()?)?));
+                    return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
                 }
                 Some(Answer::No) => return Err(errors::with_calls_made(errors::declined(&question), &[])),
                 None => {}
             }
         }
-        Ok(State::Stored(self.store_approval(question, &journal).await?))
+        match self.store_approval(question, &journal).await {
+            Ok(approval) => Ok(State::Stored(approval)),
+            Err(error) => Err(errors::with_calls_made(error, &journal.calls_made())),
+        }
     }
 
     /// Stores a pending approval with the run so far. If an equal request already waits, gives that one's instead.
     async fn store_approval(&mut self, question: Question, journal: &Journal) -> Result<Approval> {
         let id = elicitation::random_id()?;
         let created = SystemTime::now();
-        let calls_made = journal.calls_made();
         let approval = Approval {
             id: id.clone(),
             caller: self.context.caller().to_string(),
             realm: self.services.realm.clone(),
             request: self.request_key.clone(),
             question,
-            calls_made: calls_made.clone(),
+            calls_made: journal.calls_made(),
             state: ApprovalState::Pending,
             created,
             expires: created + self.settings.expires,
         };
         let store = self.store()?;
         // In the same step, the store closes the approval under which the run has got this far.
-        let stored = store.insert(approval, self.request.save(journal)?, self.running_approval_id.clone()).await;
-        let stored = stored.map_err(|error| errors::with_calls_made(error, &calls_made))?;
-        self.running_approval_id = None;
+        let stored = store.insert(approval, self.request.save(journal)?, self.approval_id_to_close.clone()).await?;
+        self.approval_id_to_close = None;
 
         let is_new = stored.id == id;
         if is_new {
@@ -302,13 +305,14 @@ impl<'a> ConfirmedRun<'a> {
         self.check_caller_still_has_tools(&approval).await?;
         self.stopped_at = Some(approval.question.clone());
 
-        // A repeated single call that carries no answer is a new call. Another request has just used the approval that it found.
+        // If another request has just used the approval, a single call starts afresh and gets one of its own. That does not
+        // hold for a request that brings the client's answer, which is about this very approval.
         let needs_own_approval = self.kind == RequestKind::SingleCall && self.input_responses().is_none();
         match approval.state {
             ApprovalState::Pending if !has_expired => Ok(State::Pending(approval)),
             ApprovalState::Approved if !has_expired => Ok(State::Approved(approval)),
             ApprovalState::Running | ApprovalState::Closed if needs_own_approval => {
-                Ok(State::Running(Journal::default()))
+                Ok(State::ReadyToRun(Journal::default()))
             }
             _ => Ok(State::Ended(Ending::Refused { error: errors::unusable(&approval), approval })),
         }
@@ -321,10 +325,12 @@ impl<'a> ConfirmedRun<'a> {
             return Ok(());
         }
         let snapshot = self.services.catalog.snapshot();
-        let all_tools = Scope::default();
+        let all_tools = Scope::everything();
         for id in approval.calls_made.iter().chain([&approval.question.tool_id]) {
-            // A skill is not in the catalogue. Whether the caller has it is checked when the replay looks it up.
-            let is_skill = id.starts_with(SKILL_PREFIX) && snapshot.routes(id, &all_tools).next().is_none();
+            // A skill is not in the catalogue, and is checked when the replay looks it up. But a tool's ID may start as a
+            // skill's does, if its namespace is `skill`.
+            let is_tool = snapshot.routes(id, &all_tools).next().is_some();
+            let is_skill = id.starts_with(SKILL_PREFIX) && !is_tool;
             if !is_skill && let Err(error) = self.services.catalog.resolve(id, &|_| true, self.context).await {
                 let message = "the run uses a tool that this caller does not have now, so it cannot go on";
                 return Err(ToolError::new(error.code, message));
@@ -378,14 +384,14 @@ impl<'a> ConfirmedRun<'a> {
             }
         };
         if self.kind == RequestKind::ManyCalls {
-            self.running_approval_id = Some(id.clone());
+            self.approval_id_to_close = Some(id.clone());
         }
-        self.claimed = Some(Claimed { approval, saved_run });
+        self.approval_to_release = Some(Claimed { approval, saved_run });
         // `resume` runs what was approved, whatever input came with it.
         if self.resume_id.is_some() {
             self.request.input = restored.input;
         }
-        Ok(State::Running(restored.journal.with_approval_id(id)))
+        Ok(State::ReadyToRun(restored.journal.with_approval_id(id)))
     }
 
     /// Closes an approval to which the client's user has said no. That holds even if an operator has approved it
@@ -411,7 +417,7 @@ impl<'a> ConfirmedRun<'a> {
 
     /// Lets an equal request start afresh, now that this one has ended.
     async fn close_running_approval(&self) {
-        if let Some(id) = &self.running_approval_id
+        if let Some(id) = &self.approval_id_to_close
             && let Some(store) = &self.services.store
             && let Err(error) = store.advance(id, ApprovalState::Running, ApprovalState::Closed).await
         {

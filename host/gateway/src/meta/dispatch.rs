@@ -105,8 +105,11 @@ impl MetaTools {
             if !tool.runs_tools() {
                 return Response::from(handler(input, context.clone()).await);
             }
-            let is_replaced = self.replacements.contains_key(tool.name());
-            self.parts.confirmer.run(Request { meta_tool: tool.name(), input, is_replaced }, context, &handler).await
+            let has_custom_handler = self.replacements.contains_key(tool.name());
+            self.parts
+                .confirmer
+                .run(Request { meta_tool: tool.name(), input, has_custom_handler }, context, &handler)
+                .await
         };
         match run_catching_panics(answer, context).await {
             Ok(response) => response,

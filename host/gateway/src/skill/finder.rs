@@ -127,7 +127,7 @@ fn is_visible(skill: &Skill, policy: &Policy, snapshot: &Snapshot, context: &Cal
     let scope = context.scope();
     let steps = &skill.info.steps;
     let caller_has = |tool_id: &str| snapshot.routes(tool_id, scope).next().is_some();
-    let exists = |tool_id: &str| snapshot.routes(tool_id, &Scope::default()).next().is_some();
+    let exists = |tool_id: &str| snapshot.routes(tool_id, &Scope::everything()).next().is_some();
 
     if let Some(toolset) = skill.toolset() {
         let uses_hidden_tool = || steps.iter().any(|step| !caller_has(&step.tool_id) && exists(&step.tool_id));

@@ -215,7 +215,7 @@ impl SkillRunner {
         };
         match confirm::confirm_call(question, entry, &policy.confirmation, context).await {
             Decision::Confirmed => Ok(()),
-            Decision::NeedsConfirmation(error) | Decision::Refused(error) => Err(error),
+            Decision::NeedsConfirmation(error) | Decision::Aborted(error) => Err(error),
         }
     }
 

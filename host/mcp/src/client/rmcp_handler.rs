@@ -4,7 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use rmcp::{ServerHandler, ServiceExt};
-use toolcrib_core::async_trait;
+use tokio_util::io::InspectReader;
+use toolcrib_core::{CancellationToken, async_trait};
 
 use super::endpoint::{Dial, Endpoint, Streams};
 
@@ -25,14 +26,19 @@ impl<H: ServerHandler, F: Fn() -> H + Send + Sync> Dial for InProcess<F> {
     async fn dial(&self) -> io::Result<Streams> {
         let (client_end, server_end) = tokio::io::duplex(BUFFER_BYTES);
         let handler = (self.new_handler)();
-        // The task ends when the client drops its streams.
+        let disconnected = CancellationToken::new();
+        let cancel_on_drop = disconnected.clone().drop_guard();
         tokio::spawn(async move {
-            match handler.serve(server_end).await {
+            match handler.serve_with_ct(server_end, disconnected).await {
                 Ok(running) => drop(running.waiting().await),
                 Err(error) => tracing::debug!("an rmcp server in this process did not start: {error}"),
             }
         });
         let (from_server, to_server) = tokio::io::split(client_end);
+        // The reader owns the guard, so dropping the streams cancels the handler's running requests at once.
+        let from_server = InspectReader::new(from_server, move |_| {
+            let _held = &cancel_on_drop;
+        });
         Ok((Box::new(from_server), Box::new(to_server)))
     }
 }

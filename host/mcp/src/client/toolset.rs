@@ -26,7 +26,12 @@ pub struct McpToolset {
 impl McpToolset {
     /// Makes a toolset with a client of its own. Closing the toolset disconnects that client.
     pub fn new(name: impl Into<String>, endpoint: Endpoint) -> Self {
-        Self { owns_client: true, ..Self::over(Client::new(ClientOptions::new(name, endpoint))) }
+        Self::with_options(ClientOptions::new(name, endpoint))
+    }
+
+    /// Makes a toolset with a client of its own that has these `options`. Closing the toolset disconnects that client.
+    pub fn with_options(options: ClientOptions) -> Self {
+        Self { owns_client: true, ..Self::over(Client::new(options)) }
     }
 
     /// Makes a toolset over a client that others may use too. Closing the toolset leaves the client as it is.

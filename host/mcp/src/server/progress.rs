@@ -18,6 +18,12 @@ pub(super) struct ProgressEncoder {
 impl ProgressEncoder {
     /// Returns the notification for `report`, or `None` for a kind of report that clients are not sent.
     pub fn encode(&mut self, report: Progress, token: Value, revision: Revision) -> Option<Vec<u8>> {
+        let params = self.params(report, token, revision)?;
+        Some(encode::notification("notifications/progress", &params))
+    }
+
+    /// Returns the `params` of that notification.
+    pub fn params(&mut self, report: Progress, token: Value, revision: Revision) -> Option<Value> {
         let params = match report {
             Progress::Advanced { done, total, message } => {
                 self.total = total.filter(|total| total.is_finite());
@@ -37,7 +43,7 @@ impl ProgressEncoder {
             }
             _ => return None,
         };
-        Some(encode::notification("notifications/progress", &params))
+        Some(params)
     }
 
     /// Returns the fields that every notification has. `reported` is how much the call says that it has done.

@@ -1,6 +1,7 @@
 //! A [`Service`] as an rmcp server, for a program that serves MCP with rmcp's transports.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::StreamExt;
 use rmcp::model::{
@@ -12,17 +13,22 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::DropGuard;
 use toolcrib_core::json::fields;
 use toolcrib_core::{
-    CallContext, Caller, CancellationToken, Inquiry, JsonObject, ListKind, Notice, Progress, Refusal, Service, Step,
-    Subject,
+    CallContext, Caller, CancellationToken, Inquiry, JsonObject, ListKind, Notice, Refusal, Service, Step, Subject,
 };
 
+use super::progress::ProgressEncoder;
 use super::results;
 use crate::wire::{LISTS, Revision, RpcError, bridge};
+
+/// The most requests that the client may have under way, as on toolcrib's own transports.
+const MAX_REQUESTS: usize = 1024;
 
 /// A server as an [`rmcp::ServerHandler`], for one connection. Its client is the caller `local`.
 ///
@@ -30,6 +36,9 @@ use crate::wire::{LISTS, Revision, RpcError, bridge};
 /// confirmation waits for an operator.
 pub struct RmcpService {
     service: Arc<dyn Service>,
+    allows_http: bool,
+    request_permits: Semaphore,
+    has_initialized: AtomicBool,
     /// Cancelled when the connection has ended, and rmcp drops its handler.
     dropped: CancellationToken,
     _cancel_on_drop: DropGuard,
@@ -42,24 +51,61 @@ impl RmcpService {
             return None;
         }
         let dropped = CancellationToken::new();
-        Some(Self { service, _cancel_on_drop: dropped.clone().drop_guard(), dropped })
+        Some(Self {
+            service,
+            allows_http: false,
+            request_permits: Semaphore::new(MAX_REQUESTS),
+            has_initialized: AtomicBool::new(false),
+            _cancel_on_drop: dropped.clone().drop_guard(),
+            dropped,
+        })
     }
 
-    async fn list<T: DeserializeOwned>(
+    /// Also serves requests that come through rmcp's HTTP server, which are refused by default. That server has none of
+    /// toolcrib's checks of who is calling, so whoever you let reach it can use every tool.
+    #[must_use]
+    pub fn allow_http(mut self) -> Self {
+        self.allows_http = true;
+        self
+    }
+
+    /// Lets `request` go on for as long as the permit is held, or refuses it.
+    fn admit(&self, request: &RequestContext<RoleServer>) -> Result<SemaphorePermit<'_>, ErrorData> {
+        let is_over_http = request.extensions.get::<http::request::Parts>().is_some();
+        if is_over_http && !self.allows_http {
+            let message = "this service checks no callers, so it serves HTTP only after `RmcpService::allow_http`";
+            return Err(ErrorData::invalid_request(message, None));
+        }
+        self.request_permits.try_acquire().map_err(|_| {
+            let message = format!("this client has {MAX_REQUESTS} requests under way; wait for one to end");
+            ErrorData::invalid_request(message, None)
+        })
+    }
+
+    /// A page of a list, as rmcp's type `Page`, whose items have the type `Item`.
+    async fn list<Page: DeserializeOwned, Item: DeserializeOwned>(
         &self,
         kind: ListKind,
         params: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
-    ) -> Result<T, ErrorData> {
+    ) -> Result<Page, ErrorData> {
+        let _permit = self.admit(&request)?;
         let revision = revision_of(&request);
-        let cursor = params.and_then(|params| params.cursor);
+        let cursor = params.and_then(|params| params.cursor).filter(|cursor| !cursor.is_empty());
         let listed = self.service.list(kind, cursor.as_deref(), &context_of(&request)).await;
-        let mut listed = listed.map_err(|refusal| to_rmcp_error(results::refusal_to_error(refusal, revision)))?;
-        for item in &mut listed.items {
-            bridge::fit_definition(kind, item, revision);
+        let listed = listed.map_err(|refusal| to_rmcp_error(results::refusal_to_error(refusal, revision)))?;
+        let mut items = Vec::new();
+        for mut item in listed.items {
+            bridge::fit_definition(kind, &mut item, revision);
+            let item = Value::Object(item);
+            // One source's odd item must not cost the client the whole list.
+            match Item::deserialize(&item) {
+                Ok(_) => items.push(item),
+                Err(cause) => tracing::warn!("{} is left out, since rmcp cannot hold it: {cause}", item[kind.key()]),
+            }
         }
         let field = LISTS.iter().find(|list| list.kind == kind).map_or("", |list| list.field);
-        to_rmcp(json!({field: listed.items, "nextCursor": listed.next_cursor}))
+        to_rmcp(json!({field: items, "nextCursor": listed.next_cursor}))
     }
 
     async fn inquire<T: DeserializeOwned>(
@@ -68,6 +114,7 @@ impl RmcpService {
         inquiry: Inquiry,
         request: RequestContext<RoleServer>,
     ) -> Result<T, ErrorData> {
+        let _permit = self.admit(&request)?;
         let result = self.service.inquire(inquiry, &context_of(&request)).await;
         to_rmcp_result(method, result, &request)
     }
@@ -96,7 +143,7 @@ impl ServerHandler for RmcpService {
         params: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.list(ListKind::Tools, params, request).await
+        self.list::<_, rmcp::model::Tool>(ListKind::Tools, params, request).await
     }
 
     async fn list_resources(
@@ -104,7 +151,7 @@ impl ServerHandler for RmcpService {
         params: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        self.list(ListKind::Resources, params, request).await
+        self.list::<_, rmcp::model::Resource>(ListKind::Resources, params, request).await
     }
 
     async fn list_resource_templates(
@@ -112,7 +159,7 @@ impl ServerHandler for RmcpService {
         params: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        self.list(ListKind::Templates, params, request).await
+        self.list::<_, rmcp::model::ResourceTemplate>(ListKind::Templates, params, request).await
     }
 
     async fn list_prompts(
@@ -120,7 +167,7 @@ impl ServerHandler for RmcpService {
         params: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        self.list(ListKind::Prompts, params, request).await
+        self.list::<_, rmcp::model::Prompt>(ListKind::Prompts, params, request).await
     }
 
     async fn call_tool(
@@ -128,29 +175,26 @@ impl ServerHandler for RmcpService {
         params: CallToolRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let _permit = self.admit(&request)?;
         let args = params.arguments.unwrap_or_default();
         let call = |context| async move { self.service.call_tool(&params.name, args, &context).await };
         let Some(progress_token) = request.meta.get_progress_token() else {
-            let result = call(context_of(&request)).await;
-            return Ok(to_rmcp_result::<CallToolResult>("tools/call", result, &request)?.into());
+            return to_tool_response(call(context_of(&request)).await, &request);
         };
 
         let mut steps = std::pin::pin!(context_of(&request).observe(call));
-        // MCP wants each report's `progress` to be larger than the last one's, and partial output has none of its own.
-        let mut reports = 0;
+        let mut encoder = ProgressEncoder::default();
         while let Some(step) = steps.next().await {
-            let message = match step {
-                Step::Done(result) => {
-                    return Ok(to_rmcp_result::<CallToolResult>("tools/call", result, &request)?.into());
-                }
-                Step::Progress(Progress::Advanced { message, .. }) => message,
-                Step::Progress(Progress::Partial(text)) => Some(text),
-                Step::Progress(_) => None,
+            let report = match step {
+                Step::Done(result) => return to_tool_response(result, &request),
+                Step::Progress(report) => report,
             };
-            reports += 1;
-            let report = to_rmcp(json!({"progressToken": progress_token, "progress": reports, "message": message}))?;
-            // If the client has gone, rmcp cancels the request.
-            let _ = request.peer.notify_progress(report).await;
+            if let Some(params) = encoder.params(report, json!(progress_token), revision_of(&request))
+                && let Ok(params) = to_rmcp(params)
+            {
+                // If the client has gone, rmcp cancels the request.
+                let _ = request.peer.notify_progress(params).await;
+            }
         }
         Err(ErrorData::internal_error("the call ended with no result", None))
     }
@@ -193,6 +237,9 @@ impl ServerHandler for RmcpService {
 
     /// Tells a client that shakes hands of changes to the lists, for as long as its connection lasts.
     async fn on_initialized(&self, notification: NotificationContext<RoleServer>) {
+        if self.has_initialized.swap(true, Ordering::Relaxed) {
+            return;
+        }
         let mut notices = self.service.notices(&CallContext::default());
         let client = notification.peer;
         tokio::spawn(self.dropped.clone().run_until_cancelled_owned(async move {
@@ -236,6 +283,22 @@ fn context_of(request: &RequestContext<RoleServer>) -> CallContext {
 fn revision_of(request: &RequestContext<RoleServer>) -> Revision {
     let version = request.protocol_version();
     version.and_then(|version| version.as_str().parse().ok()).unwrap_or(Revision::V2025_11_25)
+}
+
+/// A content block that rmcp cannot hold is passed as its JSON text. An error would invite a second run of the tool.
+fn to_tool_response(
+    result: Result<JsonObject, Refusal>,
+    request: &RequestContext<RoleServer>,
+) -> Result<CallToolResponse, ErrorData> {
+    let mut result = results::call_outcome("tools/call", result, revision_of(request)).map_err(to_rmcp_error)?;
+    if let Some(Value::Array(blocks)) = result.get_mut("content") {
+        for block in blocks {
+            if rmcp::model::ContentBlock::deserialize(&*block).is_err() {
+                *block = toolcrib_core::text_block(block);
+            }
+        }
+    }
+    Ok(to_rmcp::<CallToolResult>(Value::Object(result))?.into())
 }
 
 /// The service's `result` for a request of `method`, in the client's revision and in rmcp's type.

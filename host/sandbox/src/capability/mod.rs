@@ -9,7 +9,8 @@
 //! - **Can it have effects?** `EFFECTS` decides whether the plugin's skills count as able to act on the world directly.
 //! - **Can a run that used it be replayed?** A run that stops for a person's confirmation is later run again from its
 //!   start, and a *journal* supplies the results that it got the first time. `REPLAY` says whether that is still safe.
-//! - **How is it put to a person?** `describe` words a grant, and `refusal` says what was refused and how to grant it.
+//! - **How is it put to a person?** `describe` words a grant. `refusal` gives the log line that says what was refused and
+//!   how to grant it, or `None` if a refusal needs no line.
 //!
 //! A host function gets its grant only from the guest's [`Gate`], which refuses a guest that has no such grant and
 //! applies `REPLAY`. So no host function has to remember either.
@@ -19,11 +20,11 @@
 //! 1. Declare its interface in `wit/imports.wit`, import it in the world `host`, and re-export it from `bindings.rs`.
 //! 2. Add a field for its grant to [`Grants`]. The crate then does not compile until step 4.
 //! 3. Write its module, after the example of `storage.rs`: a type that implements [`Capability`], a function `link`,
-//!    and the host functions. If it keeps state between host functions, give [`Guest`] a field for that, whose type is
-//!    in a file of the module that does not itself use `Guest`, as `tools/started_calls.rs` is.
+//!    and the host functions. If it keeps state between host functions, give [`Guest`] a field for that, and put the
+//!    field's type in a file of its own, such as `tools/started_calls.rs`, so that no two files import each other.
 //! 4. Add it to [`all_capabilities`] below.
 //! 5. In the crate `toolcrib`, which reads the settings, add its key to `config/allow.rs`, fill in its grant in
-//!    `plugins/access.rs`, and let plugins ask for it in `sharing/request.rs`.
+//!    `plugins/access.rs`, and let plugins ask for it in `sharing/requests.rs`.
 
 // The capabilities.
 mod env;
@@ -55,7 +56,7 @@ use crate::guest::Guest;
 /// The one list of capabilities. One that is not listed is neither linked nor handed to WASI.
 fn all_capabilities() -> [Registration; 5] {
     // This pattern names every field, so that a new field of `Grants` is a compile error here: register it below.
-    // Only `listing_input` is no capability, since the host reads that file and the guest just finds it on stdin.
+    // Only `listing_input` is no capability. It names an OpenAPI document, which the host reads and puts on the guest's stdin.
     let Grants { files: _, http: _, env: _, tools: _, storage: _, listing_input: _ } = Grants::default();
     [
         register::<files::Files>(files::link),

@@ -34,6 +34,7 @@ pub(super) struct Execution {
 /// Which sandbox runs scripts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "Placement")]
 pub enum ScriptBackend {
     #[default]
     Auto,

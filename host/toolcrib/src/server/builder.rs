@@ -64,13 +64,18 @@ impl Builder {
 
     /// Adds an [`rmcp::ServerHandler`](toolcrib_mcp::rmcp::ServerHandler) as a source in `namespace`, with its tools,
     /// resources and prompts. It runs in this process, and `new_handler` is called for each connection to it.
+    ///
+    /// It is spoken to in MCP 2025-11-25. For another revision, make a client of [`in_process`](crate::mcp::in_process).
     #[cfg(feature = "rmcp")]
     pub fn rmcp_server<H: toolcrib_mcp::rmcp::ServerHandler>(
         self,
         namespace: &str,
         new_handler: impl Fn() -> H + Send + Sync + 'static,
     ) -> Self {
-        self.backend(namespace, toolcrib_mcp::McpToolset::new(namespace, toolcrib_mcp::in_process(new_handler)))
+        let mut options = toolcrib_mcp::ClientOptions::new(namespace, toolcrib_mcp::in_process(new_handler));
+        // From 2026-07-28 on, rmcp neither calls a handler's `initialize` nor lets it send requests to its peer.
+        options.revision = Some(toolcrib_mcp::Revision::V2025_11_25);
+        self.backend(namespace, toolcrib_mcp::McpToolset::with_options(options))
     }
 
     /// Adds a source with options, such as filters or its own rule for confirmation.

@@ -107,7 +107,7 @@ impl Server {
         Ok(Handler::new(self.service(), self.http_options()?)?)
     }
 
-    /// The server as an rmcp service, for one connection on any of rmcp's transports.
+    /// The server as an rmcp service, for one connection on one of rmcp's transports.
     ///
     /// rmcp's transports do not sign callers in, so this fails for a server that has `auth` or an authenticator.
     #[cfg(feature = "rmcp")]

@@ -34,7 +34,7 @@ fn decode(bytes: &[u8]) -> io::Result<String> {
 
     // Read as UTF-8, UTF-16 has a NUL beside each ASCII character. Its other characters are often invalid bytes, so
     // this check comes first, to name the real cause.
-    if text.contains('\0') {
+    if bytes.iter().take(2).any(|&byte| byte == 0) {
         return Err(io::Error::other(
             "it has NUL characters, so it is probably UTF-16 without a byte order mark; save it as UTF-8",
         ));
