@@ -44,6 +44,8 @@ fn each_heavy_dependency_has_one_owner() {
         ("wasmtime", "toolcrib-sandbox"),
         ("bollard", "toolcrib-container"),
         ("candle-core", "toolcrib-index"),
+        ("tantivy", "toolcrib-index"),
+        ("oci-client", "toolcrib-registry"),
         ("jsonwebtoken", "toolcrib-auth"),
         ("opentelemetry_sdk", "toolcrib-telemetry"),
         ("prometheus-client", "toolcrib-telemetry"),

@@ -91,7 +91,7 @@ fn approval(id: &str, request: &str) -> Approval {
         id: id.into(),
         caller: "key:ada".into(),
         realm: "here".into(),
-        request: request.into(),
+        request_key: request.into(),
         question: Question { tool_id: "a:b".into(), args: fields(json!({"z": u64::MAX, "a": ["é\0", {}, [], 0.1]})) },
         calls_made: Vec::new(),
         state: Pending,
@@ -116,9 +116,9 @@ async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: A
     let running = store.find("key:ada", "r").await.unwrap().unwrap();
     assert_eq!((running.state, running.question.args.len()), (Running, 0));
 
-    store.release(filed.clone(), Closed, run.clone()).await.unwrap();
+    store.put_back(filed.clone(), Closed, run.clone()).await.unwrap();
     assert_eq!(store.get("1").await.unwrap().unwrap().state, Running);
-    store.release(filed.clone(), Running, run.clone()).await.unwrap();
+    store.put_back(filed.clone(), Running, run.clone()).await.unwrap();
     assert_eq!(store.get("1").await, Ok(Some(Approval { state: Approved, ..filed })));
     assert_eq!(store.claim("1", Running).await, Ok(Some(run)));
     store.insert(approval("2", "r"), vec![], Some("1".into())).await.unwrap();

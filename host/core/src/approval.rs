@@ -71,7 +71,7 @@ pub struct Approval {
     /// Identifies the server that asks, among those that share the store.
     pub realm: String,
     /// The request's key, which is equal for equal requests to one server.
-    pub request: String,
+    pub request_key: String,
     /// What is asked. Once it is closed or has expired, the arguments may be gone.
     pub question: Question,
     /// The tools that the request had run when it stopped.
@@ -132,7 +132,7 @@ pub trait Approvals: Send + Sync {
     async fn find(&self, caller: &str, request: &str) -> Result<Option<Approval>>;
 
     /// Puts one that has been claimed back as it was, with its run, if it is still in the state `from`.
-    async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()>;
+    async fn put_back(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()>;
 
     /// Whether any is neither closed nor expired.
     async fn has_any(&self) -> Result<bool>;

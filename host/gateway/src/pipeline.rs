@@ -1,7 +1,7 @@
 //! The one way to call a tool. Calls from clients, scripts, chains, skills and plugins all take these steps:
 //!
 //! ```text
-//! journal → observers → check nesting → resolve within the scope → load or connect → validate arguments
+//! check nesting → journal → observers → resolve within the scope → load or connect → validate arguments
 //!   → middleware → confirm → cache → backend, under the deadline → validate result
 //! ```
 //!
@@ -145,8 +145,8 @@ impl Pipeline {
             None => self.answer_from_cache_or_execute(route, call).boxed(),
             Some(question) => match call.context.journal_entry() {
                 Some(entry) => self.confirm_and_execute(route, question, entry, call).boxed(),
-                // `Confirmer` starts such a request over with a journal. The middleware is skipped now, so that it sees
-                // only that second try.
+                // This is the trial without a journal, which the middleware does not see. `Confirmer` starts the request
+                // over with a journal, which takes the arm above.
                 None => return Err(stop_call_without_journal(question, call)),
             },
         };

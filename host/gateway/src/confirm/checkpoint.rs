@@ -35,7 +35,7 @@ pub(crate) async fn confirm_call(
         };
     };
     // A replay would repeat something, such as a write to a file. So the run cannot stop, and has to wait here.
-    match elicitation::ask_by_request(&question, settings, context).await {
+    match elicitation::ask_and_wait(&question, settings, context).await {
         Some(Answer::Yes) => {
             entry.mark_confirmed();
             Decision::Confirmed

@@ -61,7 +61,7 @@ impl Confirmer {
             return handler(request.input, context.clone()).await.into();
         }
 
-        // With `resume`, the stored input is what runs, so the input that came with it says nothing of the kind.
+        // With `resume`, the stored input runs, and that has not been read yet. So assume `ManyCalls`, the stricter kind.
         let kind = if resume_id.is_some() { RequestKind::ManyCalls } else { self.kind_of(&request, context) };
         // Nothing runs before a single call, so it can be tried first and started over if it needs confirmation.
         if !names_approval && kind == RequestKind::SingleCall {

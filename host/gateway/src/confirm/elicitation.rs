@@ -33,7 +33,7 @@ pub(super) fn ask_mode(settings: &Confirmation, context: &CallContext) -> Option
 ///
 /// This also works for a client that is asked by result: the transport then holds the call in memory until the client
 /// repeats its request. That is the only way for a run that cannot be replayed.
-pub(super) async fn ask_by_request(
+pub(super) async fn ask_and_wait(
     question: &Question,
     settings: &Confirmation,
     context: &CallContext,

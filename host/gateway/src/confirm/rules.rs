@@ -23,7 +23,8 @@ pub(crate) async fn needs_confirmation(
     }
     // Several sources may offer one tool ID. Choosing the one with no rule must not get a caller past another's rule.
     for other in &snapshot.sources_with_rules {
-        // While a source is reloaded, its old and its new version have one ID, and the rules of both apply.
+        // Sources are compared by address and not by ID. During a reload, a source's old and new version have one ID, and
+        // the rules of both apply.
         let is_own_source = std::ptr::eq(&other.source, route.source());
         let shares_namespace = other.options.namespace == options.namespace;
         if !is_own_source && shares_namespace && other_source_asks(other, call, snapshot).await {

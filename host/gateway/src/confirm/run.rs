@@ -102,7 +102,7 @@ pub(super) struct ConfirmedRun<'a> {
     /// The ID that the request gave as `resume`.
     resume_id: Option<String>,
     /// The approval that is put back if the next pass fails before the confirmed call has started.
-    approval_to_release: Option<Claimed>,
+    approval_to_put_back: Option<Claimed>,
     /// The ID of the approval that is `Running` for this request, and has to be closed when the request ends.
     approval_id_to_close: Option<String>,
     /// The call at which the run is stopped.
@@ -130,7 +130,7 @@ impl<'a> ConfirmedRun<'a> {
             request,
             kind,
             resume_id,
-            approval_to_release: None,
+            approval_to_put_back: None,
             approval_id_to_close: None,
             stopped_at: None,
             has_asked_client: false,
@@ -162,13 +162,14 @@ impl<'a> ConfirmedRun<'a> {
     /// From `Start`: finds the approval that the request names, or that an equal request has left.
     async fn find_approval(&mut self) -> Result<State, Refusal> {
         let caller = self.context.caller().to_string();
+        // A resumed run may stop again. The repeated request then has the old `resume` and a newer `requestState`, which wins.
         let named_id = match self.input_responses() {
             Some(responses) => Some(&responses.state),
             None => self.resume_id.as_ref(),
         };
         if let Some(id) = named_id {
             let approval = self.named_approval(id, &caller).await?;
-            self.request_key.clone_from(&approval.request);
+            self.request_key.clone_from(&approval.request_key);
             return Ok(State::Stored(approval));
         }
         if let Some(store) = &self.services.store
@@ -192,10 +193,10 @@ impl<'a> ConfirmedRun<'a> {
             _ => return Err(errors::unknown_approval(id).into()),
         };
         // Without `resume`, the input that came with this request is what runs, so it has to be the input that was asked about.
-        if self.resume_id.is_none() && approval.request != self.request_key {
+        if self.resume_id.is_none() && approval.request_key != self.request_key {
             return Err(wrong_request_state());
         }
-        let its_meta_tool = request::meta_tool_in_key(&approval.request);
+        let its_meta_tool = request::meta_tool_in_key(&approval.request_key);
         if its_meta_tool != self.request.meta_tool {
             return Err(meta::invalid(format!("that approval is for {its_meta_tool}; send `resume` there")).into());
         }
@@ -223,7 +224,7 @@ impl<'a> ConfirmedRun<'a> {
     /// If a run has failed after its approval was claimed, says how far it got. If it failed before the confirmed call
     /// started, as when a source is down, the approval is put back, so that nobody has to be asked again.
     async fn handle_failure_after_claim(&mut self, journal: &Journal) -> Result<()> {
-        let Some(claimed) = self.approval_to_release.take() else {
+        let Some(claimed) = self.approval_to_put_back.take() else {
             return Ok(());
         };
         let Some(mut error) = self.reply.error.take() else {
@@ -240,7 +241,7 @@ impl<'a> ConfirmedRun<'a> {
         error.message += ". The confirmed call has not run, and its approval still holds";
         self.reply.error = Some(errors::with_approval(error, &claimed.approval));
         self.approval_id_to_close = None;
-        self.store()?.release(claimed.approval, self.state_when_claimed(), claimed.saved_run).await
+        self.store()?.put_back(claimed.approval, self.state_when_claimed(), claimed.saved_run).await
     }
 
     /// From `Stopped`: stores the question, so that the run can go on later, in any process.
@@ -252,9 +253,10 @@ impl<'a> ConfirmedRun<'a> {
         let ask_mode = elicitation::ask_mode(&self.settings, self.context);
         if ask_mode == Some(AskMode::ByRequest) && journal.calls_made().is_empty() {
             self.has_asked_client = true;
-            match elicitation::ask_by_request(&question, &self.settings, self.context).await {
+            match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    self.approval_to_release = None;
+                    // The next pass runs on this new yes, so its failure must not put the earlier approval back.
+                    self.approval_to_put_back = None;
                     // Saving and restoring clears what held only for the last pass, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
                 }
@@ -276,7 +278,7 @@ impl<'a> ConfirmedRun<'a> {
             id: id.clone(),
             caller: self.context.caller().to_string(),
             realm: self.services.realm.clone(),
-            request: self.request_key.clone(),
+            request_key: self.request_key.clone(),
             question,
             calls_made: journal.calls_made(),
             state: ApprovalState::Pending,
@@ -345,7 +347,11 @@ impl<'a> ConfirmedRun<'a> {
         self.has_asked_client = true;
         let answer = match ask_mode {
             Some(AskMode::ByRequest) => {
-                elicitation::ask_by_request(&approval.question, &self.settings, self.context).await
+                match elicitation::ask_and_wait(&approval.question, &self.settings, self.context).await {
+                    Some(answer) => Some(answer),
+                    // During the wait, an operator may have answered or the approval may have expired.
+                    None => return self.read_again(&approval.id).await,
+                }
             }
             Some(AskMode::ByResult) => match self.answer_in_request(&approval) {
                 Some(answer) => Some(answer),
@@ -379,14 +385,14 @@ impl<'a> ConfirmedRun<'a> {
             Ok(restored) => restored,
             Err(error) => {
                 // The approval is put back, since a newer toolcrib may be able to read its run.
-                self.store()?.release(approval, self.state_when_claimed(), saved_run).await?;
+                self.store()?.put_back(approval, self.state_when_claimed(), saved_run).await?;
                 return Err(error);
             }
         };
         if self.kind == RequestKind::ManyCalls {
             self.approval_id_to_close = Some(id.clone());
         }
-        self.approval_to_release = Some(Claimed { approval, saved_run });
+        self.approval_to_put_back = Some(Claimed { approval, saved_run });
         // `resume` runs what was approved, whatever input came with it.
         if self.resume_id.is_some() {
             self.request.input = restored.input;

@@ -147,7 +147,7 @@ impl Requester {
     }
 
     /// Sends `question` to the client as a request. Returns the answer, with the `key` that it belongs under.
-    async fn ask_by_request(&self, key: String, question: Value) -> Result<(String, Value)> {
+    async fn ask_and_wait(&self, key: String, question: Value) -> Result<(String, Value)> {
         let session = self.session.upgrade().ok_or_else(no_open_stream)?;
         let outbox = self.channel.lock().outbox.clone().ok_or_else(no_open_stream)?;
         let (sender, response) = oneshot::channel();
@@ -238,7 +238,7 @@ impl Peer for Requester {
             return self.questions.ask(questions).await;
         }
         let answers =
-            try_join_all(questions.into_iter().map(|(key, question)| self.ask_by_request(key, question))).await?;
+            try_join_all(questions.into_iter().map(|(key, question)| self.ask_and_wait(key, question))).await?;
         Ok(JsonObject::from_iter(answers))
     }
 

@@ -114,7 +114,8 @@ pub(crate) fn configure_wasi(grants: &Grants, wasi: &mut WasiCtxBuilder) -> Resu
 
 /// Makes a new guest replayable, by recording its clocks and random numbers in `entry`, its part of the journal.
 ///
-/// Only a journaled capability can stop a guest for a confirmation, so a guest that is granted none is left as it is.
+/// A guest is stopped for confirmation only while it calls a tool, through a capability that has [`Replay::Journaled`].
+/// A guest that is granted no such capability is never replayed, and is left as it is.
 pub(crate) fn prepare_for_replay(grants: &Grants, entry: &JournalEntry, wasi: &mut WasiCtxBuilder) {
     for capability in all_capabilities() {
         if capability.replay == Replay::Journaled && (capability.is_granted)(grants) {

@@ -55,7 +55,7 @@ impl Approvals for Sqlite {
         Ok(found.pop())
     }
 
-    async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
+    async fn put_back(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
         let args = Value::from(approval.question.args).to_string();
         let expires = to_millis(approval.expires);
         let id = approval.id;
@@ -143,7 +143,7 @@ fn try_insert(connection: &Connection, approval: &Approval, run: &[u8]) -> rusql
     sweep(connection)?;
 
     let same_request = "caller = ? AND request = ? AND state = 'pending' AND expires > ?";
-    let mut pending = select(connection, same_request, params![approval.caller, approval.request, now_millis()])?;
+    let mut pending = select(connection, same_request, params![approval.caller, approval.request_key, now_millis()])?;
     if approval.calls_made.is_empty()
         && let Some(pending) = pending.pop()
     {
@@ -164,7 +164,7 @@ fn try_insert(connection: &Connection, approval: &Approval, run: &[u8]) -> rusql
             approval.id,
             approval.caller,
             approval.realm,
-            approval.request,
+            approval.request_key,
             state_name(approval.state),
             to_millis(approval.created),
             to_millis(approval.expires),
@@ -230,7 +230,7 @@ fn read_approval(row: &Row<'_>) -> rusqlite::Result<Approval> {
         id: row.get("id")?,
         caller: row.get("caller")?,
         realm: row.get("realm")?,
-        request: row.get("request")?,
+        request_key: row.get("request")?,
         question: Question {
             tool_id: row.get("tool_id")?,
             args: serde_json::from_str(args.as_deref().unwrap_or("{}")).map_err(damaged_json_error)?,

@@ -31,7 +31,7 @@ impl Approvals for Valkey {
             .arg(&approval.id)
             .arg(&approval.caller)
             .arg(&approval.realm)
-            .arg(&approval.request)
+            .arg(&approval.request_key)
             .arg(state_name(approval.state))
             .arg(to_millis(approval.created))
             .arg(to_millis(approval.expires))
@@ -58,7 +58,7 @@ impl Approvals for Valkey {
         Ok(found.pop())
     }
 
-    async fn release(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
+    async fn put_back(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()> {
         let args = Value::from(approval.question.args).to_string();
         let mut script = operation("release");
         script.arg(approval.id).arg(state_name(from)).arg(run).arg(args).arg(to_millis(approval.expires));
@@ -92,14 +92,14 @@ impl Valkey {
 }
 
 fn parse_row(row: Row) -> serde_json::Result<Approval> {
-    let (id, caller, realm, request, state, created, expires, tool_id, calls_made, args) = row;
+    let (id, caller, realm, request_key, state, created, expires, tool_id, calls_made, args) = row;
     // The arguments are absent once they have been erased.
     let args = serde_json::from_str(args.as_deref().unwrap_or("{}"))?;
     Ok(Approval {
         id,
         caller,
         realm,
-        request,
+        request_key,
         question: Question { tool_id, args },
         calls_made: serde_json::from_str(&calls_made)?,
         state: serde_json::from_value(state.into())?,
