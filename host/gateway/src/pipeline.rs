@@ -145,8 +145,8 @@ impl Pipeline {
             None => self.answer_from_cache_or_execute(route, call).boxed(),
             Some(question) => match call.context.journal_entry() {
                 Some(entry) => self.confirm_and_execute(route, question, entry, call).boxed(),
-                // This is the trial without a journal, which the middleware does not see. `Confirmer` starts the request
-                // over with a journal, which takes the arm above.
+                // With no journal the run cannot stop here, so the call fails before the middleware sees it. If this was
+                // `Confirmer`'s first try, it starts the request over with a journal.
                 None => return Err(stop_call_without_journal(question, call)),
             },
         };

@@ -10,8 +10,8 @@ use super::settings::Confirmation;
 pub(crate) enum Decision {
     /// A person has agreed, so the call may start.
     Confirmed,
-    /// The run stops, so that the request can ask. Its journal holds the question, and is what the request goes by. The
-    /// error only makes the scripts and plugins in between return.
+    /// The run stops, so that the request can ask. `ConfirmableRun` learns of the stop from the journal, and not from this
+    /// error. The error only makes the scripts and plugins that led to this call return.
     NeedsConfirmation(ToolError),
     /// The run ends with this error: a person has refused, nobody can be asked, or another call has aborted the run.
     Aborted(ToolError),

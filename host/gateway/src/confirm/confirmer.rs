@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use toolcrib_core::{Approvals, CallContext, ErrorCode, JsonObject, QuestionSlot, Refusal, Reply, Result};
 
 use super::request::{Handler, Request, Response};
-use super::run::{ConfirmedRun, RequestKind, Services};
+use super::run::{ConfirmableRun, RequestKind, Services};
 use crate::catalog::Catalog;
 use crate::meta;
 use crate::policy::LivePolicy;
@@ -72,7 +72,7 @@ impl Confirmer {
         }
 
         let settings = self.policy.load().confirmation.clone();
-        let run = ConfirmedRun::new(&self.services, settings, request, kind, resume_id, context);
+        let run = ConfirmableRun::new(&self.services, settings, request, kind, resume_id, context);
         // Boxed, so that the future of every other request stays small.
         Box::pin(run.run(handler)).await
     }
@@ -132,7 +132,7 @@ async fn try_without_journal(input: JsonObject, context: &CallContext, handler: 
     let question = QuestionSlot::default();
     let reply = handler(input, context.clone().with_question_slot(question.clone())).await;
     // An embedder's middleware may make a call of its own, let that fail for want of confirmation, and go on. So the slot
-    // counts only if the request itself has failed for that reason, or a call that has run would be started over.
+    // counts only if the request itself has failed for that reason. Otherwise a call that has run could be started over.
     let error_code = reply.as_ref().ok().and_then(|reply| reply.error.as_ref()).map(|error| error.code);
     if question.is_filled() && error_code == Some(ErrorCode::ConfirmationRequired) {
         return FirstTry::NeedsConfirmation;

@@ -15,6 +15,9 @@
 //! | `Reply` | What a request gives its client: data, or an error for the model to read, or both. |
 //! | `Refusal` | Why there is no reply: a malformed request, a `ToolError` not yet put in one, or MCP's `input_required`. |
 //! | Guest | A plugin or a script, which runs in the WebAssembly sandbox. |
+//!
+//! A stored approval is `Pending`, `Approved`, `Denied` (an operator has said no), `Running` (a run of many calls has
+//! claimed it and has not ended) or `Closed` (it has been used, or the client's user has said no).
 
 mod checkpoint;
 mod confirmer;

@@ -9,8 +9,8 @@
 //! | `Stopped` | The question has been stored. | `Stored` |
 //! | `Stored` | The approval is pending. | `Pending` |
 //! | `Stored` | The approval is approved. | `Approved` |
-//! | `Stored` | Another request has used it, and this is a single call. | `ReadyToRun`, to get an approval of its own |
-//! | `Pending` | The client's user says yes. | `Stored` |
+//! | `Stored` | It has been used or declined, and this is a single call. | `ReadyToRun`, to get an approval of its own |
+//! | `Pending` | The client's user says yes, or is asked by request and gives no answer. | `Stored` |
 //! | `Approved` | This request claims the approval. | `ReadyToRun`, to replay |
 //! | `Approved` | Another request has claimed it first. | `Stored` |
 //!
@@ -35,7 +35,7 @@ use crate::meta;
 use crate::names::SKILL_PREFIX;
 use crate::recorder::Observers;
 
-/// The parts of the gateway that a [`ConfirmedRun`] uses.
+/// The parts of the gateway that a [`ConfirmableRun`] uses.
 pub(super) struct Services {
     pub catalog: Catalog,
     pub observers: Observers,
@@ -91,7 +91,7 @@ struct Claimed {
 }
 
 /// One request that may have to stop for confirmation.
-pub(super) struct ConfirmedRun<'a> {
+pub(super) struct ConfirmableRun<'a> {
     services: &'a Services,
     settings: Confirmation,
     context: &'a CallContext,
@@ -113,7 +113,7 @@ pub(super) struct ConfirmedRun<'a> {
     reply: Reply,
 }
 
-impl<'a> ConfirmedRun<'a> {
+impl<'a> ConfirmableRun<'a> {
     pub fn new(
         services: &'a Services,
         settings: Confirmation,
@@ -230,6 +230,7 @@ impl<'a> ConfirmedRun<'a> {
         let Some(mut error) = self.reply.error.take() else {
             return Ok(());
         };
+        // If the confirmed call may have started, the approval stays used.
         if journal.has_effects_since_restore() {
             let calls_made = journal.calls_made();
             if !calls_made.is_empty() {
@@ -307,8 +308,8 @@ impl<'a> ConfirmedRun<'a> {
         self.check_caller_still_has_tools(&approval).await?;
         self.stopped_at = Some(approval.question.clone());
 
-        // If another request has just used the approval, a single call starts afresh and gets one of its own. That does not
-        // hold for a request that brings the client's answer, which is about this very approval.
+        // If the approval has just been used or declined in another request, a single call starts afresh and asks again.
+        // That does not hold for a request that brings the client's answer, which is about this very approval.
         let needs_own_approval = self.kind == RequestKind::SingleCall && self.input_responses().is_none();
         match approval.state {
             ApprovalState::Pending if !has_expired => Ok(State::Pending(approval)),
@@ -344,6 +345,7 @@ impl<'a> ConfirmedRun<'a> {
     /// From `Pending`: gets the answer of the client's user, if that can be had now, and stores it.
     async fn get_answer(&mut self, approval: Approval) -> Result<State> {
         let ask_mode = if self.has_asked_client { None } else { elicitation::ask_mode(&self.settings, self.context) };
+        // The client has one chance. If this request comes back to `Pending`, it ends as `Waiting`.
         self.has_asked_client = true;
         let answer = match ask_mode {
             Some(AskMode::ByRequest) => {
@@ -427,7 +429,9 @@ impl<'a> ConfirmedRun<'a> {
             && let Some(store) = &self.services.store
             && let Err(error) = store.advance(id, ApprovalState::Running, ApprovalState::Closed).await
         {
-            tracing::warn!("the request that had approval {id} has ended, and is refused until that expires: {error}");
+            tracing::warn!(
+                "approval {id} could not be closed, so equal requests are refused until it expires: {error}"
+            );
         }
     }
 

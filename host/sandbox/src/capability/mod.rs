@@ -114,8 +114,8 @@ pub(crate) fn configure_wasi(grants: &Grants, wasi: &mut WasiCtxBuilder) -> Resu
 
 /// Makes a new guest replayable, by recording its clocks and random numbers in `entry`, its part of the journal.
 ///
-/// A guest is stopped for confirmation only while it calls a tool, through a capability that has [`Replay::Journaled`].
-/// A guest that is granted no such capability is never replayed, and is left as it is.
+/// A guest can be stopped for confirmation, and so replayed, only while it calls a tool. That takes a [`Replay::Journaled`]
+/// capability, such as `tools`. A guest that is granted none is left as it is.
 pub(crate) fn prepare_for_replay(grants: &Grants, entry: &JournalEntry, wasi: &mut WasiCtxBuilder) {
     for capability in all_capabilities() {
         if capability.replay == Replay::Journaled && (capability.is_granted)(grants) {
