@@ -29,7 +29,7 @@ impl Question {
     }
 
     /// The error of a run that could neither wait for the answer nor stop for it, because of `obstacle`.
-    pub fn cannot_wait(&self, obstacle: &str) -> ToolError {
+    pub fn cannot_stop_error(&self, obstacle: &str) -> ToolError {
         let why = format!(
             "needs a person's confirmation, and has not run. This run cannot stop for that and be replayed, since \
              {obstacle}. Make that call by itself"

@@ -59,7 +59,7 @@ impl CatalogReader {
         first.get_or_init(wait_for_sources).await;
 
         let snapshot = self.catalog.snapshot();
-        for (source, status) in snapshot.open_sources.iter().zip(&snapshot.sources) {
+        for (source, status) in snapshot.added_sources.iter().zip(&snapshot.sources) {
             if is_wanted(status)
                 && let Some(list) = source.backend.live_list()
             {

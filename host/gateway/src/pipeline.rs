@@ -178,7 +178,7 @@ impl Pipeline {
         match confirm::confirm_call(question, entry, &policy.confirmation, call.context).await {
             Decision::Confirmed => {}
             Decision::NeedsConfirmation(stop_error) => {
-                call.recorder.leave_to_confirmer();
+                call.recorder.leave_recording_to_confirmer();
                 return Err(stop_error);
             }
             Decision::Aborted(error) => return Err(error),
@@ -268,7 +268,7 @@ fn stop_call_without_journal(question: Question, call: &ActiveCall<'_, '_>) -> T
     let error = question.unanswered();
     if let Some(slot) = call.context.question_slot() {
         slot.fill(question);
-        call.recorder.leave_to_confirmer();
+        call.recorder.leave_recording_to_confirmer();
     }
     error
 }

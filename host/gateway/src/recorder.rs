@@ -140,7 +140,7 @@ impl<'a> CallRecorder<'a> {
 
     /// Drops the record of a call that has stopped for confirmation. Its request records it later, with the approval's
     /// ID, by [`Observers::record_stopped_call`]; or, once it is confirmed, the replay makes the call again.
-    pub fn leave_to_confirmer(&self) {
+    pub fn leave_recording_to_confirmer(&self) {
         *self.unfinished.lock() = None;
     }
 }

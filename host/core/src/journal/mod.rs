@@ -107,7 +107,7 @@ fn prepare_to_wait(state: &mut JournalState, question: Question) -> StopReason {
     let mut stopped = state.entries.iter().filter(|entry| entry.this_pass.is_stopped);
     let obstacle = state.overflow().or_else(|| stopped.find_map(|entry| entry.this_pass.replay_obstacle));
     if let Some(obstacle) = obstacle {
-        return StopReason::Aborted(question.cannot_wait(obstacle));
+        return StopReason::Aborted(question.cannot_stop_error(obstacle));
     }
     for entry in &mut state.entries {
         if entry.this_pass.is_stopped && matches!(entry.status, CallStatus::Started) {

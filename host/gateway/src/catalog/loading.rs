@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use toolcrib_core::{CancellationToken, ListKind, Result, Tool, ToolError};
 
 use super::route::Route;
-use super::source::OpenSource;
+use super::source::AddedSource;
 use super::source_entry::SourceEntry;
 use super::state::CatalogState;
 use super::status::{SourceState, load_failure_message};
@@ -35,7 +35,7 @@ pub(super) fn begin(catalog: &Arc<CatalogState>, entry: &mut SourceEntry) {
 }
 
 /// Reads the tools of `source`, and reads them again whenever its list changes.
-async fn follow_tools(catalog: &Arc<CatalogState>, source: &Arc<OpenSource>, cancel: &CancellationToken) {
+async fn follow_tools(catalog: &Arc<CatalogState>, source: &Arc<AddedSource>, cancel: &CancellationToken) {
     // A retry has to read the list even though its edition is that of the load which failed.
     *source.loaded_edition.lock().await = None;
     loop {
@@ -50,7 +50,7 @@ async fn follow_tools(catalog: &Arc<CatalogState>, source: &Arc<OpenSource>, can
 /// Reads the tools of `source` unless the catalogue has their current edition, and returns that edition.
 pub(super) async fn refresh_tools(
     catalog: &Arc<CatalogState>,
-    source: &Arc<OpenSource>,
+    source: &Arc<AddedSource>,
     cancel: &CancellationToken,
 ) -> u64 {
     let mut loaded_edition = source.loaded_edition.lock().await;
@@ -74,7 +74,7 @@ pub(super) async fn refresh_tools(
     edition
 }
 
-async fn list_tools(source: &OpenSource, cancel: &CancellationToken) -> Result<Vec<Tool>> {
+async fn list_tools(source: &AddedSource, cancel: &CancellationToken) -> Result<Vec<Tool>> {
     // Where a panic unwinds, it would end the loading task and leave the source loading for ever.
     let listing = AssertUnwindSafe(source.backend.list_tools(cancel)).catch_unwind();
     match tokio::time::timeout(LOAD_LIMIT, listing).await {
@@ -84,13 +84,13 @@ async fn list_tools(source: &OpenSource, cancel: &CancellationToken) -> Result<V
     }
 }
 
-fn make_routes(source: &Arc<OpenSource>, listed: Vec<Tool>, edition: u64) -> Vec<Arc<Route>> {
+fn make_routes(source: &Arc<AddedSource>, listed: Vec<Tool>, edition: u64) -> Vec<Arc<Route>> {
     let tools = source.apply_options(listed);
     tools.into_iter().map(|tool| Arc::new(Route::new(source.clone(), tool, edition))).collect()
 }
 
 /// Puts the outcome of a load into the catalogue, and tells clients what has changed.
-fn finish(catalog: &Arc<CatalogState>, source: &Arc<OpenSource>, outcome: Result<Vec<Arc<Route>>>) {
+fn finish(catalog: &Arc<CatalogState>, source: &Arc<AddedSource>, outcome: Result<Vec<Arc<Route>>>) {
     let mut entries = catalog.entries.lock();
     let Some(entry) = entries.get_mut(&source.id) else {
         return;
@@ -146,7 +146,7 @@ fn mark_failed(catalog: &Arc<CatalogState>, entry: &mut SourceEntry, error: Tool
 }
 
 /// After a while, makes a failed source idle again, so that the next thing that needs it loads it.
-async fn allow_retry_later(catalog: Arc<CatalogState>, source: Weak<OpenSource>) {
+async fn allow_retry_later(catalog: Arc<CatalogState>, source: Weak<AddedSource>) {
     tokio::time::sleep(RETRY_AFTER).await;
     let mut entries = catalog.entries.lock();
     let Some(entry) = entries.values_mut().find(|entry| Arc::as_ptr(&entry.source) == source.as_ptr()) else {

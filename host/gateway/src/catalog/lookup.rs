@@ -13,7 +13,7 @@ use super::Catalog;
 use super::loading::refresh_tools;
 use super::route::Route;
 use super::snapshot::Snapshot;
-use super::source::OpenSource;
+use super::source::AddedSource;
 use super::status::{SourceState, SourceStatus, load_failure_message};
 
 /// How long a call waits for an upstream that it would prefer, when another source could serve it now.
@@ -110,7 +110,7 @@ impl Catalog {
     async fn confirm_lists(&self, lookup: &Lookup<'_>, snapshot: &Snapshot, context: &CallContext) -> Result<()> {
         let _pause = context.pause();
         let mut confirmations = Vec::new();
-        for source in &snapshot.open_sources {
+        for source in &snapshot.added_sources {
             if lookup.could_be_in(source) {
                 confirmations.push(self.confirm_list(source, context));
             }
@@ -121,7 +121,7 @@ impl Catalog {
         }
     }
 
-    async fn confirm_list(&self, source: &Arc<OpenSource>, context: &CallContext) {
+    async fn confirm_list(&self, source: &Arc<AddedSource>, context: &CallContext) {
         if let Some(live_list) = source.backend.live_list() {
             live_list.confirm().await;
             refresh_tools(&self.state, source, context.cancellation()).await;
@@ -170,7 +170,7 @@ impl Lookup<'_> {
     }
 
     /// Whether the call could use the tool if `source` turned out to have it.
-    fn could_be_in(&self, source: &OpenSource) -> bool {
+    fn could_be_in(&self, source: &AddedSource) -> bool {
         self.namespace == Some(source.options.namespace.as_str())
             && self.scope.reaches(&source.options.namespace)
             && (self.accept_source)(&source.id)

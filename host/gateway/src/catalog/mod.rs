@@ -26,7 +26,7 @@ use self::notifier::Notifier;
 pub(crate) use self::route::Route;
 pub(crate) use self::search::Searcher;
 pub(crate) use self::snapshot::Snapshot;
-pub(crate) use self::source::OpenSource;
+pub(crate) use self::source::AddedSource;
 pub use self::source::{Override, Source, SourceOptions};
 use self::source_entry::SourceEntry;
 use self::state::CatalogState;

@@ -6,14 +6,14 @@ use serde_json::Value;
 use toolcrib_core::json::fields;
 use toolcrib_core::{Scope, Summary, Tool, ToolId};
 
-use super::source::{OpenSource, Source};
+use super::source::{AddedSource, Source};
 use crate::schema::Schemas;
 
 /// One source's version of one tool. A tool that several sources offer has a route for each.
 pub(crate) struct Route {
     pub id: ToolId,
     pub tool: Tool,
-    pub(super) source: Arc<OpenSource>,
+    pub(super) source: Arc<AddedSource>,
     /// The edition of the source's list that the tool is from.
     edition: u64,
     schemas: OnceLock<Box<Schemas>>,
@@ -21,7 +21,7 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    pub(super) fn new(source: Arc<OpenSource>, tool: Tool, edition: u64) -> Self {
+    pub(super) fn new(source: Arc<AddedSource>, tool: Tool, edition: u64) -> Self {
         Self {
             id: ToolId::new(&source.options.namespace, tool.name()),
             tool,

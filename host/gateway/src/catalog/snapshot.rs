@@ -8,7 +8,7 @@ use toolcrib_core::text::{MIN_SIMILARITY, similarity};
 use toolcrib_core::{Namespace, Scope, SourceId, ToolId};
 
 use super::route::Route;
-use super::source::OpenSource;
+use super::source::AddedSource;
 use super::status::SourceStatus;
 
 /// The most tools that one search for near misses compares.
@@ -53,9 +53,9 @@ pub(crate) struct Snapshot {
     /// The status of every source, by kind and name.
     pub sources: Vec<SourceStatus>,
     /// The sources themselves, in the order of `sources`.
-    pub open_sources: Vec<Arc<OpenSource>>,
+    pub added_sources: Vec<Arc<AddedSource>>,
     /// The sources that have a confirmation rule, in any version that can still be called.
-    pub sources_with_rules: Vec<Arc<OpenSource>>,
+    pub sources_with_rules: Vec<Arc<AddedSource>>,
     /// Rises whenever the routes of a namespace are replaced.
     pub version: u64,
 }

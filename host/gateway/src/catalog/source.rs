@@ -175,7 +175,7 @@ impl Source {
 }
 
 /// A source in the catalogue. Calls under way hold it, so it is closed after the last of them.
-pub(crate) struct OpenSource {
+pub(crate) struct AddedSource {
     pub source: Source,
     /// The edition of the source's tools that the catalogue has. The lock is held while the tools are read.
     pub(super) loaded_edition: tokio::sync::Mutex<Option<u64>>,
@@ -183,7 +183,7 @@ pub(crate) struct OpenSource {
     pub first_listing_waits: [tokio::sync::OnceCell<()>; LIST_KINDS],
 }
 
-impl OpenSource {
+impl AddedSource {
     pub(super) fn new(source: Source) -> Self {
         Self { source, loaded_edition: Default::default(), first_listing_waits: Default::default() }
     }
@@ -194,7 +194,7 @@ impl OpenSource {
     }
 }
 
-impl std::ops::Deref for OpenSource {
+impl std::ops::Deref for AddedSource {
     type Target = Source;
 
     fn deref(&self) -> &Source {
@@ -202,7 +202,7 @@ impl std::ops::Deref for OpenSource {
     }
 }
 
-impl Drop for OpenSource {
+impl Drop for AddedSource {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let backend = self.backend.clone();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use toolcrib_core::{CancellationToken, Namespace};
 
 use super::route::Route;
-use super::source::{OpenSource, Source};
+use super::source::{AddedSource, Source};
 use super::status::{SourceState, SourceStatus};
 
 /// A source, how far it has loaded, and the tools that are served under its ID.
 pub(super) struct SourceEntry {
-    pub source: Arc<OpenSource>,
+    pub source: Arc<AddedSource>,
     pub state: SourceState,
     /// The routes in force. While `source` loads, they are still those of the source that it replaces.
     pub routes: Vec<Arc<Route>>,
@@ -27,7 +27,7 @@ impl SourceEntry {
     /// The entry of a source that has not begun to load.
     pub fn idle(source: Source) -> Self {
         Self {
-            source: Arc::new(OpenSource::new(source)),
+            source: Arc::new(AddedSource::new(source)),
             state: SourceState::Idle,
             routes: Vec::new(),
             loading_task: CancellationToken::new(),
@@ -42,7 +42,7 @@ impl SourceEntry {
     }
 
     /// The source, and the older version of it that still serves while it loads, if there is one.
-    pub fn callable_versions(&self) -> impl Iterator<Item = &Arc<OpenSource>> {
+    pub fn callable_versions(&self) -> impl Iterator<Item = &Arc<AddedSource>> {
         let older_version = match self.routes.first() {
             Some(route) if !Arc::ptr_eq(&route.source, &self.source) => Some(&route.source),
             _ => None,

@@ -44,7 +44,7 @@ impl CatalogState {
         let mut next = Snapshot {
             by_namespace: last.by_namespace.clone(),
             sources: entries.values().map(SourceEntry::status).collect(),
-            open_sources: entries.values().map(|entry| entry.source.clone()).collect(),
+            added_sources: entries.values().map(|entry| entry.source.clone()).collect(),
             sources_with_rules: callable_versions.filter(|source| source.options.has_rule()).cloned().collect(),
             version: last.version,
         };

@@ -41,6 +41,6 @@ pub(crate) async fn confirm_call(
             Decision::Confirmed
         }
         Some(Answer::No) => Decision::Aborted(entry.abort(errors::declined(&question))),
-        None => Decision::Aborted(entry.abort(question.cannot_wait(obstacle))),
+        None => Decision::Aborted(entry.abort(question.cannot_stop_error(obstacle))),
     }
 }

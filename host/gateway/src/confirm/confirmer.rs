@@ -108,7 +108,7 @@ impl Confirmer {
         if sources.is_empty() {
             // The tool has not been listed yet, so any source of its namespace may turn out to have it.
             let namespace = tool_id.split_once(':').map_or(tool_id, |(namespace, _name)| namespace);
-            let all_sources = snapshot.open_sources.iter().map(|open| &open.source);
+            let all_sources = snapshot.added_sources.iter().map(|added| &added.source);
             sources.extend(all_sources.filter(|source| source.options.namespace.as_str() == namespace));
         }
         if sources.is_empty() || sources.iter().any(|source| source.backend.calls_tools()) {

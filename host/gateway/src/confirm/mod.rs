@@ -13,7 +13,7 @@
 //! | Question | A call, with its arguments, that a person has to agree to. |
 //! | Approval | A stored question, with its answer so far and the run that waits for it. It lets one call start. |
 //! | `Reply` | What a request gives its client: data, or an error for the model to read, or both. |
-//! | `Refusal` | Why there is no reply: a malformed request, a `ToolError` not yet put in one, or MCP's `input_required`. |
+//! | `Refusal` | Why there is no reply: a malformed request, a `ToolError` not yet in a `Reply`, or MCP's `input_required`. |
 //! | Guest | A plugin or a script, which runs in the WebAssembly sandbox. |
 //!
 //! A stored approval is `Pending`, `Approved`, `Denied` (an operator has said no), `Running` (a run of many calls has

@@ -3,7 +3,7 @@
 use toolcrib_core::Scope;
 
 use super::settings::Confirmation;
-use crate::catalog::{OpenSource, Route, Snapshot, SourceOptions, SourceState};
+use crate::catalog::{AddedSource, Route, Snapshot, SourceOptions, SourceState};
 use crate::condition::RuleInput;
 
 /// Whether any rule says that a person has to confirm calling the tool of `route` with `args`.
@@ -53,7 +53,7 @@ pub(crate) async fn global_rules_ask(settings: &Confirmation, call: RuleInput<'_
 }
 
 /// Whether `source`, which is not the one that will serve `call`, has the same tool and a rule that asks about it.
-async fn other_source_asks(source: &OpenSource, call: RuleInput<'_>, snapshot: &Snapshot) -> bool {
+async fn other_source_asks(source: &AddedSource, call: RuleInput<'_>, snapshot: &Snapshot) -> bool {
     let all_tools = Scope::everything();
     let its_route = snapshot.routes(call.id, &all_tools).find(|route| route.source().id == source.id);
     if let Some(route) = its_route {

@@ -9,7 +9,7 @@
 //! | `Stopped` | The question has been stored. | `Stored` |
 //! | `Stored` | The approval is pending. | `Pending` |
 //! | `Stored` | The approval is approved. | `Approved` |
-//! | `Stored` | It has been used or declined, and this is a single call. | `ReadyToRun`, to get an approval of its own |
+//! | `Stored` | It is `Running` or `Closed`, and this is a single call. | `ReadyToRun`, to get an approval of its own |
 //! | `Pending` | The client's user says yes, or is asked by request and gives no answer. | `Stored` |
 //! | `Approved` | This request claims the approval. | `ReadyToRun`, to replay |
 //! | `Approved` | Another request has claimed it first. | `Stored` |
@@ -39,7 +39,8 @@ use crate::recorder::Observers;
 pub(super) struct Services {
     pub catalog: Catalog,
     pub observers: Observers,
-    /// Without a store, a run cannot wait. Only its first call can then be confirmed, by a client that is asked by request.
+    /// Without a store, a stopped run cannot be kept for later. It goes on only if it has made no call yet, and a client
+    /// that is asked by request says yes.
     pub store: Option<Arc<dyn Approvals>>,
     /// Identifies this server among those that share the store.
     pub realm: String,
@@ -169,6 +170,7 @@ impl<'a> ConfirmableRun<'a> {
         };
         if let Some(id) = named_id {
             let approval = self.named_approval(id, &caller).await?;
+            // With `resume`, this request's own input may be empty. Further approvals go under the original request's key.
             self.request_key.clone_from(&approval.request_key);
             return Ok(State::Stored(approval));
         }
@@ -210,6 +212,7 @@ impl<'a> ConfirmableRun<'a> {
         let context = self.context.clone().with_journal_entry(journal.root_entry());
         self.reply = handler(self.request.input.clone(), context).await?;
 
+        // A replay that succeeds without reaching the confirmed call has gone another way than the first pass, and is aborted.
         let has_succeeded = self.reply.error.is_none();
         match journal.finish_pass(has_succeeded) {
             Some(StopReason::NeedsConfirmation(question)) => Ok(State::Stopped { question, journal }),
@@ -308,7 +311,7 @@ impl<'a> ConfirmableRun<'a> {
         self.check_caller_still_has_tools(&approval).await?;
         self.stopped_at = Some(approval.question.clone());
 
-        // If the approval has just been used or declined in another request, a single call starts afresh and asks again.
+        // If another request has just used the approval, or its user has said no, a single call starts afresh and asks again.
         // That does not hold for a request that brings the client's answer, which is about this very approval.
         let needs_own_approval = self.kind == RequestKind::SingleCall && self.input_responses().is_none();
         match approval.state {

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use toolcrib_core::json::text;
 use toolcrib_core::{Caller, JsonObject, ListKind, Pattern, ResourcesAndPrompts};
 
-use crate::catalog::{Catalog, OpenSource};
+use crate::catalog::{AddedSource, Catalog};
 
 /// How long a list is waited for the first time.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
@@ -37,7 +37,7 @@ pub(super) type Items = Arc<[JsonObject]>;
 /// A source that can have resources and prompts, and the caller who is looking at them.
 #[derive(Clone)]
 pub(super) struct Owner {
-    pub source: Arc<OpenSource>,
+    pub source: Arc<AddedSource>,
     pub caller: Caller,
     pub catalog: Catalog,
 }

@@ -97,7 +97,7 @@ impl ResourceRouter {
         // What a confined caller may see depends on the sources' tools, so those have to be listed first.
         let snapshot = if scope.is_everything() { catalog.snapshot() } else { self.reader.listing(context).await };
         let mut owners = Vec::new();
-        for (source, status) in snapshot.open_sources.iter().zip(&snapshot.sources) {
+        for (source, status) in snapshot.added_sources.iter().zip(&snapshot.sources) {
             if source.backend.resources_and_prompts().is_some() && is_in_scope(status, &snapshot, scope) {
                 owners.push(Owner {
                     source: source.clone(),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use toolcrib_core::{Namespace, Pattern, Result, SkillInfo, Tool, ToolError, ToolId};
 
 use super::files::{SkillFile, SkillFiles};
-use crate::catalog::OpenSource;
+use crate::catalog::AddedSource;
 use crate::flaw::Flaw;
 use crate::names::SKILL_PREFIX;
 use crate::schema::Schemas;
@@ -45,7 +45,7 @@ pub struct Skill {
 pub(super) enum SkillKind {
     Declared(DeclaredSteps),
     Instructions(Arc<dyn SkillFiles>),
-    Component(Arc<OpenSource>),
+    Component(Arc<AddedSource>),
 }
 
 pub(super) struct DeclaredSteps {

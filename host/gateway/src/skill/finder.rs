@@ -8,7 +8,7 @@ use toolcrib_core::{BackendKind, CallContext, ErrorCode, JsonObject, Result, Sco
 
 use super::definition::{Skill, SkillKind};
 use super::files::{self, SkillFile};
-use crate::catalog::{OpenSource, Snapshot};
+use crate::catalog::{AddedSource, Snapshot};
 use crate::catalog_reader::{CatalogReader, FIRST_LISTING_WAIT};
 use crate::names::SKILL_PREFIX;
 use crate::policy::{LivePolicy, Policy};
@@ -35,7 +35,7 @@ impl SkillFinder {
 
         let policy = self.policy.load();
         let mut skills = policy.skills.clone();
-        skills.extend(snapshot.open_sources.iter().flat_map(skills_of));
+        skills.extend(snapshot.added_sources.iter().flat_map(skills_of));
         // The sort is stable, so of two skills with one name the first stays.
         skills.sort_by(|one, other| one.name().cmp(other.name()));
         skills.dedup_by(|later, first| later.name() == first.name());
@@ -68,7 +68,7 @@ impl SkillFinder {
     pub fn hidden(&self) -> Vec<(String, SourceId)> {
         let mut names: HashSet<_> = self.policy.load().skills.iter().map(|skill| skill.name().to_owned()).collect();
         let mut hidden = Vec::new();
-        for source in &self.reader.catalog.snapshot().open_sources {
+        for source in &self.reader.catalog.snapshot().added_sources {
             for skill in skills_of(source) {
                 let is_first = names.insert(skill.name().to_owned());
                 if !is_first {
@@ -107,7 +107,7 @@ impl SkillFinder {
 }
 
 /// The skills of `source` that its filters let through.
-fn skills_of(source: &Arc<OpenSource>) -> Vec<Arc<Skill>> {
+fn skills_of(source: &Arc<AddedSource>) -> Vec<Arc<Skill>> {
     let Some(component) = source.backend.skills() else {
         return Vec::new();
     };

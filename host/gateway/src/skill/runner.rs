@@ -11,7 +11,7 @@ use toolcrib_core::{
 };
 
 use super::definition::{DeclaredSteps, Skill, SkillKind, SkillLimits};
-use crate::catalog::{Catalog, OpenSource};
+use crate::catalog::{AddedSource, Catalog};
 use crate::condition::RuleInput;
 use crate::confirm::{self, Decision};
 use crate::policy::{self, LivePolicy};
@@ -179,7 +179,7 @@ impl SkillRunner {
     async fn run_component(
         &self,
         skill: &Skill,
-        source: &OpenSource,
+        source: &AddedSource,
         input: Value,
         context: &CallContext,
     ) -> Result<SkillRun> {
@@ -195,7 +195,7 @@ impl SkillRunner {
     async fn confirm_component(
         &self,
         skill: &Skill,
-        source: &OpenSource,
+        source: &AddedSource,
         input: &Value,
         context: &CallContext,
     ) -> Result<()> {
@@ -220,7 +220,7 @@ impl SkillRunner {
     }
 
     /// Loads `source`, with the time limit paused, and gives the context that its code runs in.
-    async fn load_component(&self, source: &OpenSource, context: CallContext) -> Result<CallContext> {
+    async fn load_component(&self, source: &AddedSource, context: CallContext) -> Result<CallContext> {
         let paused = context.pause();
         context.bound(source.backend.prepare(context.cancellation())).await?;
         drop(paused);
@@ -248,7 +248,7 @@ async fn plan_steps(skill: &Skill, declared: &DeclaredSteps, input: &Value) -> R
     Ok(planned)
 }
 
-fn component_skills(source: &OpenSource) -> Result<&dyn Skills> {
+fn component_skills(source: &AddedSource) -> Result<&dyn Skills> {
     source.backend.skills().ok_or_else(|| ToolError::internal("a skill of a source that has none"))
 }
 
