@@ -14,6 +14,8 @@
 //! | Approval | A stored question, with its answer so far and the run that waits for it. It lets one call start. |
 //! | `Reply` | What a request gives its client: data, or an error for the model to read, or both. |
 //! | `Refusal` | Why there is no reply: a malformed request, a `ToolError` not yet in a `Reply`, or MCP's `input_required`. |
+//! | Asked by request | toolcrib sends the client a question of its own, and waits for the answer. |
+//! | Asked by result | toolcrib answers with `input_required`, and the client repeats its request with the answer. |
 //! | Guest | A plugin or a script, which runs in the WebAssembly sandbox. |
 //!
 //! A stored approval is `Pending`, `Approved`, `Denied` (an operator has said no), `Running` (a run of many calls has

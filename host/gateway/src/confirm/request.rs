@@ -29,7 +29,7 @@ pub(crate) struct Response {
     pub approval_id: Option<String>,
 }
 
-/// The stored form of a run that waits for an approval. The journal in it has the format's version.
+/// The stored form of a run that waits for an approval. It has no version of its own: the version in `journal` covers this struct too.
 #[derive(Serialize, Deserialize)]
 struct SavedRun<'a> {
     /// The request's input, as JSON text. As a value, its nesting would count towards the parser's limit on depth.

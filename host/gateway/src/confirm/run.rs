@@ -16,6 +16,9 @@
 //!
 //! In every other case the request is over, with an [`Ending`] or an error.
 //!
+//! A request names an approval by its ID in one of two ways. The model sends `resume` in the input, or the client echoes
+//! MCP's `requestState` (`InputResponses::state`) after `input_required`.
+//!
 //! An approval is claimed in the store before its call starts. So a crash can lose a confirmed call, but not repeat it.
 
 use std::sync::{Arc, Weak};
@@ -245,7 +248,7 @@ impl<'a> ConfirmableRun<'a> {
         error.message += ". The confirmed call has not run, and its approval still holds";
         self.reply.error = Some(errors::with_approval(error, &claimed.approval));
         self.approval_id_to_close = None;
-        self.store()?.put_back(claimed.approval, self.state_when_claimed(), claimed.saved_run).await
+        self.store()?.put_back(claimed.approval, self.state_after_claim(), claimed.saved_run).await
     }
 
     /// From `Stopped`: stores the question, so that the run can go on later, in any process.
@@ -259,7 +262,8 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // The next pass runs on this new yes, so its failure must not put the earlier approval back.
+                    // This pass may itself be a replay under a claimed approval, as when a confirmed skill's first call
+                    // asks too. The next pass runs on the new yes, so its failure must not put that approval back.
                     self.approval_to_put_back = None;
                     // Saving and restoring clears what held only for the last pass, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
@@ -382,7 +386,7 @@ impl<'a> ConfirmableRun<'a> {
             return self.decline(approval).await;
         }
         let id = approval.id.clone();
-        let Some(saved_run) = self.store()?.claim(&id, self.state_when_claimed()).await? else {
+        let Some(saved_run) = self.store()?.claim(&id, self.state_after_claim()).await? else {
             // Another request has claimed it first, or it has just been denied or has expired.
             return self.read_again(&id).await;
         };
@@ -390,7 +394,7 @@ impl<'a> ConfirmableRun<'a> {
             Ok(restored) => restored,
             Err(error) => {
                 // The approval is put back, since a newer toolcrib may be able to read its run.
-                self.store()?.put_back(approval, self.state_when_claimed(), saved_run).await?;
+                self.store()?.put_back(approval, self.state_after_claim(), saved_run).await?;
                 return Err(error);
             }
         };
@@ -482,7 +486,7 @@ impl<'a> ConfirmableRun<'a> {
     }
 
     /// The state that an approval gets when this request claims it. `Running` keeps an equal request from starting.
-    fn state_when_claimed(&self) -> ApprovalState {
+    fn state_after_claim(&self) -> ApprovalState {
         match self.kind {
             RequestKind::SingleCall => ApprovalState::Closed,
             RequestKind::ManyCalls => ApprovalState::Running,
