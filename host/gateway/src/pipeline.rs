@@ -61,6 +61,7 @@ impl Runner for Pipeline {
         // the first time. A failure is reported later, once the journal and the observers can record it.
         let nesting = check_nesting(context).map_err(|error| error.at_stage(Stage::Resolve));
 
+        // The journal is a tree. Each call has an entry under that of the request, script or plugin that makes it.
         let Some(caller_entry) = context.journal_entry() else {
             return self.run_and_record(call, nesting, context).await;
         };
@@ -210,10 +211,11 @@ impl Pipeline {
 
     /// Has the route's backend run the tool, within the limits on time and nested calls, and validates the result.
     async fn execute(&self, route: &Route, call: &ActiveCall<'_, '_>) -> Result<Output> {
-        // No call starts while its client has too many answers still to read.
+        // No call starts while its client has too many responses still to read.
         call.context.wait_for_client().await;
 
         let source = route.source();
+        // This is the context that the tool itself runs in: one level deeper, with its source as the maker of nested calls.
         let mut context = call.context.clone().entering(source.id.clone(), self.toolbox.clone());
         // A nested call shares the budget of the script or tool that makes it.
         if !context.has_budget() {

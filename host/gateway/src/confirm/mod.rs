@@ -16,6 +16,8 @@
 //! | `Refusal` | Why there is no reply: a malformed request, a `ToolError` not yet in a `Reply`, or MCP's `input_required`. |
 //! | Asked by request | toolcrib sends the client a question of its own, and waits for the answer. |
 //! | Asked by result | toolcrib answers with `input_required`, and the client repeats its request with the answer. |
+//! | Meta-tool | One of toolcrib's own tools, such as `run_tool`, through which a client reaches the others. |
+//! | Direct tool | A tool that is listed to the client under its own name. |
 //! | Guest | A plugin or a script, which runs in the WebAssembly sandbox. |
 //!
 //! A stored approval is `Pending`, `Approved`, `Denied` (an operator has said no), `Running` (a run of many calls has

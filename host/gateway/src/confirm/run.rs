@@ -9,7 +9,7 @@
 //! | `Stopped` | The question has been stored. | `Stored` |
 //! | `Stored` | The approval is pending. | `Pending` |
 //! | `Stored` | The approval is approved. | `Approved` |
-//! | `Stored` | It is `Running` or `Closed`, and this is a single call. | `ReadyToRun`, to get an approval of its own |
+//! | `Stored` | It is `Running` or `Closed`, and this is a single call that names no approval. | `ReadyToRun`, to get an approval of its own |
 //! | `Pending` | The client's user says yes, or is asked by request and gives no answer. | `Stored` |
 //! | `Approved` | This request claims the approval. | `ReadyToRun`, to replay |
 //! | `Approved` | Another request has claimed it first. | `Stored` |
@@ -248,7 +248,8 @@ impl<'a> ConfirmableRun<'a> {
         error.message += ". The confirmed call has not run, and its approval still holds";
         self.reply.error = Some(errors::with_approval(error, &claimed.approval));
         self.approval_id_to_close = None;
-        self.store()?.put_back(claimed.approval, self.state_after_claim(), claimed.saved_run).await
+        let expected_state = self.state_after_claim();
+        self.store()?.put_back(claimed.approval, expected_state, claimed.saved_run).await
     }
 
     /// From `Stopped`: stores the question, so that the run can go on later, in any process.
@@ -311,13 +312,14 @@ impl<'a> ConfirmableRun<'a> {
 
     /// From `Stored`: goes on according to the approval's state.
     async fn check_approval(&mut self, approval: Approval) -> Result<State> {
-        let has_expired = approval.has_expired();
         self.check_caller_still_has_tools(&approval).await?;
         self.stopped_at = Some(approval.question.clone());
 
         // If another request has just used the approval, or its user has said no, a single call starts afresh and asks again.
-        // That does not hold for a request that brings the client's answer, which is about this very approval.
+        // That does not hold for a request that brings the client's answer, which is about this very approval, nor for one
+        // with `resume`, which always counts as `ManyCalls`.
         let needs_own_approval = self.kind == RequestKind::SingleCall && self.input_responses().is_none();
+        let has_expired = approval.has_expired();
         match approval.state {
             ApprovalState::Pending if !has_expired => Ok(State::Pending(approval)),
             ApprovalState::Approved if !has_expired => Ok(State::Approved(approval)),
@@ -337,8 +339,8 @@ impl<'a> ConfirmableRun<'a> {
         let snapshot = self.services.catalog.snapshot();
         let all_tools = Scope::everything();
         for id in approval.calls_made.iter().chain([&approval.question.tool_id]) {
-            // A skill is not in the catalogue, and is checked when the replay looks it up. But a tool's ID may start as a
-            // skill's does, if its namespace is `skill`.
+            // Running a skill can itself need confirmation, so `id` may name a skill. Skills are not in the catalogue, and the
+            // replay checks them. The prefix alone does not prove a skill, since a tool in the namespace `skill` has it too.
             let is_tool = snapshot.routes(id, &all_tools).next().is_some();
             let is_skill = id.starts_with(SKILL_PREFIX) && !is_tool;
             if !is_skill && let Err(error) = self.services.catalog.resolve(id, &|_| true, self.context).await {
@@ -394,7 +396,8 @@ impl<'a> ConfirmableRun<'a> {
             Ok(restored) => restored,
             Err(error) => {
                 // The approval is put back, since a newer toolcrib may be able to read its run.
-                self.store()?.put_back(approval, self.state_after_claim(), saved_run).await?;
+                let expected_state = self.state_after_claim();
+                self.store()?.put_back(approval, expected_state, saved_run).await?;
                 return Err(error);
             }
         };
