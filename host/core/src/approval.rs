@@ -24,7 +24,7 @@ impl Question {
     }
 
     /// The error that ends the code which made the call, so that the request can put the question to a person.
-    pub fn unanswered(&self) -> ToolError {
+    pub fn confirmation_required_error(&self) -> ToolError {
         self.error(ErrorCode::ConfirmationRequired, "needs a person's confirmation, and has not run")
     }
 

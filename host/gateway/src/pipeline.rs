@@ -5,6 +5,7 @@
 //!   → middleware → confirm → cache → backend, under the deadline → validate result
 //! ```
 //!
+//! A *source* offers tools, as a plugin or an upstream MCP server does. The *scope* is the set of tools that the caller may use.
 //! A *route* is one source's version of a tool. A tool has several routes if several sources offer its ID.
 
 use std::sync::{Arc, Weak};
@@ -254,6 +255,7 @@ async fn load_source(route: &Route, has_fallback: bool, context: &CallContext) -
             Ok(result) => result,
             Err(_) => {
                 let message = format!("{} is still starting", source.id);
+                // `before_start` sets `never_started`, so another source may take the call.
                 Err(ToolError::new(ErrorCode::NoBackends, message).before_start())
             }
         }
@@ -267,7 +269,7 @@ async fn load_source(route: &Route, has_fallback: bool, context: &CallContext) -
 /// If the slot is filled here, `Confirmer` starts the request over with a journal. A call that has no slot either simply
 /// fails, since nothing could go on with it after an answer.
 fn stop_call_without_journal(question: Question, call: &ActiveCall<'_, '_>) -> ToolError {
-    let error = question.unanswered();
+    let error = question.confirmation_required_error();
     if let Some(slot) = call.context.question_slot() {
         slot.fill(question);
         call.recorder.leave_recording_to_confirmer();

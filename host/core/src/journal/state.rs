@@ -154,7 +154,7 @@ impl JournalState {
     /// The error that a stopped tool ends with.
     pub fn stop_error(&self) -> ToolError {
         match &self.stop_reason {
-            Some(StopReason::NeedsConfirmation(question)) => question.unanswered(),
+            Some(StopReason::NeedsConfirmation(question)) => question.confirmation_required_error(),
             Some(StopReason::Aborted(error)) => error.clone(),
             None => ToolError::internal("a run that stopped for no reason"),
         }

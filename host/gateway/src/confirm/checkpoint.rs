@@ -30,7 +30,9 @@ pub(crate) async fn confirm_call(
     }
     let Some(obstacle) = entry.replay_obstacle() else {
         return match entry.stop_to_ask(question) {
-            StopReason::NeedsConfirmation(question) => Decision::NeedsConfirmation(question.unanswered()),
+            StopReason::NeedsConfirmation(question) => {
+                Decision::NeedsConfirmation(question.confirmation_required_error())
+            }
             StopReason::Aborted(error) => Decision::Aborted(error),
         };
     };

@@ -177,6 +177,7 @@ impl<'a> ConfirmableRun<'a> {
             self.request_key.clone_from(&approval.request_key);
             return Ok(State::Stored(approval));
         }
+        // `find` gives no `Closed` approval. One is seen only if it is named, or is read again after another request used it.
         if let Some(store) = &self.services.store
             && let Some(approval) = store.find(&caller, &self.request_key).await?
         {
@@ -215,7 +216,8 @@ impl<'a> ConfirmableRun<'a> {
         let context = self.context.clone().with_journal_entry(journal.root_entry());
         self.reply = handler(self.request.input.clone(), context).await?;
 
-        // A replay that succeeds without reaching the confirmed call has gone another way than the first pass, and is aborted.
+        // `finish_pass` says why the run stopped, or gives `None` if it ended by itself, well or badly. It gives `Aborted` for
+        // a replay that succeeded without reaching the confirmed call.
         let has_succeeded = self.reply.error.is_none();
         match journal.finish_pass(has_succeeded) {
             Some(StopReason::NeedsConfirmation(question)) => Ok(State::Stopped { question, journal }),
@@ -248,8 +250,8 @@ impl<'a> ConfirmableRun<'a> {
         error.message += ". The confirmed call has not run, and its approval still holds";
         self.reply.error = Some(errors::with_approval(error, &claimed.approval));
         self.approval_id_to_close = None;
-        let expected_state = self.state_after_claim();
-        self.store()?.put_back(claimed.approval, expected_state, claimed.saved_run).await
+        let only_if_state = self.state_after_claim();
+        self.store()?.put_back(claimed.approval, only_if_state, claimed.saved_run).await
     }
 
     /// From `Stopped`: stores the question, so that the run can go on later, in any process.
@@ -269,7 +271,9 @@ impl<'a> ConfirmableRun<'a> {
                     // Saving and restoring clears what held only for the last pass, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
                 }
-                Some(Answer::No) => return Err(errors::with_calls_made(errors::declined(&question), &[])),
+                Some(Answer::No) => {
+                    return Err(errors::with_calls_made(errors::declined(&question), &journal.calls_made()));
+                }
                 None => {}
             }
         }
@@ -396,8 +400,8 @@ impl<'a> ConfirmableRun<'a> {
             Ok(restored) => restored,
             Err(error) => {
                 // The approval is put back, since a newer toolcrib may be able to read its run.
-                let expected_state = self.state_after_claim();
-                self.store()?.put_back(approval, expected_state, saved_run).await?;
+                let only_if_state = self.state_after_claim();
+                self.store()?.put_back(approval, only_if_state, saved_run).await?;
                 return Err(error);
             }
         };
@@ -455,7 +459,9 @@ impl<'a> ConfirmableRun<'a> {
                 self.respond_with_error(errors::with_approval(error, &approval), Some(approval.id))
             }
             Ok(Ending::InputRequired(approval)) => {
-                if let Err(error) = self.record_stopped_call(&approval.question.unanswered(), Some(&approval.id)) {
+                if let Err(error) =
+                    self.record_stopped_call(&approval.question.confirmation_required_error(), Some(&approval.id))
+                {
                     return Err(Refusal::Failed(error)).into();
                 }
                 let input_required = elicitation::ask_by_result(&approval.question, &approval.id);

@@ -211,7 +211,7 @@ impl SkillRunner {
         }
         let question = Question { tool_id: id, args: fields(input.clone()) };
         let Some(entry) = context.journal_entry() else {
-            return Err(question.unanswered());
+            return Err(question.confirmation_required_error());
         };
         match confirm::confirm_call(question, entry, &policy.confirmation, context).await {
             Decision::Confirmed => Ok(()),

@@ -6,8 +6,9 @@
 //!
 //! Each capability is one module here. It implements [`Capability`], and so has to answer three questions:
 //!
-//! - **Can it have effects?** `EFFECTS` says whether it can change anything without calling a tool. If so, it is not enough
-//!   to check the tool calls that the plugin's skills make, and confirmation rules also apply to running such a skill.
+//! - **Can it have effects?** `EFFECTS` says whether it can change anything without calling a tool. A plugin may offer
+//!   skills as well as tools, and confirmation rules normally apply only to the tool calls that a skill makes. If the plugin
+//!   has a capability with effects, they also apply to running the skill itself.
 //! - **Can a run that used it be replayed?** A run that stops for a person's confirmation is later run again from its
 //!   start, and a *journal* supplies the results that it got the first time. `REPLAY` says whether that is still safe.
 //! - **How is it put to a person?** `describe` words a grant. `refusal` gives the log line that says what was refused and
