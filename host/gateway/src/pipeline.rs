@@ -180,6 +180,7 @@ impl Pipeline {
         match confirm::confirm_call(question, entry, &policy.confirmation, call.context).await {
             Decision::Confirmed => {}
             Decision::NeedsConfirmation(stop_error) => {
+                // If the request ends at this stop, `ConfirmableRun` records the call, with its approval's ID.
                 call.recorder.leave_recording_to_confirmer();
                 return Err(stop_error);
             }
@@ -272,6 +273,7 @@ fn stop_call_without_journal(question: Question, call: &ActiveCall<'_, '_>) -> T
     let error = question.confirmation_required_error();
     if let Some(slot) = call.context.question_slot() {
         slot.fill(question);
+        // This try is not recorded, since the request starts over.
         call.recorder.leave_recording_to_confirmer();
     }
     error

@@ -29,9 +29,10 @@ pub(crate) async fn confirm_call(
         return Decision::Confirmed;
     }
     let Some(obstacle) = entry.replay_obstacle() else {
+        // If another call has already stopped or aborted the run, this gives that earlier reason.
         return match entry.stop_to_ask(question) {
-            StopReason::NeedsConfirmation(question) => {
-                Decision::NeedsConfirmation(question.confirmation_required_error())
+            StopReason::NeedsConfirmation(first_question) => {
+                Decision::NeedsConfirmation(first_question.confirmation_required_error())
             }
             StopReason::Aborted(error) => Decision::Aborted(error),
         };

@@ -265,10 +265,10 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // This pass may itself be a replay under a claimed approval, as when a confirmed skill's first call
-                    // asks too. The next pass runs on the new yes, so its failure must not put that approval back.
+                    // Running a skill can itself need confirmation, so an approval may have been claimed though no call has
+                    // been made. The person has now said yes to a later question, so a failure must not put that one back.
                     self.approval_to_put_back = None;
-                    // Saving and restoring clears what held only for the last pass, and marks the call as confirmed.
+                    // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
                 }
                 Some(Answer::No) => {

@@ -22,10 +22,10 @@ pub struct Confirmation {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Answerer {
-    /// The user of the client, if that can ask. An operator can always answer.
+    /// The user of the client, if that can ask. An operator can also answer any stored question.
     #[default]
     Client,
-    /// Only an operator.
+    /// Only an operator. A run that cannot be replayed then fails at a call that needs confirmation.
     Operator,
 }
 
