@@ -7,6 +7,7 @@
 //!
 //! A *source* offers tools, as a plugin or an upstream MCP server does. The *scope* is the set of tools that the caller may use.
 //! A *route* is one source's version of a tool. A tool has several routes if several sources offer its ID.
+//! A source's *backend* is the code that runs its tools. In the names that clients see, "backend" means the source.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -273,7 +274,7 @@ fn stop_call_without_journal(question: Question, call: &ActiveCall<'_, '_>) -> T
     let error = question.confirmation_required_error();
     if let Some(slot) = call.context.question_slot() {
         slot.fill(question);
-        // This try is not recorded, since the request starts over.
+        // Nobody records this try. `Confirmer` starts the request over, and the call is recorded then.
         call.recorder.leave_recording_to_confirmer();
     }
     error

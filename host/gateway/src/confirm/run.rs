@@ -249,6 +249,7 @@ impl<'a> ConfirmableRun<'a> {
         }
         error.message += ". The confirmed call has not run, and its approval still holds";
         self.reply.error = Some(errors::with_approval(error, &claimed.approval));
+        // The approval goes back to `Approved`, so the end of this request must not close it.
         self.approval_id_to_close = None;
         let only_if_state = self.state_after_claim();
         self.store()?.put_back(claimed.approval, only_if_state, claimed.saved_run).await

@@ -58,7 +58,8 @@ use crate::guest::Guest;
 /// The one list of capabilities. One that is not listed is neither linked nor handed to WASI.
 fn all_capabilities() -> [Registration; 5] {
     // This pattern names every field, so that a new field of `Grants` is a compile error here: register it below.
-    // Only `listing_input` is no capability. It names an OpenAPI document, which the host reads and puts on the guest's stdin.
+    // Only `listing_input` is no capability. It names the OpenAPI document from which a plugin builds its list of tools,
+    // and which the host puts on the guest's stdin.
     let Grants { files: _, http: _, env: _, tools: _, storage: _, listing_input: _ } = Grants::default();
     [
         register::<files::Files>(files::link),

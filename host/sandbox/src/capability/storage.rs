@@ -66,6 +66,7 @@ impl storage::Host for Guest {
 
     /// Writes `value` only if `key` holds `expected`, and says whether it did. `None` stands for an absent key.
     async fn swap(&mut self, key: String, expected: Option<Vec<u8>>, value: Option<Vec<u8>>) -> HostResult<bool> {
+        // `only_if: Some(None)` requires an absent key, whereas `only_if: None` would be no condition at all.
         let write = Write { key, value, only_if: Some(expected) };
         return_to_guest(try_write(&self.gate, write).await)
     }
