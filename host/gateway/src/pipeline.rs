@@ -229,8 +229,8 @@ impl Pipeline {
         let output = context.bound(source.backend.call(route.tool.name(), call.args, &context)).await?;
 
         route.schemas().check_output(&output.structured).map_err(|error| error.at_stage(Stage::ValidateOutput))?;
-        // A plugin that calls other tools is given their data and not their text. That text is added to the plugin's own
-        // output, so that a warning such as "only 10 rows are shown" is not lost.
+        // A tool's output has structured data, and may also have text for the model. A plugin that calls a tool gets only the
+        // data. So the text is added to the plugin's own output, and a warning such as "only 10 rows are shown" is not lost.
         match context.nested_texts().and_then(NestedTexts::joined) {
             Some(texts) => Ok(output.with_remark(texts)),
             None => Ok(output),

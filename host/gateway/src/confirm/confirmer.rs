@@ -63,7 +63,8 @@ impl Confirmer {
 
         // With `resume`, the stored input runs, and that has not been read yet. So assume `ManyCalls`, the stricter kind.
         let kind = if resume_id.is_some() { RequestKind::ManyCalls } else { self.kind_of(&request, context) };
-        // Nothing runs before a single call, so it can be tried first and started over if it needs confirmation.
+        // A single call has no earlier calls that starting over would repeat. So it is tried without a journal, and started
+        // over with one only if it needs confirmation.
         if !names_approval && kind == RequestKind::SingleCall {
             match try_without_journal(request.input.clone(), context, handler).await {
                 FirstTry::Finished(reply) => return reply.into(),

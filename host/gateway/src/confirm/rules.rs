@@ -14,7 +14,8 @@ pub(crate) async fn needs_confirmation(
     settings: &Confirmation,
 ) -> bool {
     let options = &route.source().options;
-    // The route's own source is checked by itself, since after a reload it may no longer be in `snapshot`.
+    // This is a shortcut for when there is no rule anywhere. It tests `options` separately, since after a reload the route's
+    // source may be missing from `snapshot`.
     if !options.has_rule() && snapshot.sources_with_rules.is_empty() && settings.when.is_empty() {
         return false;
     }

@@ -266,8 +266,9 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // Running a skill can itself need confirmation, so an approval may have been claimed though no call has
-                    // been made. The person has now said yes to a later question, so a failure must not put that one back.
+                    // A skill may need confirmation just to start, and that start is not in `calls_made`. So this request may
+                    // have claimed an approval already. The person has now said yes to a call inside the skill, so a failure
+                    // must not put the skill's approval back.
                     self.approval_to_put_back = None;
                     // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
