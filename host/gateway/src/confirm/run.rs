@@ -85,7 +85,7 @@ enum Ending {
     /// The client is to ask its user about the approval, and then repeat the request with the answer.
     InputRequired(Approval),
     /// The approval does not let the run go on: it has been declined or used, or has expired.
-    Refused { approval: Approval, error: ToolError },
+    ApprovalUnusable { approval: Approval, error: ToolError },
 }
 
 /// An approval that this request has used, as it was before, so that it can be put back.
@@ -238,9 +238,10 @@ impl<'a> ConfirmableRun<'a> {
         let Some(mut error) = self.reply.error.take() else {
             return Ok(());
         };
-        // If the confirmed call may have started, the approval stays used.
+        // The approval stays used if the confirmed call may have started, or a guest has done something that cannot be replayed.
         if journal.has_effects_since_restore() {
             let calls_made = journal.calls_made();
+            // A retry would repeat these calls. There are none if only the start of a skill was confirmed.
             if !calls_made.is_empty() {
                 error.retryable = false;
             }
@@ -266,9 +267,9 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // A skill may need confirmation just to start, and that start is not in `calls_made`. So this request may
-                    // have claimed an approval already. The person has now said yes to a call inside the skill, so a failure
-                    // must not put the skill's approval back.
+                    // Although no call has been made, this request may have claimed an approval: the one to start a skill.
+                    // That one is forgotten here. After the restore below, the journal knows only whether the new call has
+                    // started, so a failure could otherwise put back an approval that has been used.
                     self.approval_to_put_back = None;
                     // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
@@ -332,7 +333,7 @@ impl<'a> ConfirmableRun<'a> {
             ApprovalState::Running | ApprovalState::Closed if needs_own_approval => {
                 Ok(State::ReadyToRun(Journal::default()))
             }
-            _ => Ok(State::Ended(Ending::Refused { error: errors::unusable(&approval), approval })),
+            _ => Ok(State::Ended(Ending::ApprovalUnusable { error: errors::unusable(&approval), approval })),
         }
     }
 
@@ -429,7 +430,7 @@ impl<'a> ConfirmableRun<'a> {
         } else {
             errors::declined(&approval.question)
         };
-        Ok(State::Ended(Ending::Refused { approval, error }))
+        Ok(State::Ended(Ending::ApprovalUnusable { approval, error }))
     }
 
     async fn read_again(&self, id: &str) -> Result<State> {
@@ -457,7 +458,7 @@ impl<'a> ConfirmableRun<'a> {
             Ok(Ending::Waiting(approval)) => {
                 self.respond_with_error(errors::still_waiting(&approval), Some(approval.id))
             }
-            Ok(Ending::Refused { approval, error }) => {
+            Ok(Ending::ApprovalUnusable { approval, error }) => {
                 self.respond_with_error(errors::with_approval(error, &approval), Some(approval.id))
             }
             Ok(Ending::InputRequired(approval)) => {
