@@ -19,6 +19,8 @@
 //! A request names an approval by its ID in one of two ways. The model sends `resume` in the input, or the client echoes
 //! MCP's `requestState` (`InputResponses::state`) after `input_required`.
 //!
+//! Starting a skill can itself need confirmation. It is asked about as a call is, but is not listed in `calls_made`.
+//!
 //! An approval is claimed in the store before its call starts. So a crash can lose a confirmed call, but not repeat it.
 
 use std::sync::{Arc, Weak};
@@ -267,9 +269,8 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // Although no call has been made, this request may have claimed an approval: the one to start a skill.
-                    // That one is forgotten here. After the restore below, the journal knows only whether the new call has
-                    // started, so a failure could otherwise put back an approval that has been used.
+                    // If this request has claimed an approval to start a skill, the skill has started, so that approval must
+                    // never be put back. The restore below erases the journal's sign of that start, so it is forgotten here.
                     self.approval_to_put_back = None;
                     // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));
@@ -322,7 +323,7 @@ impl<'a> ConfirmableRun<'a> {
         self.check_caller_still_has_tools(&approval).await?;
         self.stopped_at = Some(approval.question.clone());
 
-        // If another request has just used the approval, or its user has said no, a single call starts afresh and asks again.
+        // An equal request may have shared this approval, and just used or declined it. A single call then gets its own.
         // That does not hold for a request that brings the client's answer, which is about this very approval, nor for one
         // with `resume`, which always counts as `ManyCalls`.
         let needs_own_approval = self.kind == RequestKind::SingleCall && self.input_responses().is_none();
