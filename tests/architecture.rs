@@ -45,6 +45,8 @@ fn each_heavy_dependency_has_one_owner() {
         ("bollard", "toolcrib-container"),
         ("candle-core", "toolcrib-index"),
         ("tantivy", "toolcrib-index"),
+        ("landlock", "toolcrib-confine"),
+        ("seccompiler", "toolcrib-confine"),
         ("oci-client", "toolcrib-registry"),
         ("jsonwebtoken", "toolcrib-auth"),
         ("opentelemetry_sdk", "toolcrib-telemetry"),

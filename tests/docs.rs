@@ -67,8 +67,17 @@ fn check_page(home: &Home, page: &Path, quoted: &[&str]) -> usize {
 
 fn check_yaml(home: &Home, yaml: &str) {
     let path = yaml.lines().next().and_then(|line| line.strip_prefix("# ")).expect("a YAML example names its file");
-    home.write(path, yaml);
-    let run = home.run(&["config", "validate"]);
+    let mut validate = home.command(&["config", "validate"]);
+    // A file in the user's home is validated alone, so that the page's commands do not start its servers.
+    if let Some(in_users_home) = path.strip_prefix("~/") {
+        let file = format!("user/{in_users_home}");
+        home.write(&file, yaml);
+        home.write("user/code/app/README", "");
+        validate.args(["--config", &file]).env("HOME", home.path("user"));
+    } else {
+        home.write(path, yaml);
+    }
+    let run = Home::finish(&mut validate);
     assert_eq!(run.status, 0, "{yaml}\n{}", run.stderr);
 }
 

@@ -49,6 +49,8 @@ mod real_servers;
 mod remote;
 mod replicas;
 mod resuming;
+#[cfg(target_os = "linux")]
+mod sandboxes;
 mod script_values;
 mod scripts;
 mod sdks;

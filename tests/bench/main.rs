@@ -16,6 +16,7 @@ mod measure;
 mod openapi;
 mod peers;
 mod retrieval;
+mod sandbox;
 mod scripts;
 mod server;
 mod team;
@@ -40,6 +41,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("workflows", workflows::run),
     ("languages", languages::run),
     ("upstream", upstream::run),
+    ("sandbox", sandbox::run),
     ("http", http::run),
     ("sessions", http::sessions),
     ("team", team::run),

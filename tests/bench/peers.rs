@@ -20,6 +20,20 @@ pub fn act() -> Server {
     Server::start(command.args(["run", "--mcp", "--no-audit"]).arg(FOLDER.join("echo.wasm")).env("RUST_LOG", "error"))
 }
 
+/// The bare server in Anthropic's sandbox-runtime, with no network and nothing to write.
+pub fn bare_in_sandbox_runtime() -> Server {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sandbox-runtime");
+        let installer = repository().join("tests/bench/sandbox_runtime.sh");
+        assert!(Command::new(installer).arg(&folder).status().unwrap().success());
+        folder
+    });
+    let path = format!("{}:{}", FOLDER.join("tools/bin").display(), std::env::var("PATH").unwrap());
+    let mut command = Command::new(FOLDER.join("node_modules/.bin/srt"));
+    command.env("PATH", path).arg("--settings").arg(FOLDER.join("settings.json")).current_dir(&*FOLDER);
+    Server::start(command.arg(std::env::current_exe().unwrap()).arg(crate::bare::COMMAND))
+}
+
 fn fastmcp(mode: &str) -> Command {
     let mut command = Command::new(repository().join("tests/clients/.venv/bin/python"));
     command.arg(repository().join("tests/bench/fastmcp_peer.py")).arg(mode).env("FASTMCP_CHECK_FOR_UPDATES", "off");

@@ -22,11 +22,11 @@ pub fn settle() {
 }
 
 pub fn resident_mib(process: &Child) -> f64 {
-    memory_mib(process, "VmRSS:")
+    memory_mib(process.id(), "VmRSS:")
 }
 
-fn memory_mib(process: &Child, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+fn memory_mib(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).unwrap();
     kib.trim().parse::<f64>().unwrap() / 1024.0
 }
@@ -126,7 +126,13 @@ impl Server {
 
     /// The part of that which is its own, and not a file that the kernel has mapped from its cache.
     pub fn private_mib(&self) -> f64 {
-        memory_mib(&self.child, "RssAnon:")
+        memory_mib(self.child.id(), "RssAnon:")
+    }
+
+    /// The same for the processes that it has started itself, such as keepers.
+    pub fn private_mib_of_children(&self) -> f64 {
+        let children = Command::new("pgrep").args(["-P", &self.child.id().to_string()]).output().unwrap().stdout;
+        String::from_utf8(children).unwrap().lines().map(|pid| memory_mib(pid.parse().unwrap(), "RssAnon:")).sum()
     }
 
     /// What its living threads have used.

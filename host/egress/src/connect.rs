@@ -43,6 +43,13 @@ pub(crate) struct Upstream {
     has_been_public: AtomicBool,
 }
 
+/// What a proxy on the way does with a connection.
+#[derive(Clone, Copy, PartialEq)]
+enum ProxyUse {
+    ReadsRequests,
+    Tunnel,
+}
+
 impl Upstream {
     pub fn new(origin: Origin) -> Self {
         Self { origin, has_been_public: AtomicBool::new(false) }
@@ -59,10 +66,14 @@ impl Connector {
     /// Gives the origin of `uri`, and fails unless a grant covers it.
     pub fn granted_origin(&self, uri: &Uri) -> Result<Origin, EgressError> {
         let origin = Origin::from_uri(uri).ok_or(EgressError::InvalidUrl)?;
-        if self.grants_covering(&origin).next().is_none() {
+        if !self.is_granted(&origin) {
             return Err(EgressError::NotGranted { origin: origin.to_string() });
         }
         Ok(origin)
+    }
+
+    pub fn is_granted(&self, origin: &Origin) -> bool {
+        self.grants_covering(origin).next().is_some()
     }
 
     /// The proxy for `origin`. This machine is never reached through a proxy.
@@ -78,10 +89,23 @@ impl Connector {
         self.grants.iter().filter(|grant| grant.covers(origin))
     }
 
+    /// Opens a connection that passes any bytes on to `origin`.
+    pub async fn open_tunnel(&self, origin: &Origin) -> Result<TcpStream, EgressError> {
+        if !self.is_granted(origin) {
+            return Err(EgressError::NotGranted { origin: origin.to_string() });
+        }
+        Ok(self.connect_to(origin, ProxyUse::Tunnel).await?.io.into_inner())
+    }
+
     async fn connect(self, uri: Uri) -> Result<Stream, EgressError> {
         let origin = self.granted_origin(&uri)?;
-        let addresses = self.resolve_and_check(&origin).await;
-        let Some(proxy) = self.proxy_for(&origin) else {
+        let proxy_use = if origin.scheme == Scheme::Http { ProxyUse::ReadsRequests } else { ProxyUse::Tunnel };
+        self.connect_to(&origin, proxy_use).await
+    }
+
+    async fn connect_to(&self, origin: &Origin, proxy_use: ProxyUse) -> Result<Stream, EgressError> {
+        let addresses = self.resolve_and_check(origin).await;
+        let Some(proxy) = self.proxy_for(origin) else {
             let tcp = connect_directly(addresses?, origin.port).await?;
             return Ok(Stream { io: TokioIo::new(tcp), is_read_by_proxy: false });
         };
@@ -90,11 +114,11 @@ impl Connector {
             Ok(_) => {}
             // Behind a proxy there is often no DNS. That is no reason to let `*` reach any name that the proxy happens
             // to know.
-            Err(EgressError::UnknownHost)
-                if self.grants_covering(&origin).any(OriginGrant::allows_unresolved_names) => {}
+            Err(EgressError::UnknownHost) if self.grants_covering(origin).any(OriginGrant::allows_unresolved_names) => {
+            }
             Err(refusal) => return Err(refusal),
         }
-        match timeout(CONNECT_TIMEOUT, connect_through_proxy(proxy, &origin)).await {
+        match timeout(CONNECT_TIMEOUT, connect_through_proxy(proxy, origin, proxy_use)).await {
             Ok(Ok(stream)) => Ok(stream),
             Ok(Err(cause)) => Err(EgressError::Other(format!("the proxy failed: {cause}"))),
             Err(_) => Err(EgressError::Other("the proxy failed: it did not answer".into())),
@@ -194,15 +218,18 @@ async fn connect_directly(addresses: Vec<IpAddr>, port: u16) -> Result<TcpStream
     Err(last_error)
 }
 
-/// Connects to `proxy`, and for HTTPS opens a tunnel to `origin`. The proxy is the operator's own choice, so its
-/// address is not checked.
-async fn connect_through_proxy(proxy: Intercept, origin: &Origin) -> Result<Stream, Box<dyn Error + Send + Sync>> {
+/// The proxy is the operator's own choice, so its address is not checked.
+async fn connect_through_proxy(
+    proxy: Intercept,
+    origin: &Origin,
+    proxy_use: ProxyUse,
+) -> Result<Stream, Box<dyn Error + Send + Sync>> {
     if proxy.uri().scheme_str() != Some("http") {
         return Err("only http:// proxies are supported".into());
     }
     let mut tcp_connector = HttpConnector::new();
     tcp_connector.set_nodelay(true);
-    if origin.scheme == Scheme::Http {
+    if proxy_use == ProxyUse::ReadsRequests {
         let io = tcp_connector.call(proxy.uri().clone()).await?;
         return Ok(Stream { io, is_read_by_proxy: true });
     }
@@ -211,7 +238,8 @@ async fn connect_through_proxy(proxy: Intercept, origin: &Origin) -> Result<Stre
     if let Some(authorization) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(authorization.clone());
     }
-    let destination: Uri = origin.to_string().parse()?;
+    // A tunnel's port is 443 unless it is written, whatever the scheme.
+    let destination: Uri = Origin { scheme: Scheme::Https, ..origin.clone() }.to_string().parse()?;
     let io = tunnel.call(destination).await?;
     Ok(Stream { io, is_read_by_proxy: false })
 }

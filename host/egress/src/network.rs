@@ -11,6 +11,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use toolcrib_core::async_trait;
 
+use crate::address::AddressClass;
+
 /// Turns host names into addresses.
 #[async_trait]
 pub trait Resolver: Send + Sync {
@@ -78,6 +80,13 @@ impl Network {
             return Err(io::Error::other("it holds no PEM certificate"));
         }
         Ok(self)
+    }
+
+    /// The addresses of a host that the operator has named. They may be private, but none is a cloud's metadata service.
+    pub async fn addresses_of_granted_name(&self, name: &str) -> Vec<IpAddr> {
+        let mut addresses = self.resolver.resolve(name).await.unwrap_or_default();
+        addresses.retain(|&address| AddressClass::of(address) != AddressClass::Special);
+        addresses
     }
 
     /// Makes new TLS settings on each call, so that no two plugins share a cache of TLS sessions. The first call reads

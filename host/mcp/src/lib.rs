@@ -18,7 +18,7 @@ mod wire;
 pub use client::keep_child;
 pub use client::{
     Client, ClientOptions, Dial, Endpoint, Event, Flavor, Instance, Keeper, Login, Manager, McpToolset, OAuthSettings,
-    Program, Refresh, Remote, State, Status, Streams,
+    Program, Refresh, Remote, State, Status, Streams, hand_to_keeper,
 };
 pub use server::{Handler, Http, HttpOptions, Stdio, TlsFiles};
 pub use wire::Revision;

@@ -97,7 +97,7 @@ impl Host {
 
         let mut host = Self {
             plugins: Plugins::new(sandbox, services.clone(), gateway.catalog().clone()),
-            upstreams: Upstreams::new(services.clone(), gateway.catalog().clone(), additions.mode),
+            upstreams: Upstreams::new(services.clone(), setup.home.clone(), gateway.catalog().clone(), additions.mode),
             scripts: Scripts::new(config.scripting()?, &setup.home, gateway.executors().clone()),
             auth: if config.auth.is_on() { Some(Arc::default()) } else { None },
             reload_warnings: WarningLog::default(),

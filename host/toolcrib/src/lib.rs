@@ -33,6 +33,7 @@ pub mod mcp;
 mod model_hub;
 mod plugin_folder;
 mod plugins;
+mod protected;
 mod pulled;
 mod run_mode;
 mod scripts;

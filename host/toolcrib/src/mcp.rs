@@ -1,6 +1,7 @@
 //! The protocol: transports that serve a [`Server`](crate::Server), and a client of other servers.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use toolcrib_core::Secret;
 use toolcrib_mcp::Remote;
@@ -17,9 +18,9 @@ use crate::home::Home;
 use crate::services::SharedServices;
 use crate::{Error, subprocess};
 
-/// The endpoint of the MCP server that `program` starts. See [`run_as_helper`](crate::run_as_helper).
+/// The endpoint of the MCP server that `program` starts, with no sandbox. See [`run_as_helper`](crate::run_as_helper).
 pub fn child(program: Program) -> Endpoint {
-    Endpoint::Program(program, subprocess::keeper())
+    Endpoint::Program(program, Arc::new(subprocess::PlainKeeper))
 }
 
 /// The endpoint of the MCP server at `url`, which is sent `headers`. It is reached as an upstream in a config would be.

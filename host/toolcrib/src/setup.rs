@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use toolcrib_confine::Protection;
 use toolcrib_core::Secret;
 use toolcrib_telemetry::AuditTarget;
 
 use crate::config::{ClientFile, Config, ConfigError, ConfigPath};
 use crate::home::Home;
-use crate::plugins::{Guard, Plan, Rule};
+use crate::plugins::Plan;
+use crate::protected::{Guard, Rule};
 use crate::upstreams::UpstreamPlan;
 
 /// Where the config and the plugins are, by the environment and the flags.
@@ -104,20 +106,22 @@ impl Setup {
         (plan, upstream_plan)
     }
 
-    /// The files and folders that a plugin's grant must not expose.
+    /// The files and folders that a grant must not expose, and that servers are kept from.
     fn protected_paths(&self, config: &Config, upstream_plan: &UpstreamPlan) -> Guard {
         let mut guard = Guard::default();
-        guard.protect("a config file", self.config_file(), Rule::NotHeld);
         // The home's config is read at the next start that names no other.
-        guard.protect("a config file", &self.home.config, Rule::NotHeld);
+        for file in [self.config_file(), &self.home.config] {
+            guard.protect_with("a config file", file, Rule::NotHeld, Some(Protection::HiddenWithCopies));
+        }
         for file in &self.client_files {
-            guard.protect("a file of servers", file, Rule::NotHeld);
+            // Such a file is often in a project. If it were hidden, git would see it as changed.
+            guard.protect_with("a file of servers", file, Rule::NotHeld, Some(Protection::ReadOnly));
         }
         for file in &upstream_plan.secret_files {
             guard.protect("a file that the config reads", file, Rule::NotHeld);
         }
         for program in upstream_plan.absolute_programs() {
-            guard.protect("an upstream's program", program, Rule::NotWritten);
+            guard.protect_with("an upstream's program", program, Rule::NotWritten, None);
         }
         if let Ok(http) = config.http(self.config_file())
             && let Some(tls) = &http.tls
@@ -132,9 +136,9 @@ impl Setup {
         }
         guard.protect("the compile cache", &self.home.cache, Rule::NoOverlap);
         guard.protect("the state folder", &self.home.state, Rule::NoOverlap);
-        guard.protect("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap);
+        guard.protect_with("the environment and memory of processes", Path::new("/proc"), Rule::NoOverlap, None);
         for ConfigPath(folder) in &config.skill_dirs {
-            guard.protect("a folder of skills", folder, Rule::NotWritten);
+            guard.protect_with("a folder of skills", folder, Rule::NotWritten, None);
         }
         if let Some(ConfigPath(file)) = &config.network.ca_file {
             guard.protect("the trusted certificates", file, Rule::NotWritten);

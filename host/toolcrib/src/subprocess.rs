@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use toolcrib_mcp::Keeper;
-use toolcrib_sandbox::Sandbox;
+use toolcrib_core::async_trait;
+use toolcrib_mcp::{Keeper, Program};
+use toolcrib_sandbox::{Helper, Sandbox};
 
 use crate::home::Home;
 
@@ -18,38 +19,53 @@ const KEEPER_FLAG: &str = "--keep-child";
 /// Whether this program would know what to do if it were started as a helper.
 static CAN_RUN_AS_HELPER: AtomicBool = AtomicBool::new(false);
 
-/// Makes the command that starts one of the helpers.
-type HelperCommand = fn() -> io::Result<Command>;
-
 /// Lets toolcrib start this program again as a helper. Call it first in `main`, and exit with the status
 /// if there is one: this process was such a helper, and has done its work.
 ///
-/// With helpers, compiling a plugin leaves no memory behind, and no upstream outlives a program that is
-/// killed. Without this call both are done in the program's own process.
+/// With helpers, compiling a plugin leaves no memory behind, upstreams run in sandboxes, and none outlives a program that is
+/// killed. Without this call, plugins compile in the program's own process, and an upstream with `allow` does not start.
 pub fn run_as_helper() -> Option<ExitCode> {
     CAN_RUN_AS_HELPER.store(true, Ordering::Relaxed);
     let first_argument = std::env::args_os().nth(1)?;
     match first_argument.to_str()? {
         COMPILER_FLAG => Some(toolcrib_sandbox::serve_compilation()),
         #[cfg(unix)]
-        KEEPER_FLAG => Some(toolcrib_mcp::keep_child()),
+        KEEPER_FLAG => {
+            let mut enforcer = toolcrib_confine::Enforcer::default();
+            Some(toolcrib_mcp::keep_child(&mut |server| enforcer.spawn(server)))
+        }
         _ => None,
     }
 }
 
 /// A sandbox that compiles in a helper process, if this program can be one.
 pub fn sandbox(home: &Home, total_memory: Option<usize>) -> toolcrib_core::Result<Sandbox> {
-    let compiler = if_helpers_work(|| helper_command(COMPILER_FLAG));
+    let compiler: Option<Helper> = if can_run_helpers() { Some(|| helper_command(COMPILER_FLAG)) } else { None };
     Sandbox::with_total_memory(&home.cache, compiler, total_memory)
 }
 
-/// How to start the helper that an upstream's process runs under, if this program can be one.
-pub fn keeper() -> Option<Keeper> {
-    if_helpers_work(|| helper_command(KEEPER_FLAG))
+pub fn can_run_helpers() -> bool {
+    CAN_RUN_AS_HELPER.load(Ordering::Relaxed)
 }
 
-fn if_helpers_work(command: HelperCommand) -> Option<HelperCommand> {
-    if CAN_RUN_AS_HELPER.load(Ordering::Relaxed) { Some(command) } else { None }
+/// The command that starts a keeper for `program`, if this program can be one.
+pub fn keeper_of(program: &Program) -> io::Result<Option<Command>> {
+    if !cfg!(unix) || !can_run_helpers() {
+        return Ok(None);
+    }
+    let mut keeper = helper_command(KEEPER_FLAG)?;
+    toolcrib_mcp::hand_to_keeper(&mut keeper, program)?;
+    Ok(Some(keeper))
+}
+
+/// Starts a server with no sandbox.
+pub struct PlainKeeper;
+
+#[async_trait]
+impl Keeper for PlainKeeper {
+    async fn command(&self, program: &Program) -> io::Result<Option<Command>> {
+        keeper_of(program)
+    }
 }
 
 fn helper_command(flag: &str) -> io::Result<Command> {

@@ -137,7 +137,7 @@ impl Connector {
         inbox: &Arc<Inbox>,
     ) -> Result<Arc<dyn ClientTransport>, RequestError> {
         let transport: Arc<dyn ClientTransport> = match &self.options.endpoint {
-            Endpoint::Program(program, keeper) => Arc::new(start_child(program, *keeper, inbox, &self.stderr)?),
+            Endpoint::Program(program, keeper) => Arc::new(start_child(program, keeper, inbox, &self.stderr).await?),
             Endpoint::Custom(dial) => {
                 let dialled = dial.dial().await;
                 let streams = dialled.map_err(|cause| RequestError::NotSent(format!("cannot be reached: {cause}")))?;

@@ -24,7 +24,7 @@ const MIN_KEY_SEGMENT: usize = 16;
 pub enum Endpoint {
     /// A child process, on its stdin and stdout. Without a keeper it can outlive a process that is killed.
     #[doc(hidden)]
-    Program(Program, Option<Keeper>),
+    Program(Program, Arc<dyn Keeper>),
     /// A URL, and the way to it.
     #[doc(hidden)]
     Remote(Remote, Arc<dyn Egress>),
@@ -32,8 +32,17 @@ pub enum Endpoint {
     Custom(Arc<dyn Dial>),
 }
 
-/// Gives the command that runs [`keep_child`](super::keep_child) in this very program.
-pub type Keeper = fn() -> io::Result<Command>;
+/// Says how to start the process that a server runs under, which ends the server with us and may sandbox it.
+#[async_trait]
+pub trait Keeper: Send + Sync {
+    /// The command that runs [`keep_child`](super::keep_child) for `program`, or `None` to start `program` with no keeper.
+    async fn command(&self, program: &Program) -> io::Result<Option<Command>>;
+
+    /// What to tell a person about a server that has failed with these last lines of stderr, if anything.
+    fn advice(&self, _stderr: &[String]) -> Option<String> {
+        None
+    }
+}
 
 /// A server to start.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

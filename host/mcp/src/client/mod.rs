@@ -43,6 +43,7 @@ pub use self::oauth::Login;
 pub use self::options::{ClientOptions, Instance, Refresh};
 pub use self::status::{Event, State, Status};
 pub use self::toolset::McpToolset;
+pub use self::transport::hand_to_keeper;
 #[cfg(unix)]
 pub use self::transport::keep_child;
 #[cfg(feature = "rmcp-server")]

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use serde_json::json;
+use toolcrib_confine::Level;
 use toolcrib_core::{BackendKind, Observer};
 use toolcrib_gateway::SourceState;
 use toolcrib_telemetry::{Audit, AuditTarget};
@@ -17,7 +18,7 @@ use crate::host::Host;
 use crate::plugins::built_in;
 use crate::scripts::Scripts;
 use crate::skills;
-use crate::upstreams::UpstreamEntry;
+use crate::upstreams::{UpstreamEntry, check_support, describe_level};
 
 pub async fn run(gateway: &LocalGateway, format: OutputFormat) -> Result {
     let host = &gateway.host;
@@ -127,15 +128,32 @@ fn check_upstream(name: &str, entry: &UpstreamEntry) -> Check {
         Ok(launch) => launch,
         Err(error) => return Check::failed(&name, error),
     };
-    match launch.missing_program() {
-        Some(program) => Check::failed(&name, format!("there is no program {program}; install it, or give its path")),
-        None => Check::ok(&name, "is set up; `toolcrib upstream list` connects to it"),
+    if let Some(program) = launch.missing_program() {
+        return Check::failed(&name, format!("there is no program {program}; install it, or give its path"));
+    }
+    let Some(sandbox) = &launch.sandbox else {
+        return Check::ok(&name, "is set up; `toolcrib upstream list` connects to it");
+    };
+    let Some(level) = sandbox.level() else {
+        return Check::warning(&name, "has `sandbox: off`, so it can read toolcrib's config and secrets");
+    };
+    match (check_support(level), level) {
+        (Ok(()), _) => Check::ok(
+            &name,
+            format!("is set up, and {}; `toolcrib upstream list` connects to it", describe_level(sandbox)),
+        ),
+        (Err(reason), Level::Guarded) => {
+            Check::warning(&name, format!("cannot be guarded, so it can read toolcrib's config and secrets: {reason}"))
+        }
+        (Err(reason), Level::Confined) => {
+            Check::failed(&name, format!("cannot be confined, so it does not start: {reason}"))
+        }
     }
 }
 
 fn check_confirmation(host: &Host) -> Check {
-    let caveat = "it cannot bind an agent or upstream that has a shell or free file access as this user, who can approve \
-                  anything; run toolcrib as a user of its own";
+    let caveat = "it cannot bind an agent or an unconfined upstream that has a shell or free file access as this user; \
+                  run toolcrib as a user of its own";
     if host.gateway.has_rules() {
         Check::warning("confirmation", format!("there are rules; {caveat}"))
     } else {

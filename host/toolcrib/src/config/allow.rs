@@ -38,7 +38,7 @@ pub struct FileRule {
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
-struct HttpRule {
+pub(super) struct HttpRule {
     #[serde(deserialize_with = "from_text")]
     #[schemars(with = "String")]
     origin: OriginGrant,
@@ -86,14 +86,14 @@ impl FileRule {
         Some(path)
     }
 
-    fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         let folder = self.folder().to_string_lossy();
         describe_grant("files", &AllowEntry { value: &folder, write: self.write, exposes_host: self.exposes_host })
     }
 }
 
 impl HttpRule {
-    fn to_grant(&self) -> OriginGrant {
+    pub(super) fn to_grant(&self) -> OriginGrant {
         let mut grant = self.origin.clone();
         grant.private = self.private;
         grant
@@ -171,7 +171,9 @@ impl TryFrom<CredentialFields> for CredentialRule {
 }
 
 /// Reads a list of structs, each of which may be written as just the text of its first field.
-fn deserialize_shorthand_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(reader: D) -> Result<Vec<T>, D::Error> {
+pub(super) fn deserialize_shorthand_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    reader: D,
+) -> Result<Vec<T>, D::Error> {
     // The reader knows this type by its name.
     #[derive(Deserialize)]
     struct Shorthand<T>(T);
@@ -181,6 +183,6 @@ fn deserialize_shorthand_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(re
 }
 
 /// Returns the schema of what [`deserialize_shorthand_list`] reads.
-fn shorthand_list_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+pub(super) fn shorthand_list_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "array", "items": {"anyOf": [{"type": "string"}, generator.subschema_for::<T>()]}})
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use toolcrib_core::Secret;
 use toolcrib_mcp::{Instance, Program, Remote, Revision};
 
+use super::server_sandbox::ServerSandbox;
+
 /// What may follow a command's name in the name of its file.
 const PROGRAM_SUFFIXES: [&str; 3] = ["", ".exe", ".cmd"];
 
@@ -13,6 +15,8 @@ const PROGRAM_SUFFIXES: [&str; 3] = ["", ".exe", ".cmd"];
 #[derive(Clone, PartialEq)]
 pub struct Launch {
     pub target: Target,
+    /// A remote upstream has none.
+    pub sandbox: Option<ServerSandbox>,
     pub revision: Option<Revision>,
     pub startup_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,

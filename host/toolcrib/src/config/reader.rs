@@ -149,10 +149,10 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A key with no value counts as left out. The exception is `toolsets`, which is then an empty list, since a caller
-/// without that key has every tool.
+/// A key with no value counts as left out. The exceptions are `toolsets` and `allow`, which are then empty, since a
+/// caller or a server without that key has everything.
 fn counts_as_left_out(name: &str, node: &Node) -> bool {
-    node.is_null() && name != "toolsets"
+    node.is_null() && !matches!(name, "toolsets" | "allow")
 }
 
 /// Hands out the items of a list, and remembers which was the last.

@@ -11,11 +11,13 @@ use toolcrib_core::{Namespace, Pattern, Secret};
 use toolcrib_gateway::SourceOptions;
 use toolcrib_mcp::{Flavor, Instance, OAuthSettings, Remote, Revision};
 
+use super::environment::variable;
 use super::error::ConfigError;
 use super::expand::ExpandedValues;
 use super::launch::{Launch, Target};
 use super::program::ProgramSettings;
 use super::secrets;
+use super::server_sandbox::{ServerAllow, ServerSandbox, deserialize_allow};
 use super::source::source_settings;
 use super::values::{ConfigPath, DurationOrZero, TimeLimit, deserialize_from_str};
 
@@ -32,6 +34,11 @@ source_settings! {
         #[serde(rename = "envFile", alias = "env_file")]
         pub env_file: Option<ConfigPath>,
         cwd: Option<ConfigPath>,
+        /// `off` gives the server all that toolcrib's user has.
+        sandbox: Option<bool>,
+        /// Confines the server to these grants.
+        #[serde(deserialize_with = "deserialize_allow")]
+        pub allow: Option<ServerAllow>,
         #[serde(alias = "httpUrl", alias = "serverUrl")]
         url: Option<Secret>,
         headers: BTreeMap<String, Secret>,
@@ -136,6 +143,7 @@ impl UpstreamSettings {
         let target = self.target(folder)?;
         let secrets = self.secrets(&target, used);
         Ok(Launch {
+            sandbox: self.sandbox_of(&target)?,
             target,
             revision: self.protocol_version.map(|ProtocolVersion(revision)| revision),
             startup_timeout: self.startup_timeout.map(|TimeLimit(limit)| limit),
@@ -180,7 +188,24 @@ impl UpstreamSettings {
             env_file: self.env_file.as_ref(),
             env: &self.env,
         };
-        Ok(Target::Program(settings.resolve(folder)?))
+        let mut program = settings.resolve(folder)?;
+        for name in self.allow.iter().flat_map(|allow| &allow.env) {
+            if let Some(value) = variable(name.as_str()) {
+                program.env.entry(name.as_str().into()).or_insert(value);
+            }
+        }
+        Ok(Target::Program(program))
+    }
+
+    fn sandbox_of(&self, target: &Target) -> Result<Option<ServerSandbox>, ConfigError> {
+        match target {
+            Target::Program(_) => ServerSandbox::new(self.sandbox, self.allow.as_ref()).map(Some),
+            Target::Remote(_) if self.allow.is_some() => {
+                let error = ConfigError::new("it has `allow`, but runs behind a URL, where toolcrib cannot confine it");
+                Err(error.hint("remove `allow`"))
+            }
+            Target::Remote(_) => Ok(None),
+        }
     }
 
     fn remote_target(&self, url: &str) -> Result<Target, ConfigError> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use toolcrib_sandbox::{Binary, FolderGrant};
 
 use super::built_in;
-use super::guard::Guard;
 use super::stamp::FileStamp;
 use crate::config::{ConfigError, PluginSettings, resolve_path};
+use crate::protected::{Grantee, Guard, check_read_only_folders_are_not_writable};
 
 /// The files that a plugin may reach, once the guard has admitted them.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -37,7 +37,7 @@ impl FileAccess {
     ) -> Result<Self, ConfigError> {
         let mut folders = Vec::new();
         for rule in &settings.allow.files {
-            folders.push(guard.admit_folder(rule, writable)?);
+            folders.push(guard.admit_folder(rule, Grantee::Plugin, writable)?);
         }
         check_mounts_differ(&folders)?;
         check_read_only_folders_are_not_writable(&folders)?;
@@ -63,23 +63,6 @@ fn check_mounts_differ(folders: &[FolderGrant]) -> Result<(), ConfigError> {
         if !mounts.insert(&folder.mount) {
             let error = ConfigError::new(format!("two folders are granted as {}", folder.mount));
             return Err(error.hint("give each a `mount` of its own"));
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a read-only folder inside a writable one, through which the plugin could write it all the same.
-fn check_read_only_folders_are_not_writable(folders: &[FolderGrant]) -> Result<(), ConfigError> {
-    for read_only in folders.iter().filter(|folder| !folder.write) {
-        for writable in folders.iter().filter(|folder| folder.write) {
-            if read_only.path != writable.path && read_only.path.starts_with(&writable.path) {
-                let error = ConfigError::new(format!(
-                    "{} cannot be read-only, since it is in {}, which may be written",
-                    read_only.path.display(),
-                    writable.path.display()
-                ));
-                return Err(error.hint("move it out, or grant writing only to the folders beside it"));
-            }
         }
     }
     Ok(())

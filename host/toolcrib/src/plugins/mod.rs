@@ -5,10 +5,8 @@
 mod access;
 pub mod built_in;
 mod choose;
-mod guard;
 mod plan;
 mod planned;
-mod resolved_path;
 mod sandbox_settings;
 mod scan;
 mod stamp;
@@ -20,10 +18,8 @@ use toolcrib_core::{Backend, Executor};
 use toolcrib_gateway::{Catalog, Source};
 use toolcrib_sandbox::{Plugin, PluginExecutor, Sandbox};
 
-pub use self::guard::{Guard, Rule};
 pub use self::plan::Plan;
 pub use self::planned::{Fault, PlannedPlugin, id};
-pub use self::resolved_path::ResolvedPath;
 use self::sandbox_settings::sandbox_settings;
 pub use self::stamp::FileStamp;
 use crate::services::SharedServices;

@@ -8,12 +8,11 @@ use toolcrib_sandbox::Binary;
 use super::access::{FileAccess, openapi_spec_file};
 use super::built_in;
 use super::choose::{Candidates, local_component};
-use super::guard::{Guard, Rule};
 use super::planned::{Fault, PlannedPlugin, Rank, id};
-use super::resolved_path::ResolvedPath;
 use super::scan::scan_folders;
 use crate::config::{Config, ConfigError, PluginSettings};
 use crate::plugin_folder::Lock;
+use crate::protected::{Guard, ResolvedPath, Rule};
 use crate::sources::Namespaces;
 use crate::upstreams::UpstreamPlan;
 
@@ -27,7 +26,7 @@ pub struct Plan {
     pub inputs: BTreeSet<PathBuf>,
     /// What no grant may reach.
     guard: Guard,
-    /// The folders that any plugin may write, with links resolved.
+    /// The folders that any plugin or confined server may write, with links resolved.
     writable_folders: Vec<PathBuf>,
 }
 
@@ -58,7 +57,9 @@ impl Plan {
 
         plan.assign_namespaces(upstreams);
         plan.protect_plugin_files(folders);
+        plan.writable_folders = upstreams.writable_folders();
         plan.admit_file_grants();
+        plan.inputs.extend(upstreams.admit_grants(&plan.guard, &plan.writable_folders));
         plan
     }
 

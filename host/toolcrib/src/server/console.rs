@@ -10,7 +10,9 @@ use toolcrib_core::{
 };
 use toolcrib_gateway::{Gateway, SourceState, SourceStatus};
 
+use crate::config::ServerSandbox;
 use crate::host::Host;
+use crate::upstreams::{UpstreamEntry, describe_level};
 
 /// The console's way to the server. Its references are weak, since the gateway holds the console.
 pub(super) struct WeakServer {
@@ -42,7 +44,12 @@ impl ServerView for WeakServer {
 fn describe_source(host: &Host, source: SourceStatus) -> Value {
     let is_plugin = source.id.kind == BackendKind::Provider;
     let plugin = if is_plugin { host.plugins.installed().get(&*source.id.name) } else { None };
-    let grants = plugin.map(|plugin| plugin.planned.settings.grants()).unwrap_or_default();
+    let mut grants = plugin.map(|plugin| plugin.planned.settings.grants()).unwrap_or_default();
+    let upstream = if source.id.kind == BackendKind::Mcp { host.upstreams.entries.get(&*source.id.name) } else { None };
+    let sandbox = upstream.and_then(UpstreamEntry::sandbox);
+    if let Some(ServerSandbox::Confined(allow)) = sandbox {
+        grants = allow.describe();
+    }
     let (state, error) = match source.state {
         SourceState::Failed(reason) => ("failed", Some(reason)),
         SourceState::Ready => ("ready", None),
@@ -57,5 +64,6 @@ fn describe_source(host: &Host, source: SourceStatus) -> Value {
         "error": error,
         "tools": source.tools,
         "grants": grants,
+        "sandbox": sandbox.map(describe_level),
     })
 }

@@ -9,7 +9,7 @@ use toolcrib_core::Pattern;
 
 use crate::config::{ConfigError, parse_literal, resolve_path};
 use crate::plugin_folder::AccessRequest;
-use crate::plugins::ResolvedPath;
+use crate::protected::ResolvedPath;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -1,5 +1,7 @@
 //! Keeps the catalogue's upstreams in line with the files that define them.
 
+mod access;
+mod sandbox;
 mod upstream_plan;
 
 use std::collections::BTreeMap;
@@ -10,9 +12,11 @@ use toolcrib_core::{Backend, Egress, SourceId};
 use toolcrib_gateway::{Catalog, Pinned, Pins, Source};
 use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote};
 
+use self::sandbox::{RecordedRefusal, RefusalLog, SandboxedKeeper, ServerFolders};
+pub use self::sandbox::{check_support, describe_level};
 pub use self::upstream_plan::{UnusableUpstream, UpstreamEntry, UpstreamPlan, source_id};
-use crate::config::{Launch, Target};
-use crate::mcp;
+use crate::config::{Launch, ServerSandbox, Target};
+use crate::home::Home;
 use crate::run_mode::RunMode;
 use crate::services::{ANY_HTTPS, LOOPBACK, SharedServices};
 use crate::sources::{self, WarningLog};
@@ -24,17 +28,19 @@ pub struct Upstreams {
     /// The entries by name.
     pub entries: BTreeMap<String, UpstreamEntry>,
     services: SharedServices,
+    home: Home,
     catalog: Catalog,
     warnings: WarningLog,
     mode: RunMode,
 }
 
 impl Upstreams {
-    pub fn new(services: SharedServices, catalog: Catalog, mode: RunMode) -> Self {
+    pub fn new(services: SharedServices, home: Home, catalog: Catalog, mode: RunMode) -> Self {
         Self {
             manager: Manager::default(),
             entries: BTreeMap::new(),
             services,
+            home,
             catalog,
             warnings: WarningLog::default(),
             mode,
@@ -96,7 +102,7 @@ impl Upstreams {
     /// Makes a client that has not connected yet, and that the manager does not hold.
     pub fn new_client(&self, name: &str, launch: &Launch, entry: &UpstreamEntry) -> Client {
         let endpoint = match launch.target.clone() {
-            Target::Program(program) => mcp::child(program),
+            Target::Program(program) => Endpoint::Program(program, Arc::new(self.keeper_for(name, launch, entry))),
             Target::Remote(remote) => {
                 let egress = self.egress_for(&remote);
                 Endpoint::Remote(*remote, egress)
@@ -114,6 +120,25 @@ impl Upstreams {
         // A command asks one thing and ends, so it could not use a list that is refreshed later.
         options.waits_for_fresh_list = self.mode == RunMode::Command;
         Client::new(options)
+    }
+
+    fn keeper_for(&self, name: &str, launch: &Launch, entry: &UpstreamEntry) -> SandboxedKeeper {
+        let sandbox = launch.sandbox.clone().unwrap_or(ServerSandbox::Guarded);
+        let folders = ServerFolders::new(&self.home, name, &entry.file);
+        let protected = entry.access.protected.clone();
+        let refusals = RefusalLog::new(name, folders.clone(), &sandbox, protected, launch.secrets.clone());
+        SandboxedKeeper::new(name, sandbox, entry.access.clone(), folders, self.services.network.clone(), refusals)
+    }
+
+    /// What the upstream `name` has lately been refused under its present grants, in any process.
+    pub fn recent_refusals(&self, name: &str, entry: &UpstreamEntry) -> Vec<RecordedRefusal> {
+        match entry.sandbox() {
+            Some(ServerSandbox::Off) | None => Vec::new(),
+            Some(sandbox) => {
+                let folders = ServerFolders::new(&self.home, name, &entry.file);
+                RefusalLog::new(name, folders, sandbox, Vec::new(), Vec::new()).recent()
+            }
+        }
     }
 
     /// The tool definitions that the operator has accepted from the upstream `name`.

@@ -6,7 +6,11 @@ use std::path::{Path, PathBuf};
 use toolcrib_core::{BackendKind, Namespace, SourceId};
 use toolcrib_mcp::Refresh;
 
-use crate::config::{ClientFile, Config, ConfigError, ConfigPath, ExpandedValues, Launch, Target, UpstreamSettings};
+use super::access::ServerAccess;
+use crate::config::{
+    ClientFile, Config, ConfigError, ConfigPath, ExpandedValues, Launch, ServerSandbox, Target, UpstreamSettings,
+};
+use crate::protected::{Guard, ResolvedPath};
 use crate::sources::Namespaces;
 
 /// The upstreams that the files define.
@@ -25,6 +29,8 @@ pub struct UpstreamEntry {
     pub settings: UpstreamSettings,
     /// How to start or reach the upstream, or why it cannot be used.
     pub launch: Result<Launch, ConfigError>,
+    /// This is empty for an upstream that has no sandbox.
+    pub access: ServerAccess,
     pub refresh: Refresh,
     /// An upstream has no namespace if it is disabled, its name is reserved, or another source has a better claim.
     pub namespace: Option<Namespace>,
@@ -59,7 +65,15 @@ pub fn source_id(name: &str) -> SourceId {
 impl UpstreamEntry {
     /// Whether this entry is in use, and connects just as `old` did.
     pub fn can_keep_connection_of(&self, old: &Self) -> bool {
-        self.namespace.is_some() && self.launch == old.launch && self.refresh == old.refresh
+        self.namespace.is_some()
+            && self.launch == old.launch
+            && self.access == old.access
+            && self.refresh == old.refresh
+    }
+
+    /// The sandbox of an upstream that can be used and runs as a process.
+    pub fn sandbox(&self) -> Option<&ServerSandbox> {
+        self.launch.as_ref().ok()?.sandbox.as_ref()
     }
 }
 
@@ -129,6 +143,7 @@ impl UpstreamPlan {
         let entry = UpstreamEntry {
             settings,
             launch: launch.map_err(|error| error.in_file(file.path)),
+            access: ServerAccess::default(),
             refresh: self.refresh,
             namespace: None,
             file: file.path.into(),
@@ -149,6 +164,40 @@ impl UpstreamPlan {
                 Err(_) => {}
             }
         }
+    }
+
+    /// The folders that any server is granted for writing, with links resolved.
+    pub fn writable_folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for allow in self.upstreams.values().filter_map(|entry| entry.settings.allow.as_ref()) {
+            let write_rules = allow.files.iter().filter(|rule| rule.write);
+            folders.extend(write_rules.map(|rule| ResolvedPath::of(rule.folder()).end));
+        }
+        folders
+    }
+
+    /// Gives each sandboxed entry its access, or an error if `guard` refuses a grant. Returns the granted folders that are
+    /// missing, so that their servers can start once they are created.
+    pub fn admit_grants(&mut self, guard: &Guard, writable: &[PathBuf]) -> Vec<PathBuf> {
+        let mut missing_folders = Vec::new();
+        let mut protected = None;
+        for entry in self.upstreams.values_mut() {
+            let Ok(Launch { target: Target::Program(program), sandbox: Some(sandbox), .. }) = &entry.launch else {
+                continue;
+            };
+            if *sandbox != ServerSandbox::Off {
+                entry.access.protected = protected.get_or_insert_with(|| guard.for_servers()).clone();
+            }
+            let ServerSandbox::Confined(allow) = sandbox else {
+                continue;
+            };
+            let folders = allow.files.iter().map(|rule| rule.folder());
+            missing_folders.extend(folders.filter(|folder| !folder.exists()).map(PathBuf::from));
+            if let Err(refusal) = entry.access.admit(allow, Path::new(&program.command), guard, writable) {
+                entry.launch = Err(refusal.in_file(&entry.file));
+            }
+        }
+        missing_folders
     }
 
     /// The entries that are switched on and cannot be used.

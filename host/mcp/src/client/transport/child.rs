@@ -2,7 +2,7 @@
 
 use std::io;
 use std::pin::{Pin, pin};
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{sleep, timeout};
 
 use super::pipe::{Pipe, read_messages};
-use super::program::{NOT_STARTED_STATUS, PROGRAM_VARIABLE, command_for, describe_start_failure};
+use super::program::{NOT_STARTED_STATUS, command_for, describe_start_failure};
 use super::stderr::StderrTail;
 use crate::client::endpoint::{Keeper, Program};
 use crate::client::inbox::Inbox;
@@ -32,16 +32,17 @@ struct SpawnedChild {
 
 /// Starts `program`, and the tasks that take its stdout to `inbox` and its stderr to `tail`. The child is ended when
 /// the inbox closes.
-pub(in crate::client) fn start_child(
+pub(in crate::client) async fn start_child(
     program: &Program,
-    keeper: Option<Keeper>,
+    keeper: &Arc<dyn Keeper>,
     inbox: &Arc<Inbox>,
     tail: &StderrTail,
 ) -> Result<Pipe, RequestError> {
-    let SpawnedChild { child, stdin, stdout, stderr } = spawn(program, keeper).map_err(|cause| {
-        let reason = inbox.options.quote(&describe_start_failure(program, &cause));
-        RequestError::NotSent(format!("cannot be started: {reason}"))
-    })?;
+    let not_started =
+        |reason: String| RequestError::NotSent(format!("cannot be started: {}", inbox.options.quote(&reason)));
+    let keeper_command = keeper.command(program).await.map_err(|cause| not_started(cause.to_string()))?;
+    let SpawnedChild { child, stdin, stdout, stderr } =
+        spawn(program, keeper_command).map_err(|cause| not_started(describe_start_failure(program, &cause)))?;
     tail.clear();
     let stdin_drained = wait_until_drained(&stdin);
     let pipe = Pipe::new("stdio", stdin, inbox);
@@ -56,29 +57,23 @@ pub(in crate::client) fn start_child(
     let server_gone = pipe.server_gone.clone().drop_guard();
     let inbox = inbox.clone();
     let tail = tail.clone();
+    let keeper = keeper.clone();
     tokio::spawn(async move {
-        watch_child(child, stdout, stderr, inbox, tail).await;
+        watch_child(child, stdout, stderr, inbox, tail, keeper).await;
         drop(server_gone);
     });
     Ok(pipe)
 }
 
-fn spawn(program: &Program, keeper: Option<Keeper>) -> io::Result<SpawnedChild> {
-    let keeper = if cfg!(unix) { keeper } else { None };
-    let mut command = match keeper {
-        Some(keeper_command) => {
-            let mut command = keeper_command()?;
-            command.env_clear().env(PROGRAM_VARIABLE, serde_json::to_string(program)?);
-            command
-        }
-        None => command_for(program),
-    };
+fn spawn(program: &Program, keeper_command: Option<Command>) -> io::Result<SpawnedChild> {
+    let has_keeper = keeper_command.is_some();
+    let mut command = keeper_command.unwrap_or_else(|| command_for(program));
     // The child gets a process group of its own, since a signal to ours must leave it time to tidy up.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-    let mut child = tokio::process::Command::from(command).kill_on_drop(keeper.is_none()).spawn()?;
+    let mut child = tokio::process::Command::from(command).kill_on_drop(!has_keeper).spawn()?;
     let stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let stderr = child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -101,7 +96,14 @@ fn wait_until_drained(stdin: &ChildStdin) -> impl Future<Output = ()> + use<> {
 }
 
 /// Reads the child's output until the child ends or the inbox closes, and then sees to it that the child has gone.
-async fn watch_child(mut child: Child, stdout: ChildStdout, stderr: ChildStderr, inbox: Arc<Inbox>, tail: StderrTail) {
+async fn watch_child(
+    mut child: Child,
+    stdout: ChildStdout,
+    stderr: ChildStderr,
+    inbox: Arc<Inbox>,
+    tail: StderrTail,
+    keeper: Arc<dyn Keeper>,
+) {
     #[cfg(unix)]
     let process_group = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
     let mut reading_stderr = tokio::spawn(tail.clone().read_from(stderr, inbox.options.clone()));
@@ -109,7 +111,7 @@ async fn watch_child(mut child: Child, stdout: ChildStdout, stderr: ChildStderr,
     let reporting_end = async {
         let status = wait_for_end(&mut child, reading_stdout.as_mut()).await;
         let _ = timeout(WIND_DOWN_WAIT, &mut reading_stderr).await;
-        fail_connection(&inbox, status, &tail);
+        fail_connection(&inbox, status, &tail, keeper.advice(&tail.lines()));
     };
     inbox.closed.run_until_cancelled(reporting_end).await;
 
@@ -137,14 +139,18 @@ async fn wait_for_end(child: &mut Child, mut reading_stdout: Pin<&mut impl Futur
     }
 }
 
-fn fail_connection(inbox: &Inbox, status: Option<ExitStatus>, tail: &StderrTail) {
+fn fail_connection(inbox: &Inbox, status: Option<ExitStatus>, tail: &StderrTail, advice: Option<String>) {
+    let mut reason = describe_end(status, tail);
+    if let Some(advice) = advice {
+        reason = format!("{reason}. {advice}");
+    }
     // Callers are told why the child ended, and its stderr may be about any of them.
     if inbox.users.may_cross_callers() {
-        tracing::warn!("{} {}", inbox.options, describe_end(status, tail));
+        tracing::warn!("{} {reason}", inbox.options);
         let without_stderr = describe_end(status, &StderrTail::default());
         inbox.fail(format!("{without_stderr}; the server's log has the end of its stderr"));
     } else {
-        inbox.fail(describe_end(status, tail));
+        inbox.fail(reason);
     }
 }
 

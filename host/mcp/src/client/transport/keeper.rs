@@ -6,7 +6,7 @@
 
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ExitCode};
+use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -28,9 +28,12 @@ const SIGNAL_STATUS_BASE: i32 = 128;
 /// The keeper's exit status if the child's is not known.
 const UNKNOWN_STATUS: u8 = 1;
 
+/// Starts the child, perhaps in a sandbox. It is called before the keeper has a second thread.
+pub type Spawn<'a> = &'a mut dyn FnMut(&mut Command) -> io::Result<Child>;
+
 /// The whole of a keeper's work. It exits as its child did, with 128 added to a signal's number.
-pub fn keep_child() -> ExitCode {
-    match keep_on_new_runtime() {
+pub fn keep_child(spawn: Spawn<'_>) -> ExitCode {
+    match keep_on_new_runtime(spawn) {
         Ok(status) => ExitCode::from(status),
         Err(cause) => {
             let _ = writeln!(io::stderr(), "{cause}");
@@ -39,21 +42,21 @@ pub fn keep_child() -> ExitCode {
     }
 }
 
-fn keep_on_new_runtime() -> io::Result<u8> {
+fn keep_on_new_runtime(spawn: Spawn<'_>) -> io::Result<u8> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(keep());
+    let status = runtime.block_on(keep(spawn));
     // The thread that watches stdin may never end, so it is not waited for.
     runtime.shutdown_background();
     status
 }
 
 /// Runs the program until it exits, stdin closes or SIGTERM comes, ends all that it started, and gives its status.
-async fn keep() -> io::Result<u8> {
+async fn keep(spawn: Spawn<'_>) -> io::Result<u8> {
     let program_json = std::env::var(PROGRAM_VARIABLE).map_err(io::Error::other)?;
     let program: Program = serde_json::from_str(&program_json)?;
     let sigchld = signal(SignalKind::child())?;
     let mut sigterm = signal(SignalKind::terminate())?;
-    let child = spawn(&program)?;
+    let child = start(&program, spawn)?;
     // The keeper lets go of its own stdout, or the gateway would not see the end of the child's output.
     if let Ok(null) = std::fs::File::create("/dev/null") {
         let _ = rustix::stdio::dup2_stdout(null);
@@ -76,7 +79,7 @@ async fn keep() -> io::Result<u8> {
 }
 
 /// Starts `program` in a process group of its own. On Linux the keeper adopts its orphans, and it dies with the keeper.
-fn spawn(program: &Program) -> io::Result<Child> {
+fn start(program: &Program, spawn: Spawn<'_>) -> io::Result<Child> {
     let mut command = command_for(program);
     command.process_group(0);
     #[cfg(target_os = "linux")]
@@ -88,7 +91,7 @@ fn spawn(program: &Program) -> io::Result<Child> {
             command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?))
         };
     }
-    command.spawn().map_err(|cause| io::Error::other(describe_start_failure(program, &cause)))
+    spawn(&mut command).map_err(|cause| io::Error::other(describe_start_failure(program, &cause)))
 }
 
 fn block_until_stdin_closes() {

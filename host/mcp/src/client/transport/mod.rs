@@ -21,5 +21,6 @@ pub(super) use self::interface::{ClientTransport, MAX_UNSENT_BYTES, OutgoingMess
 pub use self::keeper::keep_child;
 pub(super) use self::legacy_sse::LegacySse;
 pub(super) use self::pipe::Pipe;
+pub use self::program::hand_to_keeper;
 pub(super) use self::stderr::StderrTail;
 pub(super) use self::streamable::StreamableHttp;

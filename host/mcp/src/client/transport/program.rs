@@ -10,6 +10,12 @@ pub(super) const PROGRAM_VARIABLE: &str = "TOOLCRIB_KEEP";
 /// The exit status with which a keeper says that the program could not be started.
 pub(super) const NOT_STARTED_STATUS: u8 = 127;
 
+/// Tells the keeper that `keeper` starts to run `program`. The keeper gets no other variable of this process's.
+pub fn hand_to_keeper(keeper: &mut Command, program: &Program) -> io::Result<()> {
+    keeper.env_clear().env(PROGRAM_VARIABLE, serde_json::to_string(program)?);
+    Ok(())
+}
+
 pub(super) fn command_for(program: &Program) -> Command {
     let mut command = Command::new(&program.command);
     command.args(&program.args).env_clear().envs(&program.inherited).envs(&program.env);

@@ -186,6 +186,13 @@ pub enum UpstreamCommand {
         #[command(flatten)]
         format: OutputFormat,
     },
+    /// Add grants to an upstream's entry. An upstream that has grants is confined to them
+    Allow {
+        /// The upstream's name
+        name: String,
+        #[command(flatten)]
+        grants: GrantFlags,
+    },
     /// Sign in to a remote upstream with OAuth, in a browser
     Login {
         /// The upstream's name
@@ -207,6 +214,20 @@ pub enum UpstreamCommand {
         /// The upstream's name
         name: String,
     },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = true)]
+pub struct GrantFlags {
+    /// A folder to read, or with `:rw` to read and write
+    #[arg(long, value_name = "PATH[:rw]")]
+    pub files: Vec<String>,
+    /// An origin to send requests to, like https://api.github.com
+    #[arg(long, value_name = "ORIGIN")]
+    pub http: Vec<String>,
+    /// The path of a Unix socket, or a host and a port, like 127.0.0.1:5432
+    #[arg(long, value_name = "SOCKET")]
+    pub socket: Vec<String>,
 }
 
 #[derive(Args)]

@@ -11,8 +11,8 @@ use crate::cli::arguments::OutputFormat;
 use crate::cli::failure::Result;
 use crate::cli::local_gateway::LocalGateway;
 use crate::cli::print::{self, items_of, string_of};
-use crate::config::Target;
-use crate::upstreams::{UpstreamEntry, Upstreams, source_id};
+use crate::config::{ServerAllow, Target};
+use crate::upstreams::{UpstreamEntry, Upstreams, describe_level, source_id};
 
 /// How long a list of all upstreams waits for one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,9 +63,13 @@ pub async fn run(gateway: &LocalGateway, only: Option<&str>, format: OutputForma
             "There are no upstreams. Add them under `mcpServers`, or name a client's file with --servers.",
         );
     }
-    print::table(["UPSTREAM", "STATE", "TRANSPORT", "REVISION", "TOOLS", "SERVER"], reports.iter().map(table_row))?;
+    print::table(
+        ["UPSTREAM", "STATE", "TRANSPORT", "REVISION", "TOOLS", "SANDBOX", "SERVER"],
+        reports.iter().map(table_row),
+    )?;
     for report in &reports {
         print_lines_under(report, "withheld")?;
+        print_refusals(report)?;
         if only.is_some() {
             print_lines_under(report, "stderr")?;
         }
@@ -73,7 +77,7 @@ pub async fn run(gateway: &LocalGateway, only: Option<&str>, format: OutputForma
     Ok(())
 }
 
-fn table_row(report: &Value) -> [String; 6] {
+fn table_row(report: &Value) -> [String; 7] {
     let error_or_server = report.get("error").unwrap_or(&report["server"]);
     [
         string_of(&report["name"]),
@@ -81,6 +85,7 @@ fn table_row(report: &Value) -> [String; 6] {
         string_of(&report["transport"]),
         string_of(&report["revision"]),
         report["tools"].to_string(),
+        string_of(&report["sandbox"]),
         string_of(error_or_server),
     ]
 }
@@ -91,6 +96,27 @@ fn print_lines_under(report: &Value, key: &str) -> Result {
         print::line(&format!("{name}: {}", string_of(line)))?;
     }
     Ok(())
+}
+
+fn print_refusals(report: &Value) -> Result {
+    let name = string_of(&report["name"]);
+    for refusal in items_of(&report["refused"]) {
+        print::line(&format!(
+            "{name}: was refused {}; {}",
+            string_of(&refusal["what"]),
+            string_of(&refusal["remedy"])
+        ))?;
+    }
+    Ok(())
+}
+
+fn describe_refusals(upstreams: &Upstreams, name: &str, entry: &UpstreamEntry) -> Vec<Value> {
+    let mut refusals = Vec::new();
+    for refusal in upstreams.recent_refusals(name, entry) {
+        let time = humantime::format_rfc3339_seconds(refusal.time).to_string();
+        refusals.push(json!({"what": refusal.what, "remedy": refusal.remedy, "time": time}));
+    }
+    refusals
 }
 
 /// Connects to one upstream, and describes it as `--json` shows it.
@@ -129,6 +155,9 @@ async fn report_on(gateway: &LocalGateway, name: &str, entry: &UpstreamEntry, ti
         "revision": status.revision,
         "server": status.server,
         "tools": tool_count,
+        "sandbox": entry.sandbox().map(describe_level),
+        "grants": entry.settings.allow.as_ref().map(ServerAllow::describe).unwrap_or_default(),
+        "refused": describe_refusals(upstreams, name, entry),
         "withheld": status.withheld,
         "stderr": status.stderr,
         "file": entry.file.to_string_lossy(),

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use self::syntax::{SERVER_SECTIONS, Syntax};
+pub(super) use self::syntax::SERVER_SECTIONS;
+use self::syntax::Syntax;
 use super::dialect::Dialect;
 use super::document::{Node, Table, read_text_up_to};
 use super::error::ConfigError;
@@ -15,7 +16,7 @@ use super::reader::{File, Reader};
 use super::{UpstreamSettings, variable};
 
 /// The limit is high because some clients keep their history in the same file.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
 /// The hidden folders in a project where clients keep their files.
 const PROJECT_FOLDERS: [&str; 6] = [".vscode", ".cursor", ".gemini", ".codex", ".roo", ".zed"];
 /// The hidden folders in the user's home where clients keep a file for all projects.
@@ -39,7 +40,8 @@ impl ClientFile {
         Self::parse(path, &text).map_err(|error| error.in_file(path))
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
+    /// Reads `text` as if it were the file at `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
         let (top_level, syntax) = syntax::parse(path, text)?;
         let top_level = lift_nested_sections(top_level);
         let workspace = workspace_of(path);

@@ -12,7 +12,7 @@ use super::super::document::{Key, Node, Table, Value};
 use super::super::error::{ConfigError, Position};
 
 /// The keys under which clients list their servers.
-pub(super) const SERVER_SECTIONS: [&str; 4] = ["mcpServers", "servers", "mcp_servers", "context_servers"];
+pub const SERVER_SECTIONS: [&str; 4] = ["mcpServers", "servers", "mcp_servers", "context_servers"];
 /// The other top-level keys of a JSON file that bear on its servers.
 const RELATED_SECTIONS: [&str; 3] = ["mcp", "inputs", "projects"];
 /// JSON that is nested more deeply is read as null, since nothing that matters lies there.

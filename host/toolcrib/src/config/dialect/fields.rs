@@ -6,7 +6,7 @@ use super::super::variable;
 use super::variables::reference_to;
 
 /// The keys that toolcrib reads as they are. A key that is neither here nor translated matters only to the client.
-const SHARED_KEYS: [&str; 24] = [
+const SHARED_KEYS: [&str; 25] = [
     "command",
     "args",
     "env",
@@ -31,6 +31,7 @@ const SHARED_KEYS: [&str; 24] = [
     "confirm_when",
     "pin",
     "instance",
+    "allow",
 ];
 /// The keys under `oauth` that toolcrib reads.
 const OAUTH_KEYS: [&str; 7] =
@@ -74,6 +75,8 @@ pub(super) fn translate_field(name: &str, node: Node, builder: NodeBuilder) -> O
         "env_http_headers" => Some(("headers", headers_from_variables(node, builder))),
         "env_vars" => Some(("env", forwarded_variables(&node, builder))),
         "oauth" => Some(("oauth", known_oauth_settings(node, builder))),
+        // VS Code has a table of this name, for a sandbox of its own.
+        "sandbox" if !matches!(node.value, Value::Table(_)) => Some((name, node)),
         _ if SHARED_KEYS.contains(&name) => Some((name, node)),
         _ => None,
     }

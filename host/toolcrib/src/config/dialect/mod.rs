@@ -160,7 +160,7 @@ fn flatten_nested_command(fields: Table, builder: NodeBuilder) -> Table {
 /// Whether a field has a value by which clients mean that it is not set.
 fn is_unset(field: &str, node: &Node, file_text: &str) -> bool {
     if node.is_null() {
-        return true;
+        return field != "allow";
     }
     match field {
         "cwd" => scalar_text(node, file_text) == Some(""),

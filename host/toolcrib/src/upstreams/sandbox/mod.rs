@@ -1,0 +1,12 @@
+//! Starting an upstream's process in its sandbox.
+
+mod confined;
+mod folders;
+mod installer;
+mod keeper;
+mod refusals;
+mod reports;
+
+pub use self::folders::ServerFolders;
+pub use self::keeper::{SandboxedKeeper, check_support, describe_level};
+pub use self::refusals::{RecordedRefusal, RefusalLog};
