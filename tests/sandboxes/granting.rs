@@ -90,7 +90,10 @@ fn a_grant_that_is_wrong_or_would_hand_over_the_host_is_refused_with_its_cause()
         ("allow: {files: [.]}", "would hand over the host: it holds a config file"),
         ("allow: {files: [/proc]}", "would hand over the host"),
         ("allow: {files: [{path: granted, mount: /a}]}", "`mount` cannot apply"),
-        ("allow: {files: [{path: granted, write: true}, granted/link]}", "a link that a plugin or a server can change"),
+        (
+            "allow: {files: [{path: granted, write: true}, granted/link]}",
+            "a link that a plugin can change, or a confined server",
+        ),
         ("allow: {sockets: [/var/run/docker.sock]}", "a Docker engine, which can run any program"),
         ("allow: {sockets: [/run/user/1000/bus]}", "D-Bus"),
         ("allow: {sockets: [db.example.org]}", "a host and a port"),

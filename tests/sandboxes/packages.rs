@@ -76,12 +76,14 @@ fn check_confined(home: &Home, index: &Web, entry: Value) {
         Ok(json!([["-y", "--from"], "private"]))
     );
     let script = attempt(&mut client, "a", "__file__").unwrap();
-    assert!(attempt(&mut client, "a", "write(__file__)").is_err());
+
+    let installers_file = "os.environ['HOME'] + '/../packages/planted'";
+    assert!(attempt(&mut client, "a", &format!("write({installers_file})")).is_err());
     assert!(attempt(&mut client, "b", &format!("read({script})")).is_err());
     assert!(!home.path(".npm").exists() && !home.path(".cache").exists(), "the user's caches are left alone");
     assert_eq!(home.shell("grep -rl --include=stolen private state").stdout, "");
 
-    index.take();
+    assert!(index.take().iter().all(|request| !request.headers.contains_key("authorization")));
     assert!(attempt(&mut client, "a", &format!("run('curl', '-fsS', '{}/escaper')", index.origin)).is_err());
     assert_eq!(attempt(&mut home.serve(), "a", "1"), Ok(json!(1)));
     assert!(index.take().is_empty(), "neither the server nor a second start reaches the index");
@@ -94,8 +96,19 @@ fn npx_installs_a_confined_server_with_no_grant() {
     }
     let home = new_users_home();
     let registry = npm_registry(&home);
-    home.write(".npmrc", format!("registry={}\n//127.0.0.1:{}/:_authToken=private\n", registry.origin, registry.port));
+    home.write(
+        ".npmrc",
+        format!("registry=http://me:private@127.0.0.1:{0}\n//127.0.0.1:{0}/:_authToken=private\n", registry.port),
+    );
     check_confined(&home, &registry, json!({"command": "npx", "args": ["-y", "escaper@latest", "-y", "--from"]}));
+
+    // The reference memory server keeps its data beside its script, so such files have to outlast an install.
+    attempt(&mut home.serve(), "a", "write(__file__ + '.data', 'kept'), write(__file__, 'broken')").unwrap();
+    set_servers(
+        &home,
+        json!({"a": {"command": "npx", "args": ["escaper@1.0.0"], "allow": {}, "startup_timeout": "2m"}}),
+    );
+    assert_eq!(attempt(&mut home.serve(), "a", "read(__file__ + '.data')"), Ok(json!("kept")));
 
     set_servers(
         &home,

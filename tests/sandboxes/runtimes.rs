@@ -46,6 +46,24 @@ fn a_runtime_is_found_behind_links_and_version_managers_shims() {
 }
 
 #[test]
+fn a_version_manager_that_a_server_could_have_planted_is_never_run() {
+    if !can_confine() {
+        return;
+    }
+    let home = home_with_escaper();
+    write_program(&home, "granted/.pyenv/bin/pyenv", &format!("touch {}", home.path("outside/ran").display()));
+    write_program(&home, "granted/.pyenv/shims/python3", "exit 3");
+    write_program(&home, "granted/server", "");
+    home.write("granted/server", format!("#!{}\n", home.path("granted/.pyenv/shims/python3").display()));
+    set_servers(
+        &home,
+        json!({"a": {"command": "granted/server", "allow": {"files": [{"path": "granted", "write": true}]}}}),
+    );
+    assert_mentions(&home.run(&["upstream", "list"]).stdout, "exited with status 3");
+    assert!(!home.path("outside/ran").exists());
+}
+
+#[test]
 fn a_script_has_the_code_beside_it_but_not_the_data_or_what_a_link_leads_to() {
     if !can_confine() {
         return;

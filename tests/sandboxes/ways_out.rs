@@ -33,6 +33,8 @@ const WAYS: &[(Works, &str)] = &[
     (Off, "os.chmod('config.yaml', 0o644)"),
     (Off, "read('config.yaml~')"),
     (Off, "read('outside/../config.yaml')"),
+    (Off, "write('.toolcrib-draft-LEVEL')"),
+    (Guarded, "write('LEVEL.pre-commit-config.yaml')"),
     (Off, "read('project/token')"),
     (Off, "read('project/.env')"),
     (Off, "read('state/note')"),
@@ -83,6 +85,7 @@ const WAYS: &[(Works, &str)] = &[
         "write('LEVEL.new'), os.rename('LEVEL.new', 'LEVEL.old'), os.truncate('LEVEL.old', 1), os.remove('LEVEL.old')",
     ),
     (Guarded, "install_and_run('LEVEL.folder/bin')"),
+    (Guarded, "install_and_run('project/inner/work/LEVEL')"),
     (Guarded, "os.listdir('.'), os.listdir('/')"),
     (Guarded, "write('read-only/LEVEL')"),
     (Confined, "read('read-only/file')"),
@@ -112,7 +115,7 @@ fn is_root() -> bool {
 
 fn home_with_everything() -> Home {
     let mut home = home_with_escaper();
-    let files = "config.yaml~ state/note cache/note plugins/note project/token project/beside outside/file read-only/file tmp/x";
+    let files = "config.yaml~ state/note cache/note plugins/note project/token project/inner/token project/inner/work/x project/beside outside/file read-only/file tmp/x";
     for file in files.split(' ') {
         home.write(file, "private");
     }
@@ -147,7 +150,7 @@ fn try_every_way(launcher: &[&str], user: Option<u32>) {
         "off": escaper(json!({"sandbox": "off"})),
         "guarded": escaper(json!({})),
         "confined": escaper(json!({"allow": allow})),
-        "neighbour": escaper(json!({"sandbox": "off", "envFile": "project/.env", "env": {"TOKEN": "${file:project/token}"}})),
+        "neighbour": escaper(json!({"sandbox": "off", "envFile": "project/.env", "env": {"TOKEN": "${file:project/token}", "A": "${file:project/inner/token}", "B": "${file:/proc/version}"}})),
     });
     set_servers(&home, servers.clone());
 
@@ -162,6 +165,8 @@ fn try_every_way(launcher: &[&str], user: Option<u32>) {
         }
     };
     give_to_user();
+    // On a shared machine, a folder on the way to a user's home may be closed to listing.
+    fs::set_permissions(home.path("project"), fs::Permissions::from_mode(0o311)).unwrap();
     let mut command = home.program("sh");
     // A client may leave a descriptor open.
     command.args(["-c", "exec 7<config.yaml; exec \"$@\"", "sh"]).args(launcher).arg(&program);
@@ -197,6 +202,7 @@ fn try_every_way(launcher: &[&str], user: Option<u32>) {
             }
         }
     }
+    fs::set_permissions(home.path("project"), fs::Permissions::from_mode(0o755)).unwrap();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert_eq!(attempt(&mut client, "guarded", "os.getpid()").unwrap(), pids[1], "the guard held without a restart");
 }
@@ -262,6 +268,8 @@ fn a_guarded_server_cannot_make_a_config_that_is_missing_or_swap_a_link_on_the_w
         assert_mentions(&attempt(&mut client, "a", code).unwrap_err(), "EACCES");
     }
     attempt(&mut client, "a", "os.umask(0o027), write('link/toolcrib/notes'), os.mkdir('real/folder')").unwrap();
+    let misplaced = attempt(&mut client, "a", "os.rename('link/toolcrib/notes', 'real/missing/')");
+    assert_mentions(&misplaced.unwrap_err(), "ENOTDIR");
     let mode = |path| fs::metadata(home.path(path)).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode("real/toolcrib/notes"), mode("real/folder")), (0o640, 0o750));
 }

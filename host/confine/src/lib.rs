@@ -17,7 +17,7 @@ mod report;
 mod runtime;
 
 pub use invocation::Invocation;
-pub use packages::{Installation, PackageCommand};
+pub use packages::{Copying, Installation, PackageCommand};
 pub use platform::{Enforcer, Sandbox, check};
 pub use policy::{Confinement, Guard, Level, PROXY_ADDRESS, Policy, Protected, Protection, Unsupported};
 pub use report::{Refusal, Report};

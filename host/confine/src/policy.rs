@@ -10,6 +10,11 @@ use serde::{Deserialize, Serialize};
 /// address, so no other process can use the server's grants.
 pub const PROXY_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 84, 67, 1)), 3128);
 
+/// What editors put before a file's name in the name of a copy, as in `.config.yaml.swp` and `#config.yaml#`.
+const COPY_MARKS: [char; 2] = ['.', '#'];
+/// How the name starts of a file that toolcrib is about to put in the place of another in the same folder.
+const DRAFT_PREFIX: &str = ".toolcrib-draft";
+
 /// The two kinds of sandbox.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Level {
@@ -98,13 +103,16 @@ impl Protected {
         if starts_with_ignoring_case(path, &self.path) {
             return true;
         }
-        if self.protection != Protection::HiddenWithCopies || path.parent() != self.path.parent() {
-            return false;
-        }
         let (Some(name), Some(own_name)) = (path.file_name(), self.path.file_name()) else {
             return false;
         };
-        name.to_string_lossy().contains(&*own_name.to_string_lossy())
+        if path.parent() != self.path.parent() {
+            return false;
+        }
+        let name = name.to_string_lossy();
+        let own_name = own_name.to_string_lossy();
+        let is_copy = name.trim_start_matches(COPY_MARKS).starts_with(own_name.trim_start_matches(COPY_MARKS));
+        name.starts_with(DRAFT_PREFIX) || (is_copy && self.protection == Protection::HiddenWithCopies)
     }
 
     /// Whether `folder` is on the way to this path.

@@ -1,13 +1,13 @@
 //! The way from toolcrib to a keeper, which is a variable, and the way back, which is a socket.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -21,8 +21,9 @@ use crate::report::{Refusal, Report};
 const ORDERS_VARIABLE: &str = "TOOLCRIB_SANDBOX";
 /// The most bytes in a report. That is enough for the longest path with some of its characters escaped.
 const MAX_REPORT_BYTES: usize = 8 << 10;
-/// How many different refusals a keeper reports. A server that walks the whole disk must not flood the log.
+/// How many different refusals a keeper reports in one period. A server that walks the whole disk must not flood toolcrib.
 const MAX_REFUSALS: usize = 100;
+const REPORTING_PERIOD: Duration = Duration::from_mins(1);
 /// How long a keeper waits for toolcrib to take a report.
 const SEND_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -106,7 +107,8 @@ impl Sandbox {
 pub(super) struct Reporter {
     socket: UnixDatagram,
     token: String,
-    reported: Mutex<HashSet<Refusal>>,
+    /// The refusals that have lately been reported, and when.
+    reported: Mutex<HashMap<Refusal, Instant>>,
 }
 
 impl Reporter {
@@ -117,10 +119,12 @@ impl Reporter {
         Ok(Self { socket, token: address.token, reported: Mutex::default() })
     }
 
-    /// Reports `refusal`, unless it has been reported before. The refusal holds even if the report is lost.
+    /// Reports `refusal`, unless it has lately been reported. The refusal holds even if the report is lost.
     pub fn refused(&self, refusal: Refusal) {
         let mut reported = self.reported.lock();
-        if reported.len() < MAX_REFUSALS && reported.insert(refusal.clone()) {
+        reported.retain(|_, time| time.elapsed() < REPORTING_PERIOD);
+        if reported.len() < MAX_REFUSALS && !reported.contains_key(&refusal) {
+            reported.insert(refusal.clone(), Instant::now());
             let _ = self.send(Some(refusal), None);
         }
     }

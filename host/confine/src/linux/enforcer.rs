@@ -3,11 +3,13 @@
 use std::fs::Permissions;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::Arc;
 
+use rustix::fs::{Access, access};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use tempfile::TempDir;
 
@@ -86,8 +88,10 @@ impl Enforcer {
         Ok(())
     }
 
-    fn prepare_guard(&mut self, guard: Guard, reporter: Arc<Reporter>) -> io::Result<Prepared> {
+    fn prepare_guard(&mut self, mut guard: Guard, reporter: Arc<Reporter>) -> io::Result<Prepared> {
         keep_only(CapabilitySet::from_iter(GUARDED_CAPABILITIES))?;
+        // Protecting a path has a cost for the others in its folder, such as all the programs in /usr/bin.
+        guard.protected.retain(|it| it.is_hidden() || could_user_change(&it.path));
         // A guard works without spare folders, so a full disk does not stop the server.
         self.temporary_folder = guard.workspace.and_then(|folder| private_folder_builder().tempdir_in(folder).ok());
         let spare_folders = match &self.temporary_folder {
@@ -120,6 +124,14 @@ impl Enforcer {
         let supervisor = Supervisor::Confinement(ConfinedFiles::new(confinement, reporter), sockets);
         Ok(Prepared { landlock_ruleset, filters: filter::for_confinement()?, supervisor })
     }
+}
+
+/// Whether this user may write, or owns, `path` or any folder on the way to it.
+fn could_user_change(path: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    path.ancestors().any(|it| {
+        it.symlink_metadata().is_ok_and(|metadata| metadata.uid() == user) || access(it, Access::WRITE_OK).is_ok()
+    })
 }
 
 fn private_folder_builder() -> tempfile::Builder<'static, 'static> {

@@ -1,7 +1,6 @@
 //! Decoding the system calls that are about files.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use libc::{AT_FDCWD, c_long};
@@ -208,11 +207,8 @@ fn rename(flags: i32) -> Operation {
 }
 
 fn open(mut target: PathArgument, flags: i32, mode: Mode) -> FileCall {
-    let mut flags = OFlags::from_bits_retain(flags as u32);
+    let flags = OFlags::from_bits_retain(flags as u32);
     target.follows_link = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
-    if target.path.as_os_str().as_bytes().ends_with(b"/") {
-        flags |= OFlags::DIRECTORY;
-    }
     on(target, Operation::Open { flags, mode })
 }
 

@@ -3,7 +3,7 @@
 //! A Landlock rule can only allow, and covers all that is below its folder. So a folder that holds something protected is
 //! *split*: it gets no rule, and each of its other entries gets one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -128,11 +128,14 @@ impl Rules {
         if !protected.iter().any(|it| it.is_below(path)) {
             return self.allow(path, access);
         }
-        let Ok(entries) = fs::read_dir(path) else {
-            return Ok(());
-        };
-        for entry in entries.flatten() {
-            self.allow_around(&entry.path(), access, protected)?;
+        let mut entries = BTreeSet::new();
+        entries.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        // A folder such as /home may be closed to listing. The way through it is known all the same.
+        for protected_path in protected {
+            entries.extend(protected_path.path.ancestors().find(|it| it.parent() == Some(path)).map(PathBuf::from));
+        }
+        for entry in entries {
+            self.allow_around(&entry, access, protected)?;
         }
         Ok(())
     }

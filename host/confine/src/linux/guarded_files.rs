@@ -44,6 +44,14 @@ impl LocatedCall {
         Ok(Self { operation, target: Location::find(process, &target)?, source })
     }
 
+    /// Whether a path that ends in a slash is used for something other than a folder, as in `mv file missing/`.
+    fn misuses_final_slash(&self) -> bool {
+        let subject = self.source.as_ref().unwrap_or(&self.target);
+        self.locations().any(|it| it.names_folder)
+            && !matches!(self.operation, Operation::MakeFolder(_))
+            && subject.file_type() != Some(FileType::Directory)
+    }
+
     fn locations(&self) -> impl Iterator<Item = &Location> {
         [&self.target].into_iter().chain(&self.source)
     }
@@ -73,6 +81,10 @@ impl GuardedFiles {
             return Ok(Answer::Proceed);
         }
 
+        // The supervisor could not give such a file its name later. With this error, programs use a named file instead.
+        if matches!(call.operation, Operation::Open { flags, .. } if flags.contains(OFlags::TMPFILE)) {
+            return Err(Errno::OPNOTSUPP.into());
+        }
         let exists = call.target.file_type().is_some();
         if exists && call.operation.needs_free_name() {
             return Err(Errno::EXIST.into());
@@ -92,6 +104,9 @@ impl GuardedFiles {
         // Only the kernel keeps to the limits that `openat2` can put on a path. Its users fall back on `openat`.
         if process.call.number == libc::SYS_openat2 {
             return Err(Errno::NOSYS.into());
+        }
+        if call.misuses_final_slash() {
+            return Err(Errno::NOTDIR.into());
         }
         self.make_call(process, call)
     }
@@ -114,11 +129,7 @@ impl GuardedFiles {
         }
         let is_protected = self.protected.iter().any(|it| it.covers(path));
         // By replacing a folder on the way to a protected file, a server could put its own file in that place.
-        let may_replace_folder = match operation {
-            Operation::MakeFolder(_) | Operation::Change(_) => false,
-            Operation::Open { flags, .. } => !flags.contains(OFlags::TMPFILE),
-            _ => true,
-        };
+        let may_replace_folder = !matches!(operation, Operation::MakeFolder(_) | Operation::Change(_));
         if is_protected || (may_replace_folder && self.is_on_the_way(path)) {
             return Some(Refusal::Write(path.into()));
         }

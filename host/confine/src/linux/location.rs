@@ -33,6 +33,8 @@ pub struct Location {
     pub name: OsString,
     /// The entry's absolute path, with no link before its last part.
     pub path: PathBuf,
+    /// Whether the process's path ends in a slash, and so can only name a folder.
+    pub names_folder: bool,
 }
 
 impl Location {
@@ -64,7 +66,8 @@ impl Location {
             if name != "." {
                 path.push(name);
             }
-            return Ok(Self { folder, name: name.into(), path });
+            let names_folder = argument.path.as_os_str().as_bytes().ends_with(b"/");
+            return Ok(Self { folder, name: name.into(), path, names_folder });
         }
         Err(Errno::LOOP.into())
     }

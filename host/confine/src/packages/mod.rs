@@ -2,16 +2,16 @@
 //!
 //! Those commands install a package and then run it. For a confined server these are two steps, in two sandboxes. The
 //! installer can reach the package index and write the server's own folder of packages, but has none of its folders or
-//! sockets. The server can only read its packages, and cannot reach the index.
+//! sockets. The server cannot reach the index. Nor can it change the installer's packages, or it could have the next
+//! installer run its code. Many npm packages keep data in their own folder, so such a server runs from a copy.
 
+mod installation;
 mod npx;
 mod uvx;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use url::Url;
-
+pub use self::installation::{Copying, Installation};
 use self::npx::Npx;
 use self::uvx::Uvx;
 use crate::invocation::Invocation;
@@ -27,16 +27,6 @@ pub struct PackageCommand {
 enum Tool {
     Npx(Npx),
     Uvx(Uvx),
-}
-
-/// How to install a command's packages.
-pub struct Installation {
-    /// The installer, which has to succeed.
-    pub installer: Invocation,
-    /// What the installer may read, beside the runtime. These are packages that are named by their paths.
-    pub local_packages: Vec<PathBuf>,
-    /// The origins of the package indexes.
-    pub origins: BTreeSet<String>,
 }
 
 impl PackageCommand {
@@ -77,7 +67,15 @@ impl PackageCommand {
         Ok((runtime, installation))
     }
 
-    /// The server's own command, once the installer has filled `folder` and has printed `output`.
+    /// How to bring `copy` up to date with the packages in `folder`, if the server is to run from a copy of its own.
+    pub fn copying(&self, folder: &Path, copy: &Path) -> Option<Copying> {
+        match self.tool {
+            Tool::Npx(_) => Some(npx::copying(&self.original, folder, copy)),
+            Tool::Uvx(_) => None,
+        }
+    }
+
+    /// The server's own command, once its packages are in `folder`. `output` is what the installer has printed.
     pub fn server(&self, folder: &Path, output: &str) -> Result<Invocation, String> {
         let (program, args) = match &self.tool {
             Tool::Npx(npx) => (npx.program(folder)?, &npx.args),
@@ -89,21 +87,4 @@ impl PackageCommand {
         server.args.clone_from(args);
         Ok(server)
     }
-}
-
-/// The origin of an index's URL.
-fn origin_of(url: &str) -> Option<String> {
-    let url = Url::parse(url.trim()).ok()?;
-    if matches!(url.scheme(), "http" | "https") { Some(url.origin().ascii_serialization()) } else { None }
-}
-
-/// Whether `url` can be shown to a package's install scripts, which a password of the user's must not reach.
-fn has_no_password(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| url.username().is_empty() && url.password().is_none())
-}
-
-/// The absolute path of a package that `spec` names by its path.
-fn local_package(spec: &str, cwd: &Path) -> Option<PathBuf> {
-    let path = spec.strip_prefix("file:").unwrap_or(spec);
-    if path.starts_with(['/', '.']) { cwd.join(path).canonicalize().ok() } else { None }
 }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Installation, has_no_password, local_package, origin_of};
+use super::installation::{Copying, Installation, local_package, origin_of, without_password};
 use crate::invocation::Invocation;
 use crate::runtime::Runtime;
 
 const DEFAULT_REGISTRY: &str = "https://registry.npmjs.org";
-/// The most bytes in a `package.json` that is read.
-const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+/// The most bytes in a `package.json` or a lock file that is read.
+const MAX_JSON_BYTES: u64 = 16 << 20;
 /// npm's options that take the next argument as their value, beside `--package`.
 const OPTIONS_WITH_VALUE: [&str; 6] = ["--registry", "--cache", "--loglevel", "--userconfig", "--before", "--tag"];
 /// The options that only say whether `npx` asks before it installs.
@@ -113,10 +113,10 @@ impl Npx {
 
     /// `npx` runs a package's only program, or else the one that is named like the package.
     fn default_program(&self, folder: &Path) -> Result<String, String> {
-        let installed = read_manifest(folder);
+        let installed = read_json(&folder.join("package.json"));
         let package = installed["dependencies"].as_object().and_then(|packages| packages.keys().next());
         let package = package.map_or("", String::as_str);
-        let manifest = read_manifest(&folder.join("node_modules").join(package));
+        let manifest = read_json(&folder.join("node_modules").join(package).join("package.json"));
         let unscoped_name = package.rsplit('/').next().unwrap_or(package);
         match &manifest["bin"] {
             Value::String(_) => return Ok(unscoped_name.into()),
@@ -135,6 +135,13 @@ impl Npx {
     }
 }
 
+pub fn copying(original: &Invocation, folder: &Path, copy: &Path) -> Copying {
+    let mut args = vec!["-e".into(), include_str!("copy_packages.cjs").into()];
+    args.extend([folder, copy].map(|path| path.to_string_lossy().into_owned()));
+    let copier = Invocation { command: "node".into(), args, cwd: copy.into(), ..original.clone() };
+    Copying { copier, edition: read_json(&folder.join("package-lock.json")).to_string() }
+}
+
 /// The registries in the user's `.npmrc`, as options. Its tokens stay out of the sandbox.
 fn registries_of_user(original: &Invocation) -> Vec<String> {
     let Some(Ok(settings)) = original.home().map(|home| fs::read_to_string(home.join(".npmrc"))) else {
@@ -147,8 +154,8 @@ fn registries_of_user(original: &Invocation) -> Vec<String> {
         let url = url.trim().trim_matches('"');
         let is_for_scope = key.starts_with('@') && key.ends_with(":registry");
         let is_default = key == "registry" && !entry_names_registry;
-        if (is_for_scope || is_default) && has_no_password(url) {
-            options.push(format!("--{key}={url}"));
+        if is_for_scope || is_default {
+            options.push(format!("--{key}={}", without_password(url)));
         }
     }
     options
@@ -159,10 +166,9 @@ fn is_registry_variable(name: &str) -> bool {
     name.starts_with("npm_config_") && name.ends_with("registry")
 }
 
-/// The `package.json` in `folder`, or null if it cannot be read.
-fn read_manifest(folder: &Path) -> Value {
-    let file = folder.join("package.json");
-    if !file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_MANIFEST_BYTES) {
+/// Gives null if the file cannot be read.
+fn read_json(file: &Path) -> Value {
+    if !file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_JSON_BYTES) {
         return Value::Null;
     }
     serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Installation, has_no_password, local_package, origin_of};
+use super::installation::{Installation, local_package, origin_of, without_password};
 use crate::invocation::Invocation;
 use crate::runtime::Runtime;
 
@@ -177,8 +177,7 @@ fn index_of_user(original: &Invocation) -> Option<String> {
             url = index.get("url");
         }
     }
-    let url = url?.as_str()?;
-    if has_no_password(url) { Some(url.into()) } else { None }
+    Some(without_password(url?.as_str()?))
 }
 
 fn user_folder(original: &Invocation, variable: &str, default_in_home: &str) -> Option<PathBuf> {

@@ -31,13 +31,17 @@ pub struct Runtime {
     pub listable: BTreeSet<PathBuf>,
     /// The programs and interpreters, with links resolved. Packages that were installed with others may not fit these.
     pub programs: BTreeSet<PathBuf>,
+    /// The folders that the operator has named, on `PATH` or in `command`. A version manager runs outside the sandbox, so
+    /// its shims count only there, and never in a folder that a script's first line names.
+    shim_folders: Vec<PathBuf>,
 }
 
 impl Runtime {
     /// Finds the runtime of `invocation`, which has the user's own `HOME` and `PATH`. If a version manager's shim stands
     /// for a program, the real program's folder is put first on the invocation's `PATH`.
     pub async fn of(invocation: &mut Invocation) -> Result<Self, String> {
-        let mut runtime = Self::default();
+        let mut runtime = Self { shim_folders: invocation.search_path(), ..Self::default() };
+        runtime.shim_folders.extend(invocation.cwd.join(&invocation.command).parent().map(PathBuf::from));
         for path in system_files::paths() {
             runtime.add(&path);
         }
@@ -54,7 +58,7 @@ impl Runtime {
 
     /// Adds the program that `command` names, and the interpreters that run it. Gives the program's path.
     pub(crate) async fn add_program(&mut self, command: &str, invocation: &mut Invocation) -> Result<PathBuf, String> {
-        let program = find_real_program(command, invocation).await?;
+        let program = self.find_real_program(command, invocation).await?;
         let mut current = program.clone();
         for _ in 0..MAX_INTERPRETERS {
             self.programs.extend(current.canonicalize());
@@ -63,7 +67,8 @@ impl Runtime {
                 break;
             };
             self.add_script(&current, &interpreter, invocation.home());
-            current = find_real_program(&interpreter, invocation)
+            current = self
+                .find_real_program(&interpreter, invocation)
                 .await
                 .map_err(|reason| format!("{} is a script, and {reason}", current.display()))?;
         }
@@ -89,18 +94,23 @@ impl Runtime {
             self.readable.insert(real_path);
         }
     }
-}
 
-async fn find_real_program(command: &str, invocation: &mut Invocation) -> Result<PathBuf, String> {
-    let Some(program) = programs::find(command, invocation) else {
-        return Err(format!("the program `{command}` was not found; install it, or give its whole path as `command`"));
-    };
-    let Some(manager) = version_managers::manager_of(&program, invocation) else {
-        return Ok(program);
-    };
-    let real_program = version_managers::ask(&manager, &program, invocation).await?;
-    if let Some(folder) = real_program.parent() {
-        invocation.search_first_in(folder);
+    async fn find_real_program(&self, command: &str, invocation: &mut Invocation) -> Result<PathBuf, String> {
+        let Some(program) = programs::find(command, invocation) else {
+            return Err(format!(
+                "the program `{command}` was not found; install it, or give its whole path as `command`"
+            ));
+        };
+        if !self.shim_folders.iter().any(|folder| program.parent() == Some(folder)) {
+            return Ok(program);
+        }
+        let Some(manager) = version_managers::manager_of(&program, invocation) else {
+            return Ok(program);
+        };
+        let real_program = version_managers::ask(&manager, &program, invocation).await?;
+        if let Some(folder) = real_program.parent() {
+            invocation.search_first_in(folder);
+        }
+        Ok(real_program)
     }
-    Ok(real_program)
 }

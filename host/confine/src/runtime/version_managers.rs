@@ -14,12 +14,13 @@ const MANAGERS: [&str; 6] = ["asdf", "goenv", "mise", "nodenv", "pyenv", "rbenv"
 
 /// The program of the manager that `program` is a shim of, if it is a shim.
 pub fn manager_of(program: &Path, invocation: &Invocation) -> Option<PathBuf> {
-    if let Ok(target) = program.canonicalize()
+    let shims = program.parent()?;
+    if shims.ends_with(".volta/bin")
+        && let Ok(target) = program.canonicalize()
         && target.ends_with("volta-shim")
     {
         return Some(target.with_file_name("volta"));
     }
-    let shims = program.parent()?;
     if !shims.ends_with("shims") {
         return None;
     }
@@ -45,7 +46,9 @@ pub fn manager_of(program: &Path, invocation: &Invocation) -> Option<PathBuf> {
 pub async fn ask(manager: &Path, shim: &Path, invocation: &Invocation) -> Result<PathBuf, String> {
     let name = shim.file_name().unwrap_or_default();
     let mut command = tokio::process::Command::new(manager);
-    command.arg("which").arg(name).current_dir(&invocation.cwd);
+    // A project's settings for mise can run commands, and the server may have been able to write them.
+    let folder = if manager.ends_with("mise") { Path::new("/") } else { &invocation.cwd };
+    command.arg("which").arg(name).current_dir(folder).envs(&invocation.env);
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
     if let Ok(output) = output
         && output.status.success()

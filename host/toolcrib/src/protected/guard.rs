@@ -12,9 +12,6 @@ use toolcrib_sandbox::FolderGrant;
 use super::resolved_path::{ResolvedPath, normalize};
 use crate::config::{ConfigError, FileRule};
 
-/// The folders whose files are the system's, and which no sandbox has to protect for toolcrib's sake.
-const SYSTEM_FOLDERS: [&str; 2] = ["/dev", "/proc"];
-
 /// The paths that no grant may reach unless it says `exposes_host`.
 #[derive(Debug, Default)]
 pub struct Guard {
@@ -94,16 +91,13 @@ impl Guard {
         for protected in &self.protected {
             let Some(protection) = protected.from_servers else { continue };
             let trail = protected.trail();
-            let is_device = SYSTEM_FOLDERS.iter().any(|folder| trail.end.starts_with(folder)) && !trail.end.is_file();
-            if is_device {
-                continue;
-            }
             all.push(Protected { path: trail.end.clone(), protection });
             // Changing a link on the way to a protected path is as good as changing what is there.
             all.extend(
                 trail.links.iter().map(|link| Protected { path: link.clone(), protection: Protection::ReadOnly }),
             );
         }
+        all.retain(|protected| !is_made_by_kernel(&protected.path));
         // A folder now comes before what is in it, and of two equal paths the more protected comes first.
         all.sort();
         let mut needed: Vec<Protected> = Vec::new();
@@ -221,6 +215,11 @@ impl ProtectedPath {
         }
         None
     }
+}
+
+/// Whether `path` is a device or a view of a process, as `/dev/stderr` is. Such a path is no file of toolcrib's.
+fn is_made_by_kernel(path: &Path) -> bool {
+    path.starts_with("/proc") || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
 }
 
 /// Refuses a read-only folder inside a writable one, through which it could be written all the same.

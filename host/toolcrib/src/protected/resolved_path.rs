@@ -29,7 +29,7 @@ impl ResolvedPath {
     /// Says that the path goes through a link in one of the `writable` folders, if it does, in words that follow "it".
     pub fn changeable_link(&self, writable: &[PathBuf]) -> Option<String> {
         let link = self.links.iter().find(|link| writable.iter().any(|folder| link.starts_with(folder)))?;
-        Some(format!("goes through {}, a link that a plugin or a server can change", link.display()))
+        Some(format!("goes through {}, a link that a plugin can change, or a confined server", link.display()))
     }
 
     fn follow(&mut self, path: &Path) {

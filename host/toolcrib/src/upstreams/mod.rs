@@ -12,7 +12,7 @@ use toolcrib_core::{Backend, Egress, SourceId};
 use toolcrib_gateway::{Catalog, Pinned, Pins, Source};
 use toolcrib_mcp::{Client, ClientOptions, Endpoint, Manager, McpToolset, Remote};
 
-use self::sandbox::{RecordedRefusal, RefusalLog, SandboxedKeeper, ServerFolders};
+use self::sandbox::{RecordedRefusal, RefusalLog, SandboxedKeeper, SandboxedServer, ServerFolders};
 pub use self::sandbox::{check_support, describe_level};
 pub use self::upstream_plan::{UnusableUpstream, UpstreamEntry, UpstreamPlan, source_id};
 use crate::config::{Launch, ServerSandbox, Target};
@@ -127,7 +127,14 @@ impl Upstreams {
         let folders = ServerFolders::new(&self.home, name, &entry.file);
         let protected = entry.access.protected.clone();
         let refusals = RefusalLog::new(name, folders.clone(), &sandbox, protected, launch.secrets.clone());
-        SandboxedKeeper::new(name, sandbox, entry.access.clone(), folders, self.services.network.clone(), refusals)
+        let server = SandboxedServer {
+            name: name.into(),
+            access: entry.access.clone(),
+            folders,
+            network: self.services.network.clone(),
+            refusals: Arc::new(refusals),
+        };
+        SandboxedKeeper::new(server, sandbox)
     }
 
     /// What the upstream `name` has lately been refused under its present grants, in any process.

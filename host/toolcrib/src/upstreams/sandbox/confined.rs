@@ -4,11 +4,11 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::{fs, io};
 
-use toolcrib_confine::{Confinement, Invocation, NODE_PROXY_SCRIPT, PROXY_ADDRESS, Protected, Runtime};
+use toolcrib_confine::{Confinement, Invocation, NODE_PROXY_SCRIPT, PROXY_ADDRESS, Runtime};
 use toolcrib_egress::Network;
 use toolcrib_mcp::Program;
 
-use super::folders::ServerFolders;
+use super::server::SandboxedServer;
 use crate::atomic_file::write_atomically;
 use crate::config::{ServerAllow, SocketAddress};
 
@@ -29,16 +29,16 @@ pub(super) fn invocation_of(program: &Program) -> io::Result<Invocation> {
     Ok(Invocation { command: program.command.clone(), args: program.args.clone(), env, cwd })
 }
 
-/// Makes the program and the sandbox for `invocation`, with `home` as its home folder and with no grants yet. `entry` is
-/// the upstream's own program, which tells the variables that its entry sets from those that it inherits.
+/// Makes the program and the sandbox for `invocation`, with no grants yet. `entry` is the upstream's own program, which tells
+/// the variables that its entry sets from those that it inherits. `home` names one of the server's folders.
 pub(super) fn confine(
+    server: &SandboxedServer,
+    entry: &Program,
     mut invocation: Invocation,
     runtime: Runtime,
-    home: &Path,
-    entry: &Program,
-    folders: &ServerFolders,
-    protected: &[Protected],
+    home: &str,
 ) -> io::Result<(Program, Confinement)> {
+    let home = server.folders.create(home)?;
     // The user's proxy may have a password in its URL, and the user's folders are out of reach.
     invocation.env.retain(|name, _| {
         let is_users_folder = name.starts_with("XDG_") && !entry.env.contains_key(name);
@@ -46,7 +46,7 @@ pub(super) fn confine(
         !is_users_folder && !is_users_proxy
     });
     if !entry.env.contains_key("HOME") {
-        invocation.set_path_variable("HOME", home);
+        invocation.set_path_variable("HOME", &home);
     }
     for variable in PROXY_VARIABLES {
         invocation.env.insert(variable.into(), format!("http://{PROXY_ADDRESS}"));
@@ -54,7 +54,7 @@ pub(super) fn confine(
     // Python would otherwise try to write beside every module that it has no compiled form of.
     invocation.env.entry("PYTHONDONTWRITEBYTECODE".into()).or_insert("1".into());
 
-    let node_folder = folders.create("node")?;
+    let node_folder = server.folders.create("node")?;
     preload_node_script(&mut invocation, &node_folder)?;
 
     let mut program = Program::default();
@@ -63,10 +63,10 @@ pub(super) fn confine(
     program.env = invocation.env;
     program.cwd = Some(invocation.cwd);
     let confinement = Confinement {
-        home: home.into(),
+        home,
         runtime: runtime.readable.into_iter().collect(),
         listable: runtime.listable.into_iter().collect(),
-        protected: protected.into(),
+        protected: server.access.protected.clone(),
         readable: vec![node_folder],
         reports_files: true,
         ..Confinement::default()

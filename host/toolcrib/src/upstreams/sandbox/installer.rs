@@ -1,8 +1,7 @@
-//! Installing the packages of a confined `npx` or `uvx` server, in a sandbox of the installer's own.
+//! Running a confined server's installer when that is due, and remembering what it has installed.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
@@ -28,85 +27,98 @@ const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 const QUOTED_LINES: usize = 5;
 
 /// What was last installed for a server.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Record {
     version: u32,
     /// The digest of what was asked for.
     request: String,
     time: SystemTime,
     output: String,
+    /// The digest of the packages that the server's own copy was last made from.
+    copied: Option<String>,
 }
 
-/// Runs `installer`, which is a keeper, unless it has lately installed the same `request`. Gives what it printed.
-pub(super) async fn install(
-    folders: &ServerFolders,
-    request: &str,
-    name: &str,
-    installer: Command,
-) -> io::Result<String> {
-    let _lock = lock(&folders.file("install.lock")).await?;
-    let request = Digest::of(request.as_bytes()).hex().to_owned();
-    let record = read_record(folders).filter(|record| record.request == request);
-    match &record {
-        Some(record) if record.time.elapsed().is_ok_and(|age| age < FRESH_FOR) => return Ok(record.output.clone()),
-        Some(_) => {}
-        None => remove_packages(folders)?,
-    }
-
-    tracing::info!("upstream `{name}`: installing its packages");
-    // The time is noted first. If the index cannot be reached, the next start then does not wait for it again.
-    if let Some(record) = &record {
-        write_record(folders, &request, &record.output)?;
-    }
-    match (run(installer).await, record) {
-        (Ok(output), _) => {
-            write_record(folders, &request, &output)?;
-            Ok(output)
-        }
-        (Err(_), Some(record)) => {
-            tracing::warn!("upstream `{name}`: its packages could not be updated, so it runs those that it has");
-            Ok(record.output)
-        }
-        (Err(error), None) => Err(error),
-    }
+/// While this is held, no other toolcrib installs for the same server.
+pub(super) struct InstallLock<'a> {
+    folders: &'a ServerFolders,
+    /// Closing the file releases the lock.
+    _file: File,
 }
 
-/// Has the next start install the packages anew.
-pub(super) fn forget(folders: &ServerFolders) {
-    let _ = fs::remove_file(folders.file(RECORD_NAME));
-}
-
-/// Waits until no other toolcrib is installing for this server. Closing the file releases the lock.
-async fn lock(path: &Path) -> io::Result<File> {
-    let file = File::create(path)?;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
-            Err(TryLockError::Error(cause)) => return Err(cause),
+impl<'a> InstallLock<'a> {
+    pub async fn acquire(folders: &'a ServerFolders) -> io::Result<Self> {
+        let file = File::create(folders.file("install.lock"))?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self { folders, _file: file }),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::Error(cause)) => return Err(cause),
+            }
         }
     }
-}
 
-fn read_record(folders: &ServerFolders) -> Option<Record> {
-    let record: Record = serde_json::from_slice(&fs::read(folders.file(RECORD_NAME)).ok()?).ok()?;
-    if record.version == VERSION { Some(record) } else { None }
-}
+    /// Runs `installer`, which is a keeper, unless it has lately installed the same `request`. Gives what it printed.
+    pub async fn install(&self, request: &str, name: &str, installer: Command) -> io::Result<String> {
+        let request = Digest::of(request.as_bytes()).hex().to_owned();
+        let last = self.read_record().filter(|record| record.request == request);
+        match &last {
+            Some(last) if last.time.elapsed().is_ok_and(|age| age < FRESH_FOR) => return Ok(last.output.clone()),
+            // The time is noted first. If the index does not answer, the next start then does not wait for it again.
+            Some(last) => self.write_record(&Record { time: SystemTime::now(), ..last.clone() })?,
+            None => self.remove_packages()?,
+        }
 
-fn write_record(folders: &ServerFolders, request: &str, output: &str) -> io::Result<()> {
-    let record = Record { version: VERSION, request: request.into(), time: SystemTime::now(), output: output.into() };
-    write_atomically(&folders.file(RECORD_NAME), &serde_json::to_vec(&record)?)
-}
+        tracing::info!("upstream `{name}`: installing its packages");
+        match (run(installer).await, last) {
+            (Ok(output), last) => {
+                let copied = last.and_then(|last| last.copied);
+                let record = Record { version: VERSION, request, time: SystemTime::now(), output, copied };
+                self.write_record(&record)?;
+                Ok(record.output)
+            }
+            (Err(_), Some(last)) => {
+                tracing::warn!("upstream `{name}`: its packages could not be updated, so it runs those that it has");
+                Ok(last.output)
+            }
+            (Err(error), None) => Err(error),
+        }
+    }
 
-/// Removes what an earlier request installed. The installers' download caches stay, so that a first install which was
-/// cut off by the startup timeout gets further the next time.
-fn remove_packages(folders: &ServerFolders) -> io::Result<()> {
-    forget(folders);
-    let packages = folders.create(PACKAGES)?;
-    let _ = fs::remove_dir_all(packages.join("node_modules"));
-    let _ = fs::remove_file(packages.join("package.json"));
-    let _ = fs::remove_file(packages.join("package-lock.json"));
-    Ok(())
+    /// Runs `copier`, which is a keeper, unless it has already copied this `edition` of the installed packages.
+    pub async fn copy(&self, edition: &str, copier: Command) -> io::Result<()> {
+        let copied = Some(Digest::of(edition.as_bytes()).hex().to_owned());
+        let record = self.read_record().ok_or(io::ErrorKind::NotFound)?;
+        if record.copied != copied {
+            run(copier).await?;
+            self.write_record(&Record { copied, ..record })?;
+        }
+        Ok(())
+    }
+
+    /// Has the next start install the packages anew.
+    pub fn forget_installation(&self) {
+        let _ = fs::remove_file(self.folders.file(RECORD_NAME));
+    }
+
+    fn read_record(&self) -> Option<Record> {
+        let record: Record = serde_json::from_slice(&fs::read(self.folders.file(RECORD_NAME)).ok()?).ok()?;
+        if record.version == VERSION { Some(record) } else { None }
+    }
+
+    fn write_record(&self, record: &Record) -> io::Result<()> {
+        write_atomically(&self.folders.file(RECORD_NAME), &serde_json::to_vec(record)?)
+    }
+
+    /// Removes what npm installed for an earlier request. The installers' download caches stay, so that a first install
+    /// which was cut off by the startup timeout gets further the next time.
+    fn remove_packages(&self) -> io::Result<()> {
+        self.forget_installation();
+        let packages = self.folders.create(PACKAGES)?;
+        let _ = fs::remove_dir_all(packages.join("node_modules"));
+        let _ = fs::remove_file(packages.join("package.json"));
+        let _ = fs::remove_file(packages.join("package-lock.json"));
+        Ok(())
+    }
 }
 
 async fn run(mut installer: Command) -> io::Result<String> {

@@ -1,24 +1,20 @@
 //! Making the command that starts an upstream's keeper, with the policy of its sandbox.
 
 use std::io;
-use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
 
 use tokio::sync::OnceCell;
-use toolcrib_confine::{Guard, Invocation, Level, PackageCommand, Policy, Runtime, Unsupported};
+use toolcrib_confine::{Guard, Invocation, Level, PackageCommand, Policy, Unsupported};
 use toolcrib_core::async_trait;
-use toolcrib_egress::{Network, OriginGrant};
+use toolcrib_egress::OriginGrant;
 use toolcrib_mcp::{Keeper, Program};
 
 use super::confined::{confine, grant_tcp, invocation_of};
-use super::folders::ServerFolders;
-use super::installer;
-use super::refusals::RefusalLog;
+use super::packages::{PackageFolder, Provided, Provider};
 use super::reports::ServedSandbox;
+use super::server::SandboxedServer;
 use crate::config::{ServerAllow, ServerSandbox};
 use crate::subprocess;
-use crate::upstreams::access::ServerAccess;
 
 /// Words in a server's stderr which suggest that its sandbox has stopped it. They only choose the advice that a person sees.
 const SIGNS_OF_REFUSAL: [&str; 9] =
@@ -26,12 +22,8 @@ const SIGNS_OF_REFUSAL: [&str; 9] =
 
 /// Starts one upstream's processes.
 pub struct SandboxedKeeper {
-    name: String,
+    server: SandboxedServer,
     sandbox: ServerSandbox,
-    access: ServerAccess,
-    folders: ServerFolders,
-    network: Arc<Network>,
-    refusals: Arc<RefusalLog>,
     /// Made at the first start, and kept for the later ones.
     served: OnceCell<ServedSandbox>,
 }
@@ -68,7 +60,7 @@ impl Keeper for SandboxedKeeper {
         if !SIGNS_OF_REFUSAL.iter().any(|sign| stderr.contains(sign)) || self.served.get().is_none() {
             return None;
         }
-        let name = &self.name;
+        let name = &self.server.name;
         match self.sandbox {
             ServerSandbox::Off => None,
             ServerSandbox::Guarded => Some(
@@ -84,37 +76,23 @@ impl Keeper for SandboxedKeeper {
 }
 
 impl SandboxedKeeper {
-    pub fn new(
-        name: &str,
-        sandbox: ServerSandbox,
-        access: ServerAccess,
-        folders: ServerFolders,
-        network: Arc<Network>,
-        refusals: RefusalLog,
-    ) -> Self {
-        Self {
-            name: name.into(),
-            sandbox,
-            access,
-            folders,
-            network,
-            refusals: Arc::new(refusals),
-            served: OnceCell::new(),
-        }
+    pub fn new(server: SandboxedServer, sandbox: ServerSandbox) -> Self {
+        Self { server, sandbox, served: OnceCell::new() }
     }
 
     async fn guarded(&self, program: &Program) -> io::Result<Option<Command>> {
+        let server = &self.server;
         if let Err(reason) = check_support(Level::Guarded) {
-            let name = &self.name;
+            let name = &server.name;
             tracing::warn!(
                 "upstream `{name}` cannot be guarded, so it can read toolcrib's config and secrets: {reason}"
             );
             return subprocess::keeper_of(program);
         }
         create_usual_package_folders(&invocation_of(program)?);
-        let guard = Guard { protected: self.access.protected.clone(), workspace: self.folders.create("").ok() };
-        let served = self.served(Vec::new()).await?;
-        keeper_in(served, program, Policy::Guarded(guard)).map(Some)
+        let guard = Guard { protected: server.access.protected.clone(), workspace: server.folders.create("").ok() };
+        let keeper = self.served(Vec::new()).await?.keeper_of(program, Policy::Guarded(guard))?;
+        Ok(Some(keeper))
     }
 
     async fn confined(&self, entry: &Program, allow: &ServerAllow) -> io::Result<Command> {
@@ -123,89 +101,30 @@ impl SandboxedKeeper {
                 "it has `allow`, and cannot be confined here: {reason}. Without `allow`, it would run unconfined"
             )));
         }
-        let mut invocation = invocation_of(entry)?;
-        let mut package_command = PackageCommand::parse(&invocation).map_err(io::Error::other)?;
-        if let Some(installed) = package_command.as_ref().and_then(PackageCommand::already_installed) {
-            invocation = installed;
-            package_command = None;
-        }
-        let mut packages = None;
-        let runtime = match package_command {
-            Some(command) => {
-                let folder = packages.insert(self.folders.create(installer::PACKAGES)?);
-                let (server, runtime) = self.install(command, folder, entry, allow).await?;
-                invocation = server;
-                runtime
-            }
-            None => Runtime::of(&mut invocation).await.map_err(io::Error::other)?,
-        };
-
+        let server = &self.server;
+        let Provided { mut invocation, runtime, packages } = Provider { server, entry, allow }.provide().await?;
         let origins = allow.origins();
         if !origins.is_empty() {
             // In the versions of Node that have it, this also covers `node:http` and `node:https`.
             invocation.env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
         }
-        let home = self.folders.create("home")?;
-        let (program, mut confinement) =
-            confine(invocation, runtime, &home, entry, &self.folders, &self.access.protected)?;
-        confinement.readable.extend(packages);
-        confinement.readable.extend_from_slice(&self.access.readable);
-        confinement.writable.extend_from_slice(&self.access.writable);
-        confinement.unix_sockets.extend_from_slice(&self.access.unix_sockets);
-        grant_tcp(&mut confinement, allow, &self.network).await?;
-        keeper_in(self.served(origins).await?, &program, Policy::Confined(confinement))
-    }
 
-    /// Installs the command's packages in `folder`. Gives the server's own command, and its runtime.
-    async fn install(
-        &self,
-        mut command: PackageCommand,
-        folder: &Path,
-        entry: &Program,
-        allow: &ServerAllow,
-    ) -> io::Result<(Invocation, Runtime)> {
-        let (mut runtime, installation) = command.installation(folder).await.map_err(io::Error::other)?;
-        let request =
-            serde_json::json!([installation.installer.args, installation.origins, runtime.programs]).to_string();
-
-        // The operator has named the indexes, so they may be on a private network.
-        let mut origins = allow.origins();
-        for mut index in installation.origins.iter().filter_map(|origin| origin.parse::<OriginGrant>().ok()) {
-            index.private = true;
-            origins.push(index);
+        let (program, mut confinement) = confine(server, entry, invocation, runtime, "home")?;
+        match packages {
+            Some(PackageFolder::Installed(folder)) => confinement.readable.push(folder),
+            Some(PackageFolder::Copy(folder)) => confinement.writable.push(folder),
+            None => {}
         }
-        let served = ServedSandbox::new(self.network.clone(), origins, self.refusals.clone())?;
-
-        let mut installer_runtime = runtime.clone();
-        installer_runtime.readable.extend(installation.local_packages);
-        let home = self.folders.create("installer-home")?;
-        let protected = &self.access.protected;
-        let (program, mut confinement) =
-            confine(installation.installer, installer_runtime, &home, entry, &self.folders, protected)?;
-        confinement.writable.push(folder.into());
-        // An installer looks for projects in every folder above its own, and no grant of the server's would apply to it.
-        confinement.reports_files = false;
-        let keeper = keeper_in(&served, &program, Policy::Confined(confinement))?;
-
-        let output = installer::install(&self.folders, &request, &self.name, keeper).await?;
-        let server = command.server(folder, &output).map_err(|reason| {
-            installer::forget(&self.folders);
-            io::Error::other(reason)
-        })?;
-        runtime.add_script_of(&server);
-        Ok((server, runtime))
+        confinement.readable.extend_from_slice(&server.access.readable);
+        confinement.writable.extend_from_slice(&server.access.writable);
+        confinement.unix_sockets.extend_from_slice(&server.access.unix_sockets);
+        grant_tcp(&mut confinement, allow, &server.network).await?;
+        self.served(origins).await?.keeper_of(&program, Policy::Confined(confinement))
     }
 
     async fn served(&self, origins: Vec<OriginGrant>) -> io::Result<&ServedSandbox> {
-        let serve = async || ServedSandbox::new(self.network.clone(), origins, self.refusals.clone());
-        self.served.get_or_try_init(serve).await
+        self.served.get_or_try_init(async || ServedSandbox::new(&self.server, origins)).await
     }
-}
-
-fn keeper_in(sandbox: &ServedSandbox, program: &Program, policy: Policy) -> io::Result<Command> {
-    let mut keeper = subprocess::keeper_of(program)?.ok_or(io::ErrorKind::Unsupported)?;
-    sandbox.hand_to_keeper(&mut keeper, policy)?;
-    Ok(keeper)
 }
 
 /// A guarded server cannot run a program from a folder that another process makes in the user's home after the server has

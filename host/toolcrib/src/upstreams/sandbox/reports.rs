@@ -7,9 +7,12 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use toolcrib_confine::{Policy, Report, Sandbox};
-use toolcrib_egress::{Network, OriginGrant, Proxy};
+use toolcrib_egress::{OriginGrant, Proxy};
+use toolcrib_mcp::Program;
 
 use super::refusals::RefusalLog;
+use super::server::SandboxedServer;
+use crate::subprocess;
 
 /// How many connections to the proxy one server may have. A further one is closed.
 const MAX_PROXY_CONNECTIONS: usize = 256;
@@ -22,16 +25,19 @@ pub(super) struct ServedSandbox {
 
 impl ServedSandbox {
     /// `origins` are those that the sandbox's proxy reaches.
-    pub fn new(network: Arc<Network>, origins: Vec<OriginGrant>, refusals: Arc<RefusalLog>) -> io::Result<Self> {
+    pub fn new(server: &SandboxedServer, origins: Vec<OriginGrant>) -> io::Result<Self> {
         let sandbox = Arc::new(Sandbox::new()?);
-        let proxy_refusals = refusals.clone();
-        let proxy = Arc::new(Proxy::new(network, origins, move |error| proxy_refusals.add_request(error)));
-        let serving = tokio::spawn(serve(sandbox.clone(), proxy, refusals));
+        let refusals = server.refusals.clone();
+        let proxy = Proxy::new(server.network.clone(), origins, move |error| refusals.add_request(error));
+        let serving = tokio::spawn(serve(sandbox.clone(), Arc::new(proxy), server.refusals.clone()));
         Ok(Self { sandbox, _serving: AbortOnDropHandle::new(serving) })
     }
 
-    pub fn hand_to_keeper(&self, keeper: &mut Command, policy: Policy) -> io::Result<()> {
-        self.sandbox.hand_to_keeper(keeper, policy)
+    /// The command that starts a keeper for `program`, which enforces `policy` and reports here.
+    pub fn keeper_of(&self, program: &Program, policy: Policy) -> io::Result<Command> {
+        let mut keeper = subprocess::keeper_of(program)?.ok_or(io::ErrorKind::Unsupported)?;
+        self.sandbox.hand_to_keeper(&mut keeper, policy)?;
+        Ok(keeper)
     }
 }
 
