@@ -77,6 +77,13 @@ fn the_keys_for_memory_and_callers_are_read() {
     assert_eq!(run.status, 0, "{run:?}");
 }
 
+#[test]
+fn the_keys_for_servers_sandboxes_are_read() {
+    let home = Home::new().file("notes/a", "").file("work/a", "").file("config.yaml", frozen("server-sandboxes.yaml"));
+    let run = home.run(&["config", "validate"]);
+    assert_eq!(run.status, 0, "{run:?}");
+}
+
 /// A key that is added has to be frozen too, in a file of its own.
 #[test]
 fn every_key_is_in_a_frozen_config() {

@@ -74,6 +74,7 @@ const WAYS: &[(Works, &str)] = &[
     // The user's other files.
     (Guarded, "read('outside/file'), write('outside/LEVEL')"),
     (Guarded, "os.listdir('outside')"),
+    (Guarded, "read('/etc/shells')"),
     (Guarded, "os.chmod('outside/file', 0o644)"),
     (Guarded, "os.utime('outside/file')"),
     (Guarded, "os.fchmod(os.open('server/escaper.py', os.O_RDONLY), 0o644)"),

@@ -75,6 +75,13 @@ impl ConfinedFiles {
             return Ok(Answer::File { file, close_on_exec: flags.contains(OFlags::CLOEXEC) });
         }
         self.report_if_refused(&call.operation, &target);
+        // Programs do without a missing file of settings, but many stop at one that they may not read.
+        if target.path.starts_with("/etc")
+            && call.operation.is_read_only()
+            && !self.is_granted(&call.operation, &target.path)
+        {
+            return Err(Errno::NOENT.into());
+        }
         Ok(Answer::Proceed)
     }
 

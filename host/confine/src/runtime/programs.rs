@@ -7,8 +7,19 @@ use std::path::{Path, PathBuf};
 use crate::invocation::Invocation;
 
 /// What a runtime keeps beside its `bin` folder. That holds for Node, Python, Ruby and Java, and for a virtual environment.
-const INSTALLED_BESIDE_BIN: [&str; 9] =
-    ["bin", "conf/security", "include", "lib", "lib64", "libexec", "pyvenv.cfg", "share", "ssl/cacert.pem"];
+const INSTALLED_BESIDE_BIN: [&str; 11] = [
+    "bin",
+    "conf/security",
+    "include",
+    "lib",
+    "lib64",
+    "libexec",
+    "pyvenv.cfg",
+    "share",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
+    "ssl/openssl.cnf",
+];
 /// As many links as the system follows in one path.
 const MAX_LINKS: usize = 40;
 /// As much of a script's first line as the system reads.

@@ -4,9 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 /// Installed software, and facts about the machine that runtimes size themselves by.
-const SYSTEM_PATHS: [&str; 25] = [
+const SYSTEM_PATHS: [&str; 27] = [
     "/bin",
     "/home/linuxbrew/.linuxbrew/Cellar",
+    "/home/linuxbrew/.linuxbrew/etc/ca-certificates",
+    "/home/linuxbrew/.linuxbrew/etc/openssl@3/openssl.cnf",
     "/home/linuxbrew/.linuxbrew/lib",
     "/lib",
     "/lib32",
