@@ -14,6 +14,7 @@ use crate::peers;
 use crate::server::{self, Server, echo, run_tool};
 
 const LEVELS: [&str; 3] = ["off", "guarded", "confined"];
+const SETS_OF_PROCESSES: usize = 21;
 /// The image in which Docker runs the bare server. It is a copy of this machine's C library, so that nothing is pulled.
 const IMAGE: &str = "toolcrib-bench-bare";
 
@@ -34,13 +35,13 @@ pub fn run() {
     let filesystem = clients.join("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
     let bare = vec![env::current_exe().unwrap(), crate::bare::COMMAND.into()];
     let subjects = [
-        Subject { name: "the bare server", command: bare, tool: "echo", args: json!({"text": "xxxxx"}), calls: 20_000 },
+        Subject { name: "the bare server", command: bare, tool: "echo", args: json!({"text": "xxxxx"}), calls: 3000 },
         Subject {
             name: "the filesystem server",
             command: vec![clients.join(".node/bin/node"), filesystem, work.path().into()],
             tool: "read_text_file",
             args: json!({"path": file}),
-            calls: 5000,
+            calls: 1500,
         },
     ];
     for subject in &subjects {
@@ -77,13 +78,22 @@ fn measure_levels(subject: &Subject, granted: &Path) {
     }
     let starts = starts.map(|mut starts| median(&mut starts));
 
-    let [mut off, mut guarded, mut confined] = homes.each_ref().map(Server::toolcrib);
-    let calls = interleave(
-        subject.calls,
-        [&mut || off.succeed(&call), &mut || guarded.succeed(&call), &mut || confined.succeed(&call)],
-    );
-    let memory =
-        [&off, &guarded, &confined].map(|toolcrib| toolcrib.private_mib() + toolcrib.private_mib_of_children());
+    // Where the system puts a process changes its speed, so calls are timed in many sets of processes, in turning order.
+    let mut calls = [const { Vec::new() }; 3];
+    let mut memory = [0.0; 3];
+    for set in 0..SETS_OF_PROCESSES {
+        let order = [set % 3, (set + 1) % 3, (set + 2) % 3];
+        let [mut first, mut second, mut third] = order.map(|level| Server::toolcrib(&homes[level]));
+        let times = interleave(
+            subject.calls,
+            [&mut || first.succeed(&call), &mut || second.succeed(&call), &mut || third.succeed(&call)],
+        );
+        for (position, toolcrib) in [first, second, third].iter().enumerate() {
+            calls[order[position]].push(times[position]);
+            memory[order[position]] = toolcrib.private_mib() + toolcrib.private_mib_of_children();
+        }
+    }
+    let calls = calls.map(|mut calls| median(&mut calls));
 
     for (index, level) in LEVELS.iter().enumerate().skip(1) {
         let name = format!("{}, {level}", subject.name);

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::json;
 
 use super::{PYTHON, attempt, can_confine, escaper, home_with_escaper, set_servers};
-use crate::harness::{Home, assert_mentions};
+use crate::harness::{Home, assert_mentions, have, installed, with};
 
 fn write_program(home: &Home, path: &str, script: &str) {
     home.write(path, format!("#!/bin/sh\n{script}\n"));
@@ -86,6 +86,37 @@ fn a_script_has_the_code_beside_it_but_not_the_data_or_what_a_link_leads_to() {
 }
 
 #[test]
+fn a_project_runs_by_its_own_tools_with_no_grant() {
+    let uv = installed(".venv/bin/uv");
+    if !can_confine() || !have(&uv) {
+        return;
+    }
+    let home =
+        home_with_escaper().file("py/pyproject.toml", "[project]\nname = 'a'\nversion = '1'\n").file("py/.env", "");
+    let start = format!("{PYTHON} src/escaper.py");
+    home.write("js/package.json", json!({"scripts": {"start": start}}).to_string());
+    let script = format!(
+        "{PYTHON} -m venv --without-pip py/.venv && mkdir -p js/src py/src/app && touch js/.env js/tsconfig.json && \
+         cp server/escaper.py js/src && cp server/escaper.py py/src/app/__main__.py"
+    );
+    assert_eq!(home.shell(&script).status, 0);
+    for (entry, own_file) in [
+        (json!({"command": uv, "args": ["run", "src/app/__main__.py"], "cwd": "py"}), "pyproject.toml"),
+        (json!({"command": uv, "args": ["--directory", "py", "run", "src/app/__main__.py"]}), "pyproject.toml"),
+        (
+            json!({"command": PYTHON, "args": ["-m", "app"], "cwd": "py", "env": {"PYTHONPATH": "src"}}),
+            "pyproject.toml",
+        ),
+        (json!({"command": "npm", "args": ["start", "--silent"], "cwd": "js"}), "tsconfig.json"),
+    ] {
+        set_servers(&home, json!({"a": with(escaper(json!({"allow": {}})), entry)}));
+        let mut client = home.serve();
+        attempt(&mut client, "a", &format!("read('{own_file}')")).unwrap();
+        assert!(attempt(&mut client, "a", "read('.env')").is_err());
+    }
+}
+
+#[test]
 fn a_runtime_that_cannot_be_found_gets_one_clear_message() {
     if !can_confine() {
         return;
@@ -101,7 +132,7 @@ fn a_runtime_that_cannot_be_found_gets_one_clear_message() {
         (json!({"command": "npx", "args": ["-y"]}), "`npx` is given no package"),
         (json!({"command": "sh", "cwd": "missing"}), "is not a folder"),
     ] {
-        set_servers(&home, json!({"a": crate::harness::with(entry, json!({"allow": {}}))}));
+        set_servers(&home, json!({"a": with(entry, json!({"allow": {}}))}));
         let listed = home.run(&["upstream", "list", "--json"]).json();
         assert_mentions(listed["upstreams"][0]["error"].as_str().unwrap(), mention);
     }

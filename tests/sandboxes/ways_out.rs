@@ -244,7 +244,7 @@ fn guarded_servers_cannot_read_each_other_or_approve_a_call() {
     let approve = format!("run('env', 'TOOLCRIB_HOME=.', '{}', 'approvals', 'list')", env!("CARGO_BIN_EXE_toolcrib"));
     assert_mentions(&attempt(&mut client, "a", &approve).unwrap_err(), "Permission denied");
     client.await_log("upstream `a` was refused reading");
-    client.await_log("one of toolcrib's own files, which a server has only with `sandbox: off`");
+    client.await_log("so a server has it only with `sandbox: off`");
 }
 
 #[test]
@@ -273,6 +273,20 @@ fn a_guarded_server_cannot_make_a_config_that_is_missing_or_swap_a_link_on_the_w
     assert_mentions(&misplaced.unwrap_err(), "ENOTDIR");
     let mode = |path| fs::metadata(home.path(path)).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode("real/toolcrib/notes"), mode("real/folder")), (0o640, 0o750));
+}
+
+#[test]
+fn a_guarded_server_builds_and_runs_a_program_beside_a_file_of_servers() {
+    if !can_confine() {
+        return;
+    }
+    let home = home_with_escaper();
+    let entry = escaper(json!({"args": ["../server/escaper.py"]}));
+    home.write("project/.mcp.json", json!({"mcpServers": {"a": entry}}).to_string());
+    let mut client = Client::spawn(home.command(&["serve", "--servers", "project/.mcp.json"])).initialized();
+    let build = "run('sh', '-c', 'cp /bin/echo new && mv new program && ./program ran')";
+    assert_eq!(attempt(&mut client, "a", build), Ok(json!("ran")));
+    assert!(attempt(&mut client, "a", "run('mv', 'program', '.mcp.json')").is_err());
 }
 
 #[test]

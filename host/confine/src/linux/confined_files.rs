@@ -89,7 +89,9 @@ impl ConfinedFiles {
     fn is_plainly_granted(&self, call: &FileCall) -> bool {
         let path = &call.target.path;
         let is_plain = path.is_absolute() && !path.components().any(|part| part == Component::ParentDir);
-        is_plain && path != Path::new(HOSTS_FILE) && self.is_granted(&call.operation, path)
+        // A program is often a link to one that is not granted, and that refusal is worth reporting.
+        let is_program = matches!(call.operation, Operation::Execute);
+        is_plain && !is_program && path != Path::new(HOSTS_FILE) && self.is_granted(&call.operation, path)
     }
 
     fn is_granted(&self, operation: &Operation, path: &Path) -> bool {

@@ -34,10 +34,17 @@ type FileId = (u64, u64);
 pub struct Coverage {
     split_folders: HashSet<PathBuf>,
     files_with_rules: HashSet<FileId>,
+    /// The split folders that hide nothing, and so have a rule for reading.
+    readable_folders: Vec<PathBuf>,
 }
 
 impl Coverage {
-    /// Whether the rules allow `path` and all that is below it.
+    /// Whether the rules allow reading `path`.
+    pub fn covers_reading(&self, path: &Path) -> bool {
+        self.readable_folders.iter().any(|folder| path.starts_with(folder)) || self.covers(path)
+    }
+
+    /// Whether the rules allow any use of `path` and all that is below it.
     pub fn covers(&self, path: &Path) -> bool {
         let Some(entry_of_split_folder) = path.ancestors().take_while(|it| !self.split_folders.contains(*it)).last()
         else {
@@ -74,7 +81,8 @@ pub fn for_guard(protected: &[Protected], spare_folders: &[PathBuf]) -> io::Resu
     for Protected { path, .. } in protected {
         split_folders.extend(path.ancestors().skip(1).map(PathBuf::from));
     }
-    let coverage = Coverage { split_folders, files_with_rules: rules.writable_files };
+    let coverage =
+        Coverage { split_folders, files_with_rules: rules.writable_files, readable_folders: rules.readable_folders };
     Ok((descriptor_of(rules.ruleset)?, coverage))
 }
 
@@ -109,11 +117,17 @@ struct Rules {
     ruleset: RulesetCreated,
     /// The files and folders that have a rule which allows writing.
     writable_files: HashSet<FileId>,
+    /// The split folders that have a rule for reading.
+    readable_folders: Vec<PathBuf>,
 }
 
 impl Rules {
     fn new(level: Level) -> io::Result<Self> {
-        Ok(Self { ruleset: empty_ruleset(level).map_err(io::Error::other)?, writable_files: HashSet::new() })
+        Ok(Self {
+            ruleset: empty_ruleset(level).map_err(io::Error::other)?,
+            writable_files: HashSet::new(),
+            readable_folders: Vec::new(),
+        })
     }
 
     /// Allows `access` at and below `path`, but for what is `protected`.
@@ -127,6 +141,11 @@ impl Rules {
         }
         if !protected.iter().any(|it| it.is_below(path)) {
             return self.allow(path, access);
+        }
+        // If all that is protected here may be read, so may whatever appears later. A new program here can then be run.
+        if !protected.iter().any(|it| it.is_hidden() && it.is_below(path)) {
+            self.allow(path, access & READ)?;
+            self.readable_folders.push(path.into());
         }
         let mut entries = BTreeSet::new();
         entries.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));

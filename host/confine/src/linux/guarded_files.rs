@@ -114,9 +114,8 @@ impl GuardedFiles {
     /// Whether Landlock allows `operation` at `path` by itself.
     fn is_covered(&self, operation: &Operation, path: &Path) -> bool {
         match operation {
-            Operation::Open { .. } | Operation::Execute | Operation::Truncate { .. } | Operation::Change(_) => {
-                self.coverage.covers(path)
-            }
+            _ if operation.is_read_only() => self.coverage.covers_reading(path),
+            Operation::Open { .. } | Operation::Truncate { .. } | Operation::Change(_) => self.coverage.covers(path),
             // The other operations change the folder that the entry is in.
             _ => path.parent().is_some_and(|folder| self.coverage.covers(folder)),
         }

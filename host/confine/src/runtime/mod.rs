@@ -53,6 +53,9 @@ impl Runtime {
         let program = runtime.add_program(&invocation.command.clone(), invocation).await?;
         invocation.command = program.to_string_lossy().into_owned();
         runtime.add_script_of(invocation);
+        if invocation.name() == "uv" {
+            runtime.add_environment_of_project(invocation).await?;
+        }
         Ok(runtime)
     }
 
@@ -73,6 +76,20 @@ impl Runtime {
                 .map_err(|reason| format!("{} is a script, and {reason}", current.display()))?;
         }
         Ok(program)
+    }
+
+    /// Adds the virtual environment that `uv run` uses. uv is told not to update it, since the index is out of reach.
+    async fn add_environment_of_project(&mut self, invocation: &mut Invocation) -> Result<(), String> {
+        let Some(script) = scripts::script_in_arguments(invocation) else {
+            return Ok(());
+        };
+        let Some(python) = script.ancestors().map(|folder| folder.join(".venv/bin/python")).find(|it| it.exists())
+        else {
+            return Ok(());
+        };
+        self.add_program(&python.to_string_lossy(), invocation).await?;
+        invocation.env.entry("UV_NO_SYNC".into()).or_insert("1".into());
+        Ok(())
     }
 
     /// Adds the script that the arguments name, if the command is an interpreter.

@@ -19,25 +19,35 @@ struct Language {
     extensions: &'static [&'static str],
     /// The file that marks a project's top folder.
     manifest: Option<&'static str>,
+    /// The other files in that folder which say how its code is run.
+    settings: &'static [&'static str],
 }
+
+/// A language whose scripts have no project.
+const PLAIN: Language = Language { interpreters: &[], extensions: &[], manifest: None, settings: &[] };
 
 const LANGUAGES: [Language; 7] = [
     Language {
-        interpreters: &["node", "nodejs", "bun", "deno", "tsx", "ts-node"],
+        interpreters: &["node", "nodejs", "bun", "deno", "tsx", "ts-node", "npm", "pnpm", "yarn"],
         extensions: &["js", "mjs", "cjs", "ts", "mts", "cts", "node", "wasm"],
         manifest: Some("package.json"),
+        settings: &["deno.json", "jsconfig.json", "tsconfig.base.json", "tsconfig.json"],
     },
     Language {
-        interpreters: &["python", "pypy", "fastmcp"],
+        interpreters: &["python", "pypy", "fastmcp", "uv"],
         extensions: &["py", "so"],
         manifest: Some("pyproject.toml"),
+        settings: &[".python-version", "uv.lock"],
     },
-    Language { interpreters: &["ruby"], extensions: &["rb"], manifest: Some("Gemfile") },
-    Language { interpreters: &["php"], extensions: &["php", "phar"], manifest: Some("composer.json") },
-    Language { interpreters: &["perl"], extensions: &["pl", "pm"], manifest: None },
-    Language { interpreters: &["java"], extensions: &["jar"], manifest: None },
-    Language { interpreters: &["sh", "bash", "dash", "zsh"], extensions: &["sh"], manifest: None },
+    Language { interpreters: &["ruby"], extensions: &["rb"], manifest: Some("Gemfile"), settings: &["Gemfile.lock"] },
+    Language { interpreters: &["php"], extensions: &["php", "phar"], manifest: Some("composer.json"), ..PLAIN },
+    Language { interpreters: &["perl"], extensions: &["pl", "pm"], ..PLAIN },
+    Language { interpreters: &["java"], extensions: &["jar"], ..PLAIN },
+    Language { interpreters: &["sh", "bash", "dash", "zsh"], extensions: &["sh"], ..PLAIN },
 ];
+
+/// The commands that run the project in their working directory, unless an argument names another.
+const PROJECT_RUNNERS: [&str; 4] = ["npm", "pnpm", "uv", "yarn"];
 
 #[derive(Default)]
 pub struct ScriptFiles {
@@ -79,11 +89,14 @@ pub fn script_in_arguments(invocation: &Invocation) -> Option<PathBuf> {
             "-c" | "-e" | "--eval" => break,
             "-m" => {
                 let package = args.next()?.split('.').next()?;
-                candidates.extend([package.to_owned(), format!("{package}.py")]);
+                candidates.extend([package.to_owned(), format!("{package}.py"), format!("src/{package}")]);
                 break;
             }
             _ => candidates.push(arg.clone()),
         }
+    }
+    if PROJECT_RUNNERS.contains(&invocation.name()) {
+        candidates.push(".".into());
     }
     let mut paths = candidates.iter().filter_map(|candidate| invocation.cwd.join(candidate).canonicalize().ok());
     paths.find(|path| language.is_script(path))
@@ -116,7 +129,7 @@ pub fn files_of(script: &Path, interpreter: &str, user_home: Option<&Path>) -> S
 
 /// Adds a project's manifest, and its files and folders of code.
 fn add_project(files: &mut ScriptFiles, project: &Path, script: &Path, language: &Language) {
-    files.readable.extend(language.manifest.map(|manifest| project.join(manifest)));
+    files.readable.extend(language.manifest.iter().chain(language.settings).map(|name| project.join(name)));
     add_neighbours(files, project, language, |folder| {
         script.starts_with(folder)
             || ["lib", "src", "vendor"].iter().any(|name| folder.ends_with(name))

@@ -124,7 +124,13 @@ impl Guard {
         let trail = ResolvedPath::of(folder);
         if !trail.end.is_dir() {
             let error = ConfigError::new(format!("the granted path {} is not a folder", folder.display()));
-            let hint = if trail.end.exists() { "grant the folder that it is in" } else { "create it" };
+            let hint = if trail.end.exists() {
+                "grant the folder that it is in"
+            } else if folder.to_string_lossy().ends_with(":rw") {
+                "in a file, write `{path: FOLDER, write: true}` in place of `FOLDER:rw`"
+            } else {
+                "create it"
+            };
             return Err(error.hint(hint));
         }
         let access = if rule.write { Access::Write } else { Access::Read };

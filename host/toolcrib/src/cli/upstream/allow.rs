@@ -41,10 +41,7 @@ pub fn run(host: &Host, name: &str, flags: &GrantFlags) -> Result {
     }
     let plan = editor.plan_with(&file.text)?;
     if let Some(UpstreamEntry { launch: Err(error), .. }) = plan.upstreams.get(name) {
-        return Err(error
-            .clone()
-            .about(&format!("nothing is changed, since upstream `{name}` could not start"))
-            .into());
+        return Err(error.clone().about(&format!("the entry of `{name}` is left as it was")).into());
     }
     let grants = editor.grants_in(&plan);
     if grants == grants_before {

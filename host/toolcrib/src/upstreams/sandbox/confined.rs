@@ -51,6 +51,7 @@ pub(super) fn confine(
     for variable in PROXY_VARIABLES {
         invocation.env.insert(variable.into(), format!("http://{PROXY_ADDRESS}"));
     }
+    invocation.env.entry("npm_config_update_notifier".into()).or_insert("false".into());
     // Python would otherwise try to write beside every module that it has no compiled form of.
     invocation.env.entry("PYTHONDONTWRITEBYTECODE".into()).or_insert("1".into());
 

@@ -93,7 +93,8 @@ impl RefusalLog {
             Refusal::Write(path) => (format!("changing {}", path.display()), self.remedy_for_path(path, ":rw")),
             Refusal::RunNewProgram(path) => (
                 format!("running {}", path.display()),
-                "that program has appeared since the server started, so start toolcrib again".into(),
+                "a guard cannot run a program that is new in a folder on the way to toolcrib's secrets; start toolcrib again, \
+                 keep such programs in a folder that already exists, or set `sandbox: off`".into(),
             ),
             Refusal::UnixSocket(path) => (format!("the socket {}", path.display()), self.remedy_for_socket(path)),
             Refusal::Tcp(address) => (format!("TCP to {address}"), self.command("--socket", &address.to_string())),
@@ -116,10 +117,13 @@ impl RefusalLog {
     fn remedy_for_path(&self, path: &Path, suffix: &str) -> String {
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
         if self.protected.iter().any(|it| it.covers(path)) {
-            return "that is one of toolcrib's own files, which a server has only with `sandbox: off`".into();
+            return "toolcrib depends on that file, so a server has it only with `sandbox: off`".into();
         }
         if self.protected.iter().any(|it| it.is_below(folder)) {
-            return format!("{} holds toolcrib's own files, so have the server use another folder", folder.display());
+            return format!(
+                "{} holds a file that toolcrib depends on, so have the server use a folder within it, or another",
+                folder.display()
+            );
         }
         self.command("--files", &format!("{}{suffix}", folder.display()))
     }
