@@ -93,9 +93,12 @@ impl Guard {
             let trail = protected.trail();
             all.push(Protected { path: trail.end.clone(), protection });
             // Changing a link on the way to a protected path is as good as changing what is there.
-            all.extend(
-                trail.links.iter().map(|link| Protected { path: link.clone(), protection: Protection::ReadOnly }),
-            );
+            for link in &trail.links {
+                // An editor may put the file itself in the place of its link.
+                let is_own_name = link.file_name() == protected.path.file_name();
+                let protection = if is_own_name { protection } else { Protection::ReadOnly };
+                all.push(Protected { path: link.clone(), protection });
+            }
         }
         all.retain(|protected| !is_made_by_kernel(&protected.path));
         // A folder now comes before what is in it, and of two equal paths the more protected comes first.
