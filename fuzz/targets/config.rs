@@ -12,9 +12,6 @@ mod source {
     pub mod expand;
     mod reader;
 
-    use self::error::ConfigError;
-    use self::expand::ExpandedValues;
-
     /// Expands `text`, with no files to read.
     pub fn expand(text: &str) -> Option<String> {
         expand::Variables::new(&variable, "/".as_ref(), false).expand(text).ok()
