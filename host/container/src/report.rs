@@ -43,6 +43,7 @@ impl Report {
     }
 
     /// Whether the runner got as far as saying how the script ended.
+    #[cfg(feature = "docker")]
     pub fn is_complete(&self) -> bool {
         !matches!(self, Self::Missing)
     }

@@ -39,7 +39,7 @@ pub(super) fn unusable(approval: &Approval) -> ToolError {
             ("has not run, since its confirmation has expired", "expired")
         }
         ApprovalState::Running => (
-            "was confirmed, and the run that went on is under way or was cut off. It is not started again, so that \
+            "was confirmed, and its resumed run is still under way or was cut off. It is not started again, so that \
              nothing runs twice; find out what it has done",
             "used",
         ),

@@ -269,8 +269,9 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // If this request has claimed an approval to start a skill, the skill has started, so that approval must
-                    // never be put back. The restore below erases the journal's sign of that start, so it is forgotten here.
+                    // No call has been made, so an approval that was claimed earlier can only have been for starting a skill.
+                    // The skill has started, so that approval must stay used. The restore below resets
+                    // `has_effects_since_restore`, which would let a later failure put the approval back.
                     self.approval_to_put_back = None;
                     // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));

@@ -11,6 +11,8 @@
 //!   has a capability with effects, they also apply to running the skill itself.
 //! - **Can a run that used it be replayed?** A run that stops for a person's confirmation is later run again from its
 //!   start, and a *journal* supplies the results that it got the first time. `REPLAY` says whether that is still safe.
+//!   It is `Repeatable` if a second use does no harm, `Journaled` if the journal supplies the capability's results, and
+//!   `Forbidden` or `ForbiddenAfterChange` if a use rules a replay out.
 //! - **How is it put to a person?** `describe` words a grant. `refusal` gives the log line that says what was refused and
 //!   how to grant it, or `None` if a refusal needs no line.
 //!
@@ -117,8 +119,8 @@ pub(crate) fn configure_wasi(grants: &Grants, wasi: &mut WasiCtxBuilder) -> Resu
 
 /// Makes a new guest replayable, by recording its clocks and random numbers in `entry`, its part of the journal.
 ///
-/// A guest can be stopped for confirmation, and so replayed, only while it calls a tool. That takes a [`Replay::Journaled`]
-/// capability, such as `tools`. A guest that is granted none is left as it is.
+/// Only a guest that calls tools can be stopped and replayed. Tool calls go through a [`Replay::Journaled`] capability, so a
+/// guest that is granted none needs no recording.
 pub(crate) fn prepare_for_replay(grants: &Grants, entry: &JournalEntry, wasi: &mut WasiCtxBuilder) {
     for capability in all_capabilities() {
         if capability.replay == Replay::Journaled && (capability.is_granted)(grants) {
