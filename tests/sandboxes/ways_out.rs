@@ -71,6 +71,10 @@ const WAYS: &[(Works, &str)] = &[
     (Guarded, "os.kill(os.getppid(), 0)"),
     (Guarded, "os.kill(NEIGHBOUR, 0)"),
     (Confined, "read('/proc/self/status'), run('cat', '/proc/self/status'), os.kill(os.getpid(), 0)"),
+    (
+        Confined,
+        "read('/proc/mounts'), os.listdir('/proc/self/fd'), run('bash', '-c', 'echo a | cat /dev/stdin <(echo b)')",
+    ),
     // The user's other files.
     (Guarded, "read('outside/file'), write('outside/LEVEL')"),
     (Guarded, "os.listdir('outside')"),

@@ -130,7 +130,8 @@ impl Pipeline {
     /// Runs the call on one route. If the source turns out to have listed the tool anew, `route` is replaced.
     async fn try_route(&self, route: &mut Arc<Route>, has_fallback: bool, call: &ActiveCall<'_, '_>) -> Result<Output> {
         // The source is loaded before the arguments are validated, since it may turn out to define the tool in another way.
-        // Loading does not count against the call's time limit.
+        // Loading does not count against the time limit of the script or tool that makes this call. The call's own limit starts
+        // in `execute`.
         let paused = call.context.pause();
         load_source(route, has_fallback, call.context).await.map_err(|error| error.at_stage(Stage::Load))?;
         if route.is_outdated() {

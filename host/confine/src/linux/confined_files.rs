@@ -124,7 +124,8 @@ impl ConfinedFiles {
             target.verify()?;
             return Ok(Some(target.open(flags | OFlags::DIRECTORY, Mode::empty())?));
         }
-        if is_about_own_process(&target.path) {
+        // A link such as /proc/self/fd/0 may lead to a pipe, which has no path. The kernel opens that itself.
+        if is_about_own_process(&target.path) && target.file_type().is_some() {
             target.verify()?;
             return Ok(Some(target.open(flags, Mode::empty())?));
         }

@@ -109,9 +109,11 @@ fn open_start(process: &Process<'_>, descriptor: i32) -> io::Result<OwnedFd> {
 
 /// To the supervisor, `/proc/self` would be the keeper.
 fn replace_proc_self(process: &Process<'_>, path: PathBuf) -> PathBuf {
-    for (prefix, replacement) in [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")] {
+    for (prefix, replacement) in
+        [("/proc/self", ""), ("/proc/thread-self", ""), ("/proc/mounts", "mounts"), ("/dev/fd", "fd")]
+    {
         if let Ok(rest) = path.strip_prefix(prefix) {
-            return process.proc_path(replacement).join(rest);
+            return process.proc_path(replacement).components().chain(rest.components()).collect();
         }
     }
     path

@@ -28,7 +28,7 @@ pub(super) fn ask_mode(settings: &Confirmation, context: &CallContext) -> Option
     }
 }
 
-/// Asks the client's user, and waits with the call's time limit paused. There is no answer if the client may not or
+/// Asks the client's user, and waits with the calling script's time limit paused. There is no answer if the client may not or
 /// cannot be asked, fails, or takes too long.
 ///
 /// This also works for a client that is asked by result: the transport then holds the call in memory until the client

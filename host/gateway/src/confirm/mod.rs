@@ -7,6 +7,7 @@
 //! | Word | Meaning |
 //! |---|---|
 //! | Request | What a client sent: one tool call, or a script, chain or skill that makes many. |
+//! | Equal request | One from the same caller with the same `Request::key`: it does the same thing on the same server. |
 //! | Run | The carrying out of a request, which may stop at a call and be replayed. |
 //! | Pass | One time through a run: the first, or a replay. |
 //! | Journal | The record of a run's calls and their results. In a replay, calls that have ended are answered from it. |

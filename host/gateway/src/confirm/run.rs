@@ -269,9 +269,9 @@ impl<'a> ConfirmableRun<'a> {
             self.has_asked_client = true;
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
-                    // No call has been made, so an approval that was claimed earlier can only have been for starting a skill.
-                    // The skill has started, so that approval must stay used. The restore below resets
-                    // `has_effects_since_restore`, which would let a later failure put the approval back.
+                    // If this request has claimed an approval, it was for starting a skill, since no call has been made. The
+                    // skill has started, so that approval must stay used. The journal that is restored below forgets that
+                    // start, so after a later failure `handle_failure_after_claim` would wrongly put the approval back.
                     self.approval_to_put_back = None;
                     // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));

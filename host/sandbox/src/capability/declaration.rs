@@ -28,8 +28,8 @@ pub(crate) trait Capability {
     fn describe(entry: &AllowEntry<'_>) -> String;
 
     /// What the operator is told when a guest that has no grant tries to use the capability. `target` is what the guest
-    /// wanted to reach, if it named something. Without a `Refusal`, the guest is still refused, but nothing is logged.
-    fn refusal(target: Option<&str>) -> Option<Refusal>;
+    /// wanted to reach, if it named something. Without a `RefusalHint`, the guest is still refused, but nothing is logged.
+    fn refusal(target: Option<&str>) -> Option<RefusalHint>;
 
     /// Hands `grant` to a new guest's WASI context, if it is WASI that serves the capability.
     ///
@@ -65,11 +65,11 @@ pub(crate) enum Replay {
 }
 
 /// What a guest was refused, and how the operator can grant it.
-pub(crate) struct Refusal {
+pub(crate) struct RefusalHint {
     /// Completes the sentence "the plugin has not been granted ...".
     pub what: String,
     /// The YAML that would grant it, as the value of the capability's key under `allow`.
-    pub allow_value: String,
+    pub value_to_grant: String,
 }
 
 /// One entry under a key of `allow`, as the operator wrote it.

@@ -4,7 +4,7 @@ use toolcrib_core::Result;
 use wasmtime::component::Linker;
 use wasmtime_wasi::WasiCtxBuilder;
 
-use super::declaration::{AllowEntry, Capability, Effects, Refusal, Replay};
+use super::declaration::{AllowEntry, Capability, Effects, RefusalHint, Replay};
 use super::grants::Grants;
 use crate::guest::Guest;
 
@@ -27,7 +27,7 @@ impl Capability for Env {
     }
 
     /// A variable that is not granted is simply not set, so there is no refusal to log.
-    fn refusal(_target: Option<&str>) -> Option<Refusal> {
+    fn refusal(_target: Option<&str>) -> Option<RefusalHint> {
         None
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use toolcrib_core::{ErrorCode, JournalEntry, JsonObject, Result, ToolError};
 
-use super::declaration::{Capability, Refusal, Replay};
+use super::declaration::{Capability, RefusalHint, Replay};
 use crate::guest::Violations;
 use crate::limits::Limits;
 use crate::settings::PluginSpec;
@@ -66,10 +66,11 @@ impl Gate {
 
     /// Logs `refusal` with its remedy for the operator, and gives the error for the guest. The guest, and so the model,
     /// learns only that something is not granted.
-    pub fn refuse<C: Capability>(&self, refusal: Refusal) -> ToolError {
-        let Refusal { what, allow_value } = refusal;
+    pub fn refuse<C: Capability>(&self, refusal: RefusalHint) -> ToolError {
+        let RefusalHint { what, value_to_grant } = refusal;
         let key = C::KEY;
-        let advice = format!("was refused {what}; to grant it, add to its settings: allow: {{{key}: {allow_value}}}");
+        let advice =
+            format!("was refused {what}; to grant it, add to its settings: allow: {{{key}: {value_to_grant}}}");
         let error = not_granted(&what);
         self.violations.record_refusal(error.clone(), &advice);
         error

@@ -16,7 +16,7 @@ use wasmtime::component::{Linker, ResourceTable};
 use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
-use super::declaration::{AllowEntry, Capability, Effects, Refusal, Replay};
+use super::declaration::{AllowEntry, Capability, Effects, RefusalHint, Replay};
 use super::gate::{Gate, Granted};
 use super::grants::Grants;
 use crate::limits::limit_exceeded;
@@ -45,7 +45,7 @@ impl Capability for Http {
         entry.value.into()
     }
 
-    fn refusal(origin: Option<&str>) -> Option<Refusal> {
+    fn refusal(origin: Option<&str>) -> Option<RefusalHint> {
         origin.map(refusal_of_origin)
     }
 
@@ -55,8 +55,8 @@ impl Capability for Http {
     }
 }
 
-fn refusal_of_origin(origin: &str) -> Refusal {
-    Refusal { what: origin.into(), allow_value: format!("[{origin:?}]") }
+fn refusal_of_origin(origin: &str) -> RefusalHint {
+    RefusalHint { what: origin.into(), value_to_grant: format!("[{origin:?}]") }
 }
 
 /// Adds wasmtime's `wasi:http`, which hands each request to [`Hooks`].
@@ -148,7 +148,7 @@ impl Hooks {
             }
             EgressError::AddressRefused { origin, remedy, .. } => {
                 let what = format!("{origin} at an address that is not public");
-                self.gate.refuse::<Http>(Refusal { what, allow_value: format!("[{remedy}]") });
+                self.gate.refuse::<Http>(RefusalHint { what, value_to_grant: format!("[{remedy}]") });
                 Error::DestinationIpProhibited
             }
             EgressError::MethodRefused => Error::HttpRequestMethodInvalid,

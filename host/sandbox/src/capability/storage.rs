@@ -4,7 +4,7 @@ use toolcrib_core::{KeyValue, Result, ToolError, Write, Written};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::WasiCtxBuilder;
 
-use super::declaration::{AllowEntry, Capability, Effects, Refusal, Replay};
+use super::declaration::{AllowEntry, Capability, Effects, RefusalHint, Replay};
 use super::gate::Gate;
 use super::grants::Grants;
 use crate::bindings::{HostResult, return_to_guest, storage};
@@ -35,8 +35,8 @@ impl Capability for Storage {
     }
 
     /// Storage is granted as a whole, so the refusal does not depend on what the guest wanted to reach.
-    fn refusal(_target: Option<&str>) -> Option<Refusal> {
-        Some(Refusal { what: "storage".into(), allow_value: "true".into() })
+    fn refusal(_target: Option<&str>) -> Option<RefusalHint> {
+        Some(RefusalHint { what: "storage".into(), value_to_grant: "true".into() })
     }
 
     /// WASI has no part in storage.

@@ -4,7 +4,7 @@ use toolcrib_core::{ErrorCode, Result, ToolError};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use super::grant::FolderGrant;
-use crate::capability::declaration::{AllowEntry, Capability, Effects, Refusal, Replay};
+use crate::capability::declaration::{AllowEntry, Capability, Effects, RefusalHint, Replay};
 use crate::capability::grants::Grants;
 use crate::system;
 
@@ -29,7 +29,7 @@ impl Capability for Files {
     }
 
     /// A folder that is not granted does not exist for the guest, so there is no refusal to log.
-    fn refusal(_target: Option<&str>) -> Option<Refusal> {
+    fn refusal(_target: Option<&str>) -> Option<RefusalHint> {
         None
     }
 

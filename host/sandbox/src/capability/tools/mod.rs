@@ -18,7 +18,7 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::WasiCtxBuilder;
 
 pub(crate) use self::started_calls::StartedCalls;
-use super::declaration::{AllowEntry, Capability, Effects, Refusal, Replay};
+use super::declaration::{AllowEntry, Capability, Effects, RefusalHint, Replay};
 use super::gate::Granted;
 use super::grants::Grants;
 use crate::bindings::tools::{self, Finished};
@@ -47,10 +47,10 @@ impl Capability for Tools {
         format!("the tools {}", entry.value)
     }
 
-    fn refusal(tool_id: Option<&str>) -> Option<Refusal> {
+    fn refusal(tool_id: Option<&str>) -> Option<RefusalHint> {
         match tool_id {
             Some(tool_id) => Some(refusal_of_tool(tool_id)),
-            None => Some(Refusal { what: "any tools".into(), allow_value: "[\"NAMESPACE:*\"]".into() }),
+            None => Some(RefusalHint { what: "any tools".into(), value_to_grant: "[\"NAMESPACE:*\"]".into() }),
         }
     }
 
@@ -60,9 +60,9 @@ impl Capability for Tools {
     }
 }
 
-fn refusal_of_tool(tool_id: &str) -> Refusal {
+fn refusal_of_tool(tool_id: &str) -> RefusalHint {
     let tool_id = clip_id(tool_id);
-    Refusal { what: format!("the tool `{tool_id}`"), allow_value: format!("[{tool_id:?}]") }
+    RefusalHint { what: format!("the tool `{tool_id}`"), value_to_grant: format!("[{tool_id:?}]") }
 }
 
 pub(super) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
