@@ -102,7 +102,10 @@ fn approval(id: &str, request: &str) -> Approval {
 
 async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: Approvals>(open: impl Fn() -> S) {
     let (store, filed, run) = (open(), approval("1", "r"), vec![0, 0xff]);
-    assert_eq!((store.has_any().await, store.get("1").await, store.waiting().await), (Ok(false), Ok(None), Ok(vec![])));
+    assert_eq!(
+        (store.has_open().await, store.get("1").await, store.waiting().await),
+        (Ok(false), Ok(None), Ok(vec![]))
+    );
     assert_eq!(store.insert(filed.clone(), run.clone(), None).await.as_ref(), Ok(&filed));
     assert_eq!(open().waiting().await.unwrap(), std::slice::from_ref(&filed));
     assert_eq!(
@@ -127,7 +130,7 @@ async fn an_approval_goes_through_its_states_and_comes_back_as_it_was_filed<S: A
     assert_eq!(store.advance("2", Pending, Denied).await, Ok(true));
     assert_eq!(store.find("key:ada", "r").await.unwrap().unwrap().state, Denied);
     assert_eq!(store.advance("2", Denied, Closed).await, Ok(true));
-    assert_eq!((store.find("key:ada", "r").await, store.has_any().await), (Ok(None), Ok(false)));
+    assert_eq!((store.find("key:ada", "r").await, store.has_open().await), (Ok(None), Ok(false)));
 }
 
 async fn the_same_request_shares_an_approval_unless_it_has_made_calls<S: Approvals>(open: impl Fn() -> S) {
@@ -158,7 +161,7 @@ async fn an_expired_approval_is_known_and_good_for_nothing<S: Approvals>(open: i
     tokio::time::sleep(soon).await;
     assert_eq!((store.advance("1", Pending, Approved).await, store.claim("2", Running).await), (Ok(false), Ok(None)));
     assert_eq!(
-        (store.waiting().await, store.find("key:ada", "1").await, store.has_any().await),
+        (store.waiting().await, store.find("key:ada", "1").await, store.has_open().await),
         (Ok(vec![]), Ok(None), Ok(false))
     );
     let known = store.get("1").await.unwrap().unwrap();

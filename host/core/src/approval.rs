@@ -135,7 +135,7 @@ pub trait Approvals: Send + Sync {
     async fn put_back(&self, approval: Approval, from: ApprovalState, run: Vec<u8>) -> Result<()>;
 
     /// Whether any is neither closed nor expired.
-    async fn has_any(&self) -> Result<bool>;
+    async fn has_open(&self) -> Result<bool>;
 
     /// Those that are pending and have not expired, oldest first. It also erases the arguments and runs that have expired.
     async fn waiting(&self) -> Result<Vec<Approval>>;

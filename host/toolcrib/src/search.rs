@@ -12,10 +12,6 @@ use crate::run_mode::RunMode;
 use crate::services::SharedServices;
 use crate::setup::Setup;
 
-/// Memory is given back only after an update of more tools than this. Giving back takes time for all the memory
-/// that there is, which a small change is not worth.
-const MAX_TOOLS_WITHOUT_TRIM: usize = 1000;
-
 /// Makes the keyword index, which also ranks by embeddings if the config asks for semantic search.
 #[cfg_attr(not(feature = "semantic-search"), expect(unused_variables, reason = "only the model needs them"))]
 pub fn build_index(
@@ -67,7 +63,7 @@ fn locate_model(
     }
 }
 
-/// An index that gives the system back the memory that a large update took.
+/// An index that gives the system back the memory that an update took. Even a small one takes megabytes, on new threads.
 struct TrimAfterUpdate<I> {
     index: I,
 }
@@ -75,8 +71,7 @@ struct TrimAfterUpdate<I> {
 #[async_trait]
 impl<I: Index> Index for TrimAfterUpdate<I> {
     async fn update(&self, updates: Vec<IndexUpdate>, cancel: &CancellationToken) -> Result<()> {
-        let tool_count: usize = updates.iter().map(|update| update.tools.len()).sum();
-        let _trim_on_drop = if tool_count > MAX_TOOLS_WITHOUT_TRIM { Some(TrimOnDrop::begin()) } else { None };
+        let _trim_on_drop = TrimOnDrop::begin();
         self.index.update(updates, cancel).await
     }
 

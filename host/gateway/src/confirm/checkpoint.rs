@@ -29,6 +29,7 @@ pub(crate) async fn confirm_call(
         return Decision::Confirmed;
     }
     let Some(obstacle) = entry.replay_obstacle() else {
+        // This is the usual case: the run can be replayed, so it stops here and the request asks.
         // If another call has already stopped or aborted the run, this gives that earlier reason.
         return match entry.stop_to_ask(question) {
             StopReason::NeedsConfirmation(first_question) => {

@@ -88,12 +88,12 @@ impl Confirmer {
     }
 
     async fn look_for_open_approvals(&self) -> AtomicBool {
-        let has_any = match &self.services.store {
+        let has_open = match &self.services.store {
             // If the store cannot be read, requests that need no confirmation still work.
-            Some(store) => store.has_any().await.unwrap_or(false),
+            Some(store) => store.has_open().await.unwrap_or(false),
             None => false,
         };
-        AtomicBool::new(has_any)
+        AtomicBool::new(has_open)
     }
 
     /// A request is a single call only if it is certain that its tool calls no others.

@@ -22,7 +22,7 @@
 //! | Guest | A plugin or a script, which runs in the WebAssembly sandbox. |
 //!
 //! A stored approval is `Pending`, `Approved`, `Denied` (an operator has said no), `Running` (a run of many calls has
-//! claimed it and has not ended) or `Closed` (it has been used, or the client's user has said no).
+//! claimed it and has not ended) or `Closed` (it has been used, or the client's user has said no). It is *open* until it is `Closed` or has expired.
 
 mod checkpoint;
 mod confirmer;

@@ -270,8 +270,8 @@ impl<'a> ConfirmableRun<'a> {
             match elicitation::ask_and_wait(&question, &self.settings, self.context).await {
                 Some(Answer::Yes) => {
                     // If this request has claimed an approval, it was for starting a skill, since no call has been made. The
-                    // skill has started, so that approval must stay used. The journal that is restored below forgets that
-                    // start, so after a later failure `handle_failure_after_claim` would wrongly put the approval back.
+                    // skill has started, so that approval must stay used. Restoring the journal below resets
+                    // `has_effects_since_restore`, so a later failure would look as if nothing had run, and put it back.
                     self.approval_to_put_back = None;
                     // Saving and restoring rewinds the journal, forgets the stop, and marks the call as confirmed.
                     return Ok(State::ReadyToRun(Journal::restore_as_confirmed(&journal.save()?)?));

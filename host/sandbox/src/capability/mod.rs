@@ -11,8 +11,9 @@
 //!   has a capability with effects, they also apply to running the skill itself.
 //! - **Can a run that used it be replayed?** A run that stops for a person's confirmation is later run again from its
 //!   start, and a *journal* supplies the results that it got the first time. `REPLAY` says whether that is still safe.
-//!   It is `Repeatable` if a second use does no harm, `Journaled` if the journal supplies the capability's results, and
-//!   `Forbidden` or `ForbiddenAfterChange` if a use rules a replay out.
+//!   It is `Repeatable` if a second use does no harm, `Journaled` if the journal supplies the capability's results,
+//!   `Forbidden` if any use rules a replay out, and `ForbiddenAfterChange` if only a change does, such as writing a file.
+//!   Their `reason` goes into the error of a later tool call that needs confirmation, if nobody can be asked on the spot.
 //! - **How is it put to a person?** `describe` words a grant. `refusal` gives the log line that says what was refused and
 //!   how to grant it, or `None` if a refusal needs no line.
 //!

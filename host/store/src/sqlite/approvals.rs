@@ -68,7 +68,7 @@ impl Approvals for Sqlite {
         .await
     }
 
-    async fn has_any(&self) -> Result<bool> {
+    async fn has_open(&self) -> Result<bool> {
         if !self.file.exists() {
             return Ok(false);
         }

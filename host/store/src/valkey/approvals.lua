@@ -194,7 +194,7 @@ function operations.release(id, from, run, args, expires)
 end
 
 -- Gives 1 if any approval is open, and 0 if none is.
-function operations.has_any()
+function operations.has_open()
   if #list_open() == 0 then
     return 0
   end

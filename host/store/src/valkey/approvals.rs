@@ -65,8 +65,8 @@ impl Approvals for Valkey {
         self.run_script(&script).await
     }
 
-    async fn has_any(&self) -> Result<bool> {
-        self.run_script(&operation("has_any")).await
+    async fn has_open(&self) -> Result<bool> {
+        self.run_script(&operation("has_open")).await
     }
 
     async fn waiting(&self) -> Result<Vec<Approval>> {

@@ -72,7 +72,7 @@ fn try_writing_in(folder: &Path) -> io::Result<()> {
 
 /// Valkey always gets a line. `state.db` gets one only if it is there and cannot be used.
 async fn check_store(host: &Host) -> Option<Check> {
-    match host.services.approvals.has_any().await {
+    match host.services.approvals.has_open().await {
         Err(error) => Some(Check::failed("store", error)),
         Ok(_) if host.config.state_url().is_some() => Some(Check::ok("store", "Valkey answers")),
         Ok(_) => None,
