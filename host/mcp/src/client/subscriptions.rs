@@ -30,7 +30,7 @@ pub(super) struct SharedSubscription {
 }
 
 impl Subscriptions {
-    pub fn has_open(&self) -> bool {
+    pub fn has_any(&self) -> bool {
         self.by_uri.lock().values().any(has_subscribers)
     }
 

@@ -342,7 +342,7 @@ impl Upstream {
         loop {
             sleep_until(deadline).await;
             let has_calls = !connection.inbox.requests.call_ids().is_empty();
-            let is_busy = has_calls || self.notifications.subscriptions.has_open();
+            let is_busy = has_calls || self.notifications.subscriptions.has_any();
             let idle_since = if is_busy { Instant::now() } else { self.last_used() };
             deadline = idle_since + limit;
             if deadline <= Instant::now() {
